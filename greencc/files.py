@@ -1,14 +1,17 @@
 """Writing files so that a reader never meets half of one."""
 
+import errno
 import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from greencc.cleanup import temporary
 from greencc.errors import GreenccError
 from greencc.paths import cache_dir
 
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT)
 _MOST_CACHE_FILES = 200
 _SPELT_BYTE = re.compile(rb"\\x([89a-f][0-9a-f])")
 
@@ -22,22 +25,20 @@ def unspelt(path: str) -> str:
 def replacing(path: Path) -> Iterator[Path]:
     """A temporary path that takes the place of `path` if the block succeeds."""
     target = path.resolve()
-    temporary = target.with_name(f".greencc-{os.urandom(6).hex()}.tmp")
     try:
-        yield temporary
-        temporary.replace(target)
+        with temporary(target.with_name(f".greencc-{os.urandom(6).hex()}.tmp")) as draft:
+            yield draft
+            draft.replace(target)
     except OSError as error:
-        raise GreenccError(f"cannot write {path}: {error.strerror}; name another file") from error
-    finally:
-        with suppress(OSError):
-            temporary.unlink()
+        remedy = "free some space, or " * (error.errno in NO_ROOM) + "name another file"
+        raise GreenccError(f"cannot write {path}: {error.strerror}; {remedy}") from error
 
 
 def write_cache(folder: str, name: str, text: str) -> None:
     """Keep something that can be worked out again, so a failure does not matter."""
     with suppress(OSError, GreenccError):
         path = Path(cache_dir(folder), name)
-        with replacing(path) as temporary:
-            temporary.write_text(text)
+        with replacing(path) as draft:
+            draft.write_text(text)
         for old in sorted(path.parent.iterdir(), key=os.path.getmtime)[:-_MOST_CACHE_FILES]:
             old.unlink()

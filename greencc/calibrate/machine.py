@@ -1,15 +1,14 @@
 """Calibrates this machine against its meter."""
 
 import os
-import tempfile
 from collections.abc import Callable, Iterable
-from pathlib import Path
 
 import numpy as np
 
 from greencc.calibrate.measure import countable, measure, observe
 from greencc.calibrate.observations import CPU_TIME, Observations
 from greencc.calibrate.workloads import Kernels, Workload, memory_workloads
+from greencc.cleanup import scratch_folder
 from greencc.meters.meter import SECOND_NS, Meter
 from greencc.models.calibration import IdlePower
 from greencc.record.idle import QUIET_CPUS, measure_idle
@@ -37,8 +36,8 @@ def observe_machine(
             "See `greencc doctor`."
         )
     channel_watts, busy_cpus = measure_idle(meter, _IDLE_RUNS * seconds)
-    with tempfile.TemporaryDirectory(prefix="greencc-") as folder:
-        kernels = Kernels(Path(folder))
+    with scratch_folder() as folder:
+        kernels = Kernels(folder)
         workloads = [*kernels.workloads(seconds, loads)]
         if events:
             workloads += memory_workloads(seconds, loads)

@@ -4,7 +4,6 @@ import os
 import resource
 import subprocess
 import sys
-import tempfile
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -14,6 +13,7 @@ from greencc.binary.binary import Binary
 from greencc.binary.costs import CostTable, read_table
 from greencc.binary.counts import solve_counts
 from greencc.calibrate import memory_load
+from greencc.cleanup import scratch_folder
 from greencc.errors import GreenccError
 from greencc.paths import shipped
 from greencc.tracers.counters import Counters
@@ -64,8 +64,8 @@ class Kernels:
                 yield Workload(name, command, copies, joules if copies == 1 else None)
 
     def _count(self, name: str, rounds: int) -> Counter[str]:
-        with tempfile.TemporaryDirectory() as folder:
-            counters, settings = Counters(Path(folder)), dict[str, str]()
+        with scratch_folder() as folder:
+            counters, settings = Counters(folder), dict[str, str]()
             counters.prepare(settings)
             _output([self._counting, name, str(rounds / _ROUNDS_PER_SCALE)], settings)
             counters.switch(measuring=False)

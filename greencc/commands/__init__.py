@@ -2,12 +2,14 @@
 
 import importlib
 import os
+import signal
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 import click
 
+from greencc.cleanup import Stopped, stoppable
 from greencc.errors import GreenccError
 
 # `run` exits with its program's status, so its own failures need one that programs seldom use.
@@ -61,7 +63,8 @@ def dispatch(arguments: list[str], names: Sequence[str]) -> int:
         arguments = [*arguments[1:2], "--help"]
     failed = RUN_FAILED if arguments[0] == "run" else 2
     try:
-        status = _Commands(names).main(arguments, "greencc", standalone_mode=False)
+        with stoppable():
+            status = _Commands(names).main(arguments, "greencc", standalone_mode=False)
         sys.stdout.flush()
         return status or 0
     except click.ClickException as error:
@@ -70,8 +73,9 @@ def dispatch(arguments: list[str], names: Sequence[str]) -> int:
         return _fail(f"{cause} See `greencc help{topic}`.", failed)
     except GreenccError as error:
         return _fail(str(error), failed if error.status == 2 else error.status)
-    except (click.Abort, KeyboardInterrupt):
-        return 130
+    except (click.Abort, KeyboardInterrupt) as interrupt:
+        stop = interrupt.__cause__ or interrupt
+        return 128 + (stop.number if isinstance(stop, Stopped) else signal.SIGINT)
     except BrokenPipeError:
         # Python flushes stdout again as it exits, which would fail the same way.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -1,10 +1,10 @@
 import sys
-import tempfile
 from pathlib import Path
 from typing import Any
 
 import click
 
+from greencc.cleanup import scratch_folder
 from greencc.commands.measuring import base_request
 from greencc.commands.output import report_file
 from greencc.commands.workloads import profile_options, record_workloads, require_profiles
@@ -49,10 +49,8 @@ def command(
         taken.add(path.resolve())
     seen = [sighting for path in paths for sighting in sightings(read_profile(path))]
     if workloads:
-        with tempfile.TemporaryDirectory(prefix="greencc-") as folder:
-            for _, profile in record_workloads(
-                base_request(**measuring), tracer, scale, Path(folder)
-            ):
+        with scratch_folder() as folder:
+            for _, profile in record_workloads(base_request(**measuring), tracer, scale, folder):
                 seen += sightings(profile)
     blocks = merge(seen)
     if costs:

@@ -1,5 +1,4 @@
 import os
-import signal
 from pathlib import Path
 
 import click
@@ -22,7 +21,6 @@ from greencc.errors import GreenccError
 @click.option("--keep", is_flag=True, help="Keep the bitcode and assembly beside each object.")
 def command(file: Path, jobs: int | None, keep: bool) -> None:
     """Run the chains that `rewrite` wrote, stopping at the first failure."""
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
     failure = Runner(read_chains(file), keep).run(jobs or len(os.sched_getaffinity(0)))
     if failure:
         click.echo(f"In {failure.job.directory}: {as_shell(failure.step)}", err=True)

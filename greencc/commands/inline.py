@@ -1,16 +1,13 @@
 import math
 import os
-import signal
 import sys
-import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import click
 
+from greencc.cleanup import scratch_folder
 from greencc.commands.measuring import base_request, measuring_options, seconds
 from greencc.commands.output import report_file
 from greencc.compare.comparison import FEWEST_REPEATS, METRICS
@@ -125,7 +122,7 @@ def command(
     _check_files(plan, output, plot)
     design = _design(list(words[1:]), **options)
     project = load_project(build, words[0], link)
-    with _scratch_folder() as scratch:
+    with scratch_folder() as scratch:
         builder = Builder(project, find_toolchain(), scratch, design.effort.workers)
         try:
             result = Experiment(builder, design, _show).run()
@@ -174,17 +171,6 @@ def _check_files(plan: Path, output: Path | None, plot: Path | None) -> None:
     for path in (plan, output, plot):
         if path and not (path.exists() or os.access(f"{path.parent}/", os.W_OK)):
             raise GreenccError(f"cannot write in {path.parent}; create it, or name another folder")
-
-
-@contextmanager
-def _scratch_folder() -> Iterator[Path]:
-    """It is removed after SIGTERM too."""
-    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
-        with tempfile.TemporaryDirectory(prefix="greencc-inline-") as folder:
-            yield Path(folder).resolve()
-    finally:
-        signal.signal(signal.SIGTERM, before)
 
 
 def _show(progress: str) -> None:

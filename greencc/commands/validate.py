@@ -1,7 +1,6 @@
 import os
 import shlex
 import sys
-import tempfile
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -9,6 +8,7 @@ from typing import Any
 
 import click
 
+from greencc.cleanup import scratch_folder
 from greencc.commands.measuring import base_request
 from greencc.commands.workloads import (
     profile_options,
@@ -62,11 +62,11 @@ def command(
         raise click.UsageError(f"Give --plain once for each of the {len(paths)} profile(s).")
     request, notes = base_request(**measuring), list[str]()
     programs = _named_programs(paths, plain, notes)
-    with tempfile.TemporaryDirectory(prefix="greencc-") as folder:
+    with scratch_folder() as folder:
         if workloads:
-            commands = dict(build_workloads(Path(folder), scale, probes=False))
-            for name, profile in record_workloads(request, tracer, scale, Path(folder)):
-                programs[name] = _Program(commands[name], folder, [profile])
+            commands = dict(build_workloads(folder, scale, probes=False))
+            for name, profile in record_workloads(request, tracer, scale, folder):
+                programs[name] = _Program(commands[name], str(folder), [profile])
         profiles = {name: program.profiles for name, program in programs.items()}
         seen = (s for its in profiles.values() for profile in its for s in sightings(profile))
         origin = only_origin(merge(seen))

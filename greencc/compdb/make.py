@@ -5,10 +5,10 @@ import os
 import re
 import subprocess
 import sys
-import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from greencc.cleanup import scratch_folder
 from greencc.compdb import shell
 from greencc.compdb.database import Entry, read_database
 from greencc.errors import GreenccError
@@ -23,8 +23,8 @@ _MASK = re.compile(r"%%([0-9a-f]+)%%")
 def database_from_make(make_arguments: Sequence[str]) -> list[Entry]:
     """Entries for the sources that exist now. Generated ones, and libtool's, are left to make."""
     log = _dry_run(make_arguments)
-    with tempfile.TemporaryDirectory() as scratch:
-        database = Path(scratch) / "compile_commands.json"
+    with scratch_folder() as scratch:
+        database = scratch / "compile_commands.json"
         # compiledb is under the GPL, so it is run and never imported.
         compiledb = [sys.executable, "-m", "compiledb", "--no-strict", "--output", str(database)]
         done = _run(compiledb, input="\n".join(map(_prepare, _lines(log.stdout))))

@@ -5,11 +5,11 @@ import os
 import re
 import shutil
 import subprocess
-import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from greencc.cleanup import scratch_folder
 from greencc.cuda.stored import MIB, read_limited
 from greencc.driver.toolchain import find_toolchain
 from greencc.errors import GreenccError
@@ -33,7 +33,7 @@ class Resources:
 def read_ptx(path: Path, target: int, compiler: str = "auto", flags: Sequence[str] = ()) -> str:
     data = read_limited(path, MOST_PTX_BYTES, "keep only the kernels that matter")
     if path.suffix.lower() == ".cu":
-        with tempfile.TemporaryDirectory() as folder:
+        with scratch_folder() as folder:
             output = Path(folder, f"{path.stem}.ptx")
             command = _compile_command(target, compiler)
             result = _run([*command, *flags, str(path.absolute()), "-o", str(output)])
@@ -68,7 +68,7 @@ def ask_ptxas(ptx: str, target: int, warnings: list[str]) -> dict[str, Resources
         return {}
     chosen = _nearest(ptxas, "--help", target)
     special = "a" if re.search(rf"\.target\s+sm_{chosen}a", ptx) else ""
-    with tempfile.TemporaryDirectory() as folder:
+    with scratch_folder() as folder:
         Path(folder, "input.ptx").write_text(ptx, encoding="ascii", errors="replace")
         command = [ptxas, "-v", f"-arch=sm_{chosen}{special}", "input.ptx", "-o", "output.cubin"]
         result = _run(command, folder)
@@ -100,7 +100,7 @@ def _nearest(tool: str, option: str, target: int) -> int:
     return max((each for each in offered if each <= target), default=min(offered, default=target))
 
 
-def _run(command: list[str], folder: str | None = None) -> subprocess.CompletedProcess[str]:
+def _run(command: list[str], folder: Path | None = None) -> subprocess.CompletedProcess[str]:
     try:
         return subprocess.run(
             command,

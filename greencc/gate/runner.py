@@ -5,13 +5,13 @@ import shutil
 import signal
 import subprocess
 import sys
-import tempfile
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from greencc.attribute.attribution import attribute
+from greencc.cleanup import Stopped, killed_with_us, scratch_folder
 from greencc.compare.runner import balanced_order
 from greencc.errors import GreenccError
 from greencc.gate import trees
@@ -46,8 +46,7 @@ def profiled(job: Job) -> Iterator[list[Path]]:
     checkout = trees.find_checkout()
     commit = trees.find_commit(checkout, job.base)
     inside = Path.cwd().relative_to(checkout)
-    with _stoppable(), tempfile.TemporaryDirectory(prefix="greencc-gate-") as name:
-        scratch = Path(name).resolve()
+    with scratch_folder() as scratch:
         trees.copy_revision(checkout, commit, scratch / "base")
         trees.copy_working_tree(checkout, scratch / "work")
         for side in SIDES:
@@ -145,7 +144,8 @@ def _build(script: str, folder: Path, scratch: Path, title: str) -> None:
         start_new_session=True,
     ) as build:
         try:
-            status = build.wait()
+            with killed_with_us(-build.pid):
+                status = build.wait()
         finally:
             with suppress(ProcessLookupError):
                 os.killpg(build.pid, signal.SIGKILL)
@@ -169,25 +169,9 @@ def _environment() -> dict[str, str]:
 
 def _check_status(status: int, what: str) -> None:
     if status - 128 in _STOPS:
-        raise KeyboardInterrupt
+        raise Stopped(status - 128)
     if status:
         raise GreenccError(f"{what} failed with status {status}; mend it and try again")
-
-
-@contextmanager
-def _stoppable() -> Iterator[None]:
-    """A cancelled CI job unwinds as Ctrl-C does, and a second signal cannot cut that short."""
-
-    def stop(*_: object) -> None:
-        for number in _STOPS:
-            signal.signal(number, signal.SIG_IGN)
-        raise KeyboardInterrupt
-
-    with ExitStack() as undo:
-        for number in _STOPS:
-            if signal.getsignal(number) is not signal.SIG_IGN:
-                undo.callback(signal.signal, number, signal.signal(number, stop))
-        yield
 
 
 @contextmanager

@@ -3,9 +3,9 @@
 import os
 import shutil
 import subprocess
-import tempfile
 from pathlib import Path
 
+from greencc.cleanup import scratch_folder
 from greencc.errors import GreenccError
 from greencc.record.program import inherited_environment
 
@@ -40,7 +40,7 @@ def copy_revision(checkout: Path, commit: str, target: Path) -> None:
     """Through an index of its own, since `git archive` would obey export-ignore."""
     target.mkdir(parents=True, exist_ok=True)
     remedy = f"fetch {commit[:12]} into {checkout}"
-    with tempfile.TemporaryDirectory() as scratch:
+    with scratch_folder() as scratch:
         index = os.path.join(scratch, "index")
         _git(checkout, "read-tree", commit, index=index, remedy=remedy)
         _git(checkout, "checkout-index", "-a", f"--prefix={target}/", index=index, remedy=remedy)

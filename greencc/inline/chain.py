@@ -7,7 +7,6 @@ module with `python -m`.
 import os
 import shlex
 import sys
-import tempfile
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -15,6 +14,7 @@ from pathlib import Path
 
 import click
 
+from greencc.cleanup import scratch_folder
 from greencc.compdb.chainfile import Job
 from greencc.driver.classify import Command
 from greencc.driver.inline_plan import RULES_VARIABLE, Rule, plugin_variables
@@ -83,8 +83,8 @@ def step(
     """Optimise SOURCE with the most inlining that fits, and pass it through opt."""
     effort = Effort(seconds=seconds, trials=trials, workers=workers, seed=seed)
     try:
-        with tempfile.TemporaryDirectory(prefix="greencc-") as scratch:
-            best = _File(source, clang, llc, Path(scratch)).largest(max_bytes, effort)
+        with scratch_folder() as scratch:
+            best = _File(source, clang, llc, scratch).largest(max_bytes, effort)
             run_step(Step("opt", [*opt, str(best), "-o", output]), os.getcwd(), f"write {output}")
     except GreenccError as error:
         raise click.ClickException(str(error)) from error

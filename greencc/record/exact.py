@@ -3,10 +3,10 @@
 import os
 import tempfile
 from contextlib import ExitStack
-from pathlib import Path
 
 import numpy as np
 
+from greencc.cleanup import scratch_folder
 from greencc.errors import GreenccError
 from greencc.pt.samples import merge_slices
 from greencc.record.program import inherited_environment
@@ -36,7 +36,7 @@ class ExactTracers:
 
     def start(self, files: ExitStack, tracing: ExitStack) -> None:
         if self._perf:
-            folder = Path(files.enter_context(tempfile.TemporaryDirectory(prefix="greencc-")))
+            folder = files.enter_context(scratch_folder())
             everything = self._request.tracer == pt.NAME
             self.session = pt.Session(self._perf, folder, everything, self._request.delay_seconds)
             tracing.callback(self.session.close)

@@ -4,10 +4,11 @@ import os
 import shutil
 import tempfile
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
+from greencc.cleanup import scratch_folder
 from greencc.core.events import Decoder
 from greencc.errors import GreenccError
 from greencc.meters.choice import choose_meter
@@ -56,7 +57,7 @@ def record(request: Request) -> Iterator[Recording]:
         readings = _prepare_readings(meter, measured, spool, request, warnings) if meter else None
         signals = lifetime.enter_context(signals_held())
         attached = Attached(request.pid, signals) if request.pid else None
-        folder = Path(lifetime.enter_context(_shared_folder()))
+        folder = lifetime.enter_context(_shared_folder())
         sources = Sources(samples, thread_energy, Decoder(unwind_rule if request.stacks else None))
         with ExitStack() as tracing:
             exact.start(spools, tracing)
@@ -151,11 +152,11 @@ def _open_sources(
     return environment
 
 
-def _shared_folder() -> "tempfile.TemporaryDirectory[str]":
+def _shared_folder() -> AbstractContextManager[Path]:
     """In memory if there is room, since a disk's write-back would stall the counters."""
     roomy = os.access("/dev/shm", os.W_OK) and shutil.disk_usage("/dev/shm").free > _ROOMY_BYTES
     parent = "/dev/shm" if roomy and "TMPDIR" not in os.environ else None
-    return tempfile.TemporaryDirectory(prefix="greencc-", dir=parent, ignore_cleanup_errors=True)
+    return scratch_folder(parent)
 
 
 def _open_sampler(folder: Path, stacks: bool) -> Sampler:

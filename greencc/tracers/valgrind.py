@@ -5,7 +5,6 @@ import re
 import shutil
 import stat
 import subprocess
-import tempfile
 from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
@@ -13,6 +12,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from greencc.cleanup import scratch_folder
 from greencc.errors import GreenccError
 from greencc.tracers.tools import Tool, find_tool
 from greencc.tracers.without_dwarf import copy_without_dwarf
@@ -86,7 +86,7 @@ class Rerun:
             )
         if self._position is not None:
             os.lseek(_STDIN, self._position, os.SEEK_SET)
-        with tempfile.TemporaryDirectory(prefix="greencc-") as folder:
+        with scratch_folder() as folder:
             originals, (program, *arguments) = {}, self._command
             if self._valgrind.version < _FIRST_TO_READ_DWARF_5:
                 originals = copy_without_dwarf(loaded, Path(folder, "copies"))
@@ -95,7 +95,7 @@ class Rerun:
                 environment = environment | {"LD_LIBRARY_PATH": ":".join(filter(None, libraries))}
                 real = os.path.realpath(shutil.which(program) or program)
                 program = next((copy for copy, path in originals.items() if path == real), program)
-            prefix = folder.replace("%", "%%")
+            prefix = str(folder).replace("%", "%%")
             files = [f"--callgrind-out-file={prefix}/%p.out", f"--log-file={prefix}/%p.log"]
             code = subprocess.run(
                 [self._valgrind.path, *_OPTIONS, *files, "--", program, *arguments],
@@ -104,8 +104,8 @@ class Rerun:
                 stderr=subprocess.DEVNULL,
                 env=environment,
             ).returncode
-            logs = {path.stem: _text(path) for path in Path(folder).glob("*.log")}
-            found = read_counts(Path(folder), logs)
+            logs = {path.stem: _text(path) for path in folder.glob("*.log")}
+            found = read_counts(folder, logs)
         code = code if code >= 0 else 128 - code
         log = "".join(logs.values())
         for sign, problem in _PROBLEMS.items():

@@ -1,7 +1,8 @@
 // Small deterministic kernels that stress different parts of a core.
 //
 //   kernels --list
-//   kernels NAME [SCALE]    prints a checksum; work is proportional to SCALE
+//   kernels NAME [SCALE]     prints a checksum; work is proportional to SCALE
+//   kernels NAME SCALE ...   runs several in turn
 //
 // No kernel calls libc, so all of its time is in code that greencc counts.
 
@@ -279,22 +280,33 @@ static const struct {
     KERNEL(interpreter), KERNEL(atomics),
 };
 
+static int run(const char *name, double scale) {
+  double rounds = 100 * scale;
+  if (rounds >= 1 && rounds <= 1e9)
+    for (size_t i = 0; i < LENGTH(kernels); i++)
+      if (strcmp(name, kernels[i].name) == 0) {
+        uint64_t checksum = 0;
+        for (uint32_t round = 0; round < (uint32_t)(rounds + 0.5); round++)
+          checksum = checksum * 31 + kernels[i].run(round);
+        printf("%s %016llx\n", name, (unsigned long long)checksum);
+        return 1;
+      }
+  return 0;
+}
+
 int main(int argc, char **argv) {
   if (argc == 2 && strcmp(argv[1], "--list") == 0) {
     for (size_t i = 0; i < LENGTH(kernels); i++)
       puts(kernels[i].name);
     return 0;
   }
-  double rounds = 100 * (argc == 3 ? atof(argv[2]) : 1);
-  if ((argc == 2 || argc == 3) && rounds >= 1 && rounds <= 1e9)
-    for (size_t i = 0; i < LENGTH(kernels); i++)
-      if (strcmp(argv[1], kernels[i].name) == 0) {
-        uint64_t checksum = 0;
-        for (uint32_t round = 0; round < (uint32_t)(rounds + 0.5); round++)
-          checksum = checksum * 31 + kernels[i].run(round);
-        printf("%s %016llx\n", argv[1], (unsigned long long)checksum);
-        return 0;
-      }
-  fputs("usage: kernels --list | kernels NAME [SCALE, 0.01 or more]\n", stderr);
+  int understood = argc > 1;
+  for (int i = 1; understood && i < argc; i += 2)
+    understood = run(argv[i], i + 1 < argc ? atof(argv[i + 1]) : 1);
+  if (understood)
+    return 0;
+  fputs("usage: kernels --list | kernels [NAME SCALE]... NAME [SCALE]\n"
+        "SCALE is 0.01 or more.\n",
+        stderr);
   return 2;
 }

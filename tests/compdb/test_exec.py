@@ -57,7 +57,7 @@ def test_an_interrupt_leaves_no_partial_object():
         while not Path("a.o").exists() and runner.poll() is None:
             time.sleep(0.01)
         runner.terminate()
-    assert runner.returncode == 130
+    assert runner.returncode == 143
     assert files() == []
 
 

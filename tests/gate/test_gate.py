@@ -114,7 +114,7 @@ def test_an_interruption_leaves_nothing_behind(scratch, tmp_path, stage, stop):
             time.sleep(0.02)
         gate.send_signal(stop)
         assert "Traceback" not in gate.communicate(timeout=120)[1]
-    assert gate.returncode == 130
+    assert gate.returncode == 128 + stop
     assert not list(scratch.iterdir())
     assert not Path("/proc", mark.read_text().strip()).exists()
 

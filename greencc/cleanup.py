@@ -1,0 +1,179 @@
+"""Leaves no temporary and no process behind, however greencc ends.
+
+`with` blocks clean up after errors and catchable signals. For SIGKILL, a shell in a session of its
+own holds a list of what is left to do, and does it when its pipe from greencc closes.
+"""
+
+import atexit
+import fcntl
+import os
+import re
+import shlex
+import shutil
+import signal
+import subprocess
+import tempfile
+import threading
+import time
+import zlib
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from pathlib import Path
+
+from greencc.errors import GreenccError
+
+# Each line replaces the last. One that was cut short has no newline, so `read` drops it.
+_JANITOR = """trap '' HUP INT TERM; nl='\n'
+while IFS= read -r line; do todo=$line; done; eval "$todo"
+"""
+_STOPS = (signal.SIGHUP, signal.SIGINT, signal.SIGTERM)
+_ABANDONED_SECONDS = 60
+
+
+class Stopped(KeyboardInterrupt):
+    """A signal asked greencc to end."""
+
+    def __init__(self, number: int) -> None:
+        self.number = number
+
+
+@contextmanager
+def stoppable() -> Iterator[None]:
+    """Inside this, SIGTERM and SIGHUP unwind the stack as Ctrl-C does."""
+
+    def stop(number: int, _: object) -> None:
+        raise Stopped(number)
+
+    with ExitStack() as undo:
+        for number in _STOPS:
+            if signal.getsignal(number) is not signal.SIG_IGN:
+                undo.callback(signal.signal, number, signal.signal(number, stop))
+        yield
+
+
+class _Janitor:
+    def __init__(self) -> None:
+        self._lock = threading.RLock()
+        self._tasks: list[str] = []
+        self._shell: subprocess.Popen[bytes] | None = None
+        atexit.register(self._dismiss)
+
+    def add(self, task: str) -> None:
+        with self._lock:
+            self._tasks.insert(0, task)
+            self._tell()
+
+    def remove(self, task: str) -> None:
+        with self._lock:
+            self._tasks.remove(task)
+            self._tell()
+            if not self._tasks:
+                self._dismiss()
+
+    def _tell(self) -> None:
+        with suppress(OSError):  # without a shell, only the cover for SIGKILL is lost
+            self._shell = self._shell or subprocess.Popen(
+                ["/bin/sh", "-c", _JANITOR],
+                bufsize=0,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                cwd="/",
+                env={"PATH": os.pathsep.join([os.defpath, os.environ.get("PATH", "")])},
+                start_new_session=True,
+            )
+            assert self._shell.stdin
+            line = "; ".join(self._tasks).replace("\n", "'\"$nl\"'")
+            unsent = os.fsencode(f"{line}\n")
+            while unsent:
+                unsent = unsent[self._shell.stdin.write(unsent) :]
+
+    def _dismiss(self) -> None:
+        shell, self._shell = self._shell, None
+        if shell:
+            shell.communicate()
+
+
+_janitor = _Janitor()
+
+
+@contextmanager
+def killed_with_us(pid: int, number: int = signal.SIGKILL) -> Iterator[None]:
+    """If greencc is killed inside this, signal a process, or the group `-pid`."""
+    task = f"kill -{int(number)} {pid}"
+    _janitor.add(task)
+    try:
+        yield
+    finally:
+        _janitor.remove(task)
+
+
+@contextmanager
+def temporary(path: Path) -> Iterator[Path]:
+    """Whatever is at `path` is removed on leaving this."""
+    quoted = shlex.quote(os.path.abspath(path))
+    # A dying program may add a file meanwhile, and a build may have left a read-only folder.
+    task = f"rm -rf {quoted} || {{ sleep 1; chmod -R u+rwX {quoted}; rm -rf {quoted}; }}"
+    _janitor.add(task)
+    try:
+        yield path
+    finally:
+        _remove(path)
+        _janitor.remove(task)  # not reached if a second signal cuts the removal short
+
+
+@contextmanager
+def scratch_folder(parent: str | None = None) -> Iterator[Path]:
+    """A folder that only this user can enter, in `parent` or else in TMPDIR."""
+    # Machines may share a TMPDIR without seeing each other's locks.
+    prefix = f"greencc-{zlib.crc32(os.fsencode(os.uname().nodename)):08x}"
+    with ExitStack() as stack:
+        try:
+            parent = os.path.realpath(parent or tempfile.gettempdir())
+            _sweep(parent, prefix)
+            folder = stack.enter_context(temporary(Path(parent, prefix + os.urandom(6).hex())))
+            folder.mkdir(0o700)
+        except OSError as error:
+            raise GreenccError(
+                f"cannot make a temporary folder: {error.strerror}; "
+                "set TMPDIR to a folder that has room and that you can write to"
+            ) from error
+        with suppress(OSError):
+            stack.enter_context(_locked(folder))
+        yield folder
+
+
+def _sweep(parent: str, prefix: str) -> None:
+    """Remove this user's folders whose janitor died too, as when a whole cgroup is killed."""
+    ours = re.compile(prefix + "[0-9a-f]{12}")
+    with suppress(OSError):
+        for path in (Path(parent, name) for name in os.listdir(parent) if ours.fullmatch(name)):
+            with suppress(OSError):
+                status = path.lstat()
+                old = status.st_mtime < time.time() - _ABANDONED_SECONDS
+                if old and status.st_uid == os.geteuid():
+                    with _locked(path):
+                        _remove(path)
+
+
+def _locked(folder: Path) -> AbstractContextManager[object]:
+    with ExitStack() as stack:
+        descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
+        stack.callback(os.close, descriptor)
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        return stack.pop_all()
+
+
+def _remove(path: Path) -> None:
+    if path.is_symlink() or not path.is_dir():
+        with suppress(OSError):
+            path.unlink()
+        return
+    shutil.rmtree(path, ignore_errors=True)
+    if path.exists():
+        for folder, inner, _ in os.walk(path):
+            for name in inner:
+                with suppress(OSError):
+                    if not os.path.islink(place := os.path.join(folder, name)):
+                        os.chmod(place, 0o700)
+        shutil.rmtree(path, ignore_errors=True)
