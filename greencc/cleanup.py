@@ -19,6 +19,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 from greencc.errors import GreenccError
 
@@ -28,6 +29,7 @@ while IFS= read -r line; do todo=$line; done; eval "$todo"
 """
 _STOPS = (signal.SIGHUP, signal.SIGINT, signal.SIGTERM)
 _ABANDONED_SECONDS = 60
+_deferred: list[int] | None = None
 
 
 class Stopped(KeyboardInterrupt):
@@ -42,13 +44,32 @@ def stoppable() -> Iterator[None]:
     """Inside this, SIGTERM and SIGHUP unwind the stack as Ctrl-C does."""
 
     def stop(number: int, _: object) -> None:
-        raise Stopped(number)
+        if _deferred is None:
+            raise Stopped(number)
+        _deferred.append(number)
 
     with ExitStack() as undo:
         for number in _STOPS:
             if signal.getsignal(number) is not signal.SIG_IGN:
                 undo.callback(signal.signal, number, signal.signal(number, stop))
         yield
+
+
+@contextmanager
+def _uninterrupted() -> Iterator[None]:
+    """Put off `Stopped`. Blocking the signals would not do, since children inherit that."""
+    global _deferred
+    if _deferred is not None or threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    arrived: list[int] = []
+    _deferred = arrived
+    try:
+        yield
+    finally:
+        _deferred = None
+        if arrived:
+            raise Stopped(arrived[0])
 
 
 class _Janitor:
@@ -59,12 +80,12 @@ class _Janitor:
         atexit.register(self._dismiss)
 
     def add(self, task: str) -> None:
-        with self._lock:
+        with _uninterrupted(), self._lock:
             self._tasks.insert(0, task)
             self._tell()
 
     def remove(self, task: str) -> None:
-        with self._lock:
+        with _uninterrupted(), self._lock:
             self._tasks.remove(task)
             self._tell()
             if not self._tasks:
@@ -106,6 +127,26 @@ def killed_with_us(pid: int, number: int = signal.SIGKILL) -> Iterator[None]:
         yield
     finally:
         _janitor.remove(task)
+
+
+@contextmanager
+def child(command: Any, **options: Any) -> Iterator["subprocess.Popen[bytes]"]:
+    """A `Popen` that outlives neither the block nor greencc, so wait for it inside the block.
+
+    With `start_new_session`, the same goes for all that it starts.
+    """
+    with ExitStack() as stack:
+        with _uninterrupted():
+            process = stack.enter_context(subprocess.Popen(command, **options))
+            group = options.get("start_new_session", False)
+            stack.enter_context(killed_with_us(-process.pid if group else process.pid))
+            stack.callback(_kill_group if group else subprocess.Popen.kill, process)
+        yield process
+
+
+def _kill_group(leader: "subprocess.Popen[bytes]") -> None:
+    with suppress(ProcessLookupError):
+        os.killpg(leader.pid, signal.SIGKILL)
 
 
 @contextmanager

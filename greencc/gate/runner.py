@@ -6,12 +6,12 @@ import signal
 import subprocess
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from greencc.attribute.attribution import attribute
-from greencc.cleanup import Stopped, killed_with_us, scratch_folder
+from greencc.cleanup import Stopped, child, scratch_folder
 from greencc.compare.runner import balanced_order
 from greencc.errors import GreenccError
 from greencc.gate import trees
@@ -134,7 +134,7 @@ def _build(script: str, folder: Path, scratch: Path, title: str) -> None:
         raise GreenccError(f"{title} has no folder {folder.name}; start from the checkout's top")
     environment = _environment() | {"PWD": str(folder), "TMPDIR": str(scratch)}
     # A session of its own, so that the whole build can be stopped before its files are removed.
-    with subprocess.Popen(
+    with child(
         script,
         shell=True,
         cwd=folder,
@@ -143,12 +143,7 @@ def _build(script: str, folder: Path, scratch: Path, title: str) -> None:
         stdout=2,
         start_new_session=True,
     ) as build:
-        try:
-            with killed_with_us(-build.pid):
-                status = build.wait()
-        finally:
-            with suppress(ProcessLookupError):
-                os.killpg(build.pid, signal.SIGKILL)
+        status = build.wait()
     _check_status(status, f"the build of {title}")
 
 
