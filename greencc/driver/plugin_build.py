@@ -58,13 +58,21 @@ def _build(toolchain: Toolchain, library: Path, log: Path) -> None:
             log.write_text(f"{shlex.join(command)}\n{done.stdout}{done.stderr}")
             raise GreenccError(
                 f"the pass plugin does not build with {toolchain.clang} (see {log}); "
-                "choose another clang with GREENCC_CLANG, or set GREENCC_PROBES=off"
+                "install g++ if that is missing, or choose another clang with GREENCC_CLANG"
             )
         return done.stdout
 
     sources = Path(shipped("pass_plugin"))
-    llvm_flags = shlex.split(run([toolchain.require("llvm-config"), "--cxxflags"]))
-    cxx = [*toolchain.driver(cxx=True), *llvm_flags, "-std=c++17", "-O1", "-fPIC"]
+    version, *flags = run([toolchain.require("llvm-config"), "--version", "--cxxflags"]).split()
+    if version.partition(".")[0] != str(toolchain.major):
+        raise GreenccError(
+            f"{toolchain.clang} is clang {toolchain.version}, but the LLVM beside it is {version}; "
+            f"run `{toolchain.install_command}`, or choose another clang with GREENCC_CLANG"
+        )
+    # Its -I is left out, because llvm-config does not quote a path that has spaces.
+    llvm_flags = [flag for flag in flags if flag.startswith(("-D", "-f", "-stdlib="))]
+    cxx = [*toolchain.driver(cxx=True), f"-I{toolchain.headers}", *llvm_flags]
+    cxx += ["-std=c++17", "-O1", "-fPIC"]
     cxx.append("-fvisibility-inlines-hidden")  # fewer symbols to bind, twice for every source file
     objects = {path: library.with_name(f"{path.stem}.o") for path in sorted(sources.glob("*.cpp"))}
     commands = [[*cxx, "-c", str(path), "-o", str(output)] for path, output in objects.items()]

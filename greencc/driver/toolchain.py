@@ -1,16 +1,19 @@
 """Finds the clang to wrap, and the LLVM tools and headers that were installed with it."""
 
 import os
+import sys
 
-from greencc.driver.memo import remembered_output
+from greencc.driver.memo import _output, remembered_output
 from greencc.driver.response import split
 from greencc.errors import GreenccError
 
-REFERENCE_VERSION = 19
+OLDEST_VERSION, REFERENCE_VERSION = 14, 19
 CHAIN_TOOLS = ("opt", "llc", "llvm-mc")
 
 _NAMES = ("clang", f"clang-{REFERENCE_VERSION}", *(f"clang-{n}" for n in range(25, 13, -1)))
-_HEADER = "../include/llvm/IR/PassManager.h"
+# LLVM 14 added this one, so the search passes over older installs without running them.
+_HEADER = "llvm/Passes/OptimizationLevel.h"
+_VERSION_HEADER = "llvm/Config/llvm-config.h"
 
 
 class Toolchain:
@@ -19,19 +22,20 @@ class Toolchain:
     def __init__(self, clang: str) -> None:
         # Links are kept, since clang takes its language, target and error prefix from its name.
         self.clang = clang
-        self._binary = os.path.realpath(clang)
-        self.is_wrapper = not _is_clang_binary(self._binary)
+        self._file = os.path.realpath(clang)
+        self.is_wrapper = not _is_clang_binary(self._file)
+        self._plain = ""
 
     @property
     def identity(self) -> str:
-        """Changes when clang is upgraded."""
-        status = os.stat(self._binary)
-        return f"{self._binary} {status.st_size} {status.st_mtime_ns}"
+        """Changes when clang or LLVM is upgraded, and when a wrapper turns to another clang."""
+        files = [self._file, self._binary, os.path.join(self.headers, _VERSION_HEADER)]
+        return " ".join([os.uname().machine, *map(_stamp, files)])
 
     @property
     def version(self) -> str:
         """For example "19.1.7"."""
-        return self._plain_dry_run().partition("clang version ")[2].split()[0].partition("-")[0]
+        return _version(self._plain_dry_run())
 
     @property
     def major(self) -> int:
@@ -39,19 +43,22 @@ class Toolchain:
 
     @property
     def folder(self) -> str:
-        """The install's `bin` folder. Behind a wrapper script, only clang itself can tell."""
-        if self.is_wrapper:
-            return os.path.dirname(os.path.realpath(_cc1(self._plain_dry_run())[0]))
+        """The install's `bin` folder."""
         return os.path.dirname(self._binary)
 
     @property
+    def headers(self) -> str:
+        return os.path.join(os.path.dirname(self.folder), "include")
+
+    @property
     def has_headers(self) -> bool:
-        return os.path.isfile(os.path.join(self.folder, _HEADER))
+        return os.path.isfile(os.path.join(self.headers, _HEADER))
 
     @property
     def install_command(self) -> str:
         """What completes this install."""
-        return f"sudo apt install llvm-{self.major} llvm-{self.major}-dev"
+        major, prefix = self.major, os.path.dirname(self.folder)
+        return _installer(prefix, f"llvm-{major} llvm-{major}-dev", f"llvmdev={major}")
 
     def tool(self, name: str) -> str | None:
         """A program of this install, such as "llvm-symbolizer". PATH may hold another version."""
@@ -70,30 +77,47 @@ class Toolchain:
             return [self.clang]
         before, _, after = self.clang.rpartition("clang")
         sibling = f"{before}clang++{after}"
-        if os.path.realpath(sibling) == self._binary:
+        if os.path.realpath(sibling) == self._file:
             return [sibling]
         return [self.clang, "--driver-mode=g++"]
 
     def cc1_arguments(self, flags: list[str]) -> list[str]:
         """What clang's driver makes of `flags` for a C file. Empty if it rejects them."""
-        return _cc1(self._dry_run(flags) or "")
-
-    def _dry_run(self, flags: list[str]) -> str | None:
+        self._plain_dry_run()  # so that an old clang is refused, not taken to reject the flags
         # Machines that share a home folder disagree on what "native" is.
         host = os.uname().nodename if any(flag.endswith("=native") for flag in flags) else ""
-        command = [self.clang, "-###", *flags, "-c", "-x", "c", os.devnull]
-        return remembered_output(command, self.identity + host)
+        return _cc1(remembered_output(self._dry_run(flags), self.identity + host) or "")
+
+    @property
+    def _binary(self) -> str:
+        """Behind a wrapper, only clang itself can tell."""
+        return os.path.realpath(_cc1(self._plain_dry_run())[0]) if self.is_wrapper else self._file
+
+    def _dry_run(self, flags: list[str]) -> list[str]:
+        return [self.clang, "-###", *flags, "-c", "-x", "c", os.devnull]
 
     def _plain_dry_run(self) -> str:
-        text = self._dry_run([]) or ""
-        if "clang version " not in text or '"-cc1"' not in text:
+        if self._plain:
+            return self._plain
+        # A wrapper may follow PATH, a variable or its own name, so its answer is never remembered.
+        command = self._dry_run([])
+        text = _output(command) if self.is_wrapper else remembered_output(command, self.identity)
+        if not text or "clang version " not in text or '"-cc1"' not in text:
             raise GreenccError(f"{self.clang} is not a working clang; set GREENCC_CLANG to one")
+        if int(_version(text).partition(".")[0]) < OLDEST_VERSION:
+            raise GreenccError(
+                f"{self.clang} is clang {_version(text)}, and greencc needs {OLDEST_VERSION} or "
+                f"later; run `{_clang_installer()}`, or set GREENCC_CLANG to a newer one"
+            )
+        self._plain = text
         return text
 
 
 def find_toolchain() -> Toolchain:
     """GREENCC_CLANG if it is set, or else a clang on PATH, by preference one with LLVM headers."""
     folders = [os.path.abspath(path) for path in os.environ.get("PATH", os.defpath).split(":")]
+    if _is_conda(sys.prefix):  # its clang serves even when the environment is not active
+        folders.append(os.path.join(sys.prefix, "bin"))
     if chosen := os.environ.get("GREENCC_CLANG"):
         return _chosen(chosen, folders)
     incomplete = None
@@ -107,8 +131,8 @@ def find_toolchain() -> Toolchain:
                 incomplete = incomplete or toolchain
     if incomplete is None:
         raise GreenccError(
-            f"clang is not on PATH; run `sudo apt install clang-{REFERENCE_VERSION} "
-            f"llvm-{REFERENCE_VERSION}-dev` (or clang and llvm-dev), or set GREENCC_CLANG"
+            f"clang is not on PATH; run `{_clang_installer()}` (any version from "
+            f"{OLDEST_VERSION} will do), or set GREENCC_CLANG"
         )
     return incomplete
 
@@ -131,6 +155,39 @@ def _is_clang_binary(real_path: str) -> bool:
             return file.read(4) == b"\x7fELF"
     except OSError:
         return False
+
+
+def _clang_installer() -> str:
+    major = REFERENCE_VERSION
+    return _installer(
+        sys.prefix, f"clang-{major} llvm-{major}-dev", f"clangxx={major} llvmdev={major}"
+    )
+
+
+def _installer(prefix: str, debian_packages: str, conda_packages: str) -> str:
+    """The command that adds packages to what is installed under `prefix`."""
+    if not _is_conda(prefix):
+        return f"sudo apt install {debian_packages}"
+    from shlex import quote
+
+    manager = os.path.basename(os.environ.get("MAMBA_EXE") or "conda")
+    return f"{manager} install -p {quote(prefix)} -c conda-forge {conda_packages}"
+
+
+def _is_conda(prefix: str) -> bool:
+    return os.path.isdir(os.path.join(prefix, "conda-meta"))
+
+
+def _stamp(path: str) -> str:
+    try:
+        status = os.stat(path)
+    except FileNotFoundError:
+        return path
+    return f"{path} {status.st_size} {status.st_mtime_ns}"
+
+
+def _version(dry_run: str) -> str:
+    return dry_run.partition("clang version ")[2].split()[0].partition("-")[0]
 
 
 def _cc1(dry_run: str) -> list[str]:
