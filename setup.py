@@ -1,11 +1,23 @@
 """Builds the native parts, and installs the top-level source folders inside the package."""
 
+import os
+import runpy
 from pathlib import Path
 
 from Cython.Build import cythonize
 from setuptools import Extension, find_namespace_packages, setup
 
 SHIPPED = ["cmake_integration", "pass_plugin", "samples"]
+
+if reason := runpy.run_path("greencc/platforms.py")["refusal"]():
+    raise SystemExit(f"error: {reason}")
+
+
+def optimised(variable: str) -> list[str]:
+    """Flags that yield to a level in the builder's CFLAGS or CXXFLAGS."""
+    chosen = any(flag.startswith("-O") for flag in os.environ.get(variable, "").split())
+    return [] if chosen else ["-O2", "-g0"]
+
 
 core = [
     Extension(
@@ -14,7 +26,7 @@ core = [
         include_dirs=["cython_core"],
         depends=[str(header) for header in Path("cython_core").glob("*.h")],
         language="c++",
-        extra_compile_args=["-std=c++17", "-O2", "-g0", "-fno-strict-aliasing"],
+        extra_compile_args=["-std=c++17", *optimised("CXXFLAGS"), "-fno-strict-aliasing"],
     )
     for source in sorted(Path("cython_core").glob("*.pyx"))
 ]
@@ -26,7 +38,7 @@ timers = Extension(
     depends=["cython_core/records.h"],
     libraries=["dl", "pthread"],
     extra_link_args=["-Wl,-z,now"],  # a signal handler must not enter the loader
-    extra_compile_args=["-O2", "-g0", "-fvisibility=hidden"],
+    extra_compile_args=[*optimised("CFLAGS"), "-fvisibility=hidden"],
 )
 
 # A library for `perf script` to load, which makes decoding Intel PT several times faster.
@@ -34,7 +46,7 @@ dlfilter = Extension(
     "greencc.core.dlfilter",
     ["cython_core/dlfilter.c"],
     depends=["cython_core/branch_record.h"],
-    extra_compile_args=["-O2", "-g0", "-fvisibility=hidden"],
+    extra_compile_args=[*optimised("CFLAGS"), "-fvisibility=hidden"],
 )
 
 setup(
@@ -50,6 +62,8 @@ setup(
     package_dir={f"greencc.{name}": name for name in SHIPPED},
     package_data={"": ["*.css", "*.html", "*.js", "*.json", "*.pyi", "py.typed"]}
     | {f"greencc.{name}": ["**/*"] for name in SHIPPED},
+    data_files=[("share/cmake/GreenCC", ["cmake_integration/locator/GreenCCConfig.cmake"])],
+    options={"build_ext": {"parallel": len(os.sched_getaffinity(0))}},
     ext_modules=[
         *cythonize(core, build_dir="build/cython", include_path=["cython_core"], language_level=3),
         timers,

@@ -1,12 +1,16 @@
 """The `greencc` and `green++` programs: a subcommand if one is named, otherwise the compiler."""
 
+import os
 import sys
+
+from greencc.platforms import refusal
 
 # Each is a module of greencc.commands with a click command named `command`.
 SUBCOMMANDS = """
     run report annotate diff gate compare merge watch estimate rewrite exec cmake
-    import dataset validate calibrate inline cuda doctor version
+    import dataset validate calibrate inline cuda doctor completion version
 """.split()  # noqa: SIM905
+COMPLETION_VARIABLE = "_GREENCC_COMPLETE"
 
 
 def greencc() -> int:
@@ -18,7 +22,12 @@ def greencxx() -> int:
 
 
 def _main(cxx: bool) -> int:
+    if reason := refusal():
+        print(f"greencc: error: {reason}", file=sys.stderr)
+        return 2
     arguments = sys.argv[1:]
+    if not arguments and (request := os.environ.pop(COMPLETION_VARIABLE, "")):
+        arguments = ["completion", "--answer", request.removesuffix("_complete")]
     if arguments == ["--help"] or (arguments and arguments[0] in (*SUBCOMMANDS, "help")):
         from greencc.commands import dispatch
 
