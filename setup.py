@@ -2,15 +2,25 @@
 
 import os
 import runpy
+import shutil
 from pathlib import Path
 
 from Cython.Build import cythonize
 from setuptools import Extension, find_namespace_packages, setup
+from setuptools.command.build_py import build_py
 
 SHIPPED = ["cmake_integration", "pass_plugin", "samples"]
 
 if reason := runpy.run_path("greencc/platforms.py")["refusal"]():
     raise SystemExit(f"error: {reason}")
+
+
+class BuildAfresh(build_py):
+    """Setuptools ships whatever an earlier build left, and a stale source breaks the plugin."""
+
+    def run(self) -> None:
+        shutil.rmtree(Path(self.build_lib, "greencc"), ignore_errors=True)
+        super().run()
 
 
 def optimised(variable: str) -> list[str]:
@@ -63,6 +73,7 @@ setup(
     package_data={"": ["*.css", "*.html", "*.js", "*.json", "*.pyi", "py.typed"]}
     | {f"greencc.{name}": ["**/*"] for name in SHIPPED},
     data_files=[("share/cmake/GreenCC", ["cmake_integration/locator/GreenCCConfig.cmake"])],
+    cmdclass={"build_py": BuildAfresh},
     options={"build_ext": {"parallel": len(os.sched_getaffinity(0))}},
     ext_modules=[
         *cythonize(core, build_dir="build/cython", include_path=["cython_core"], language_level=3),
