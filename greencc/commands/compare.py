@@ -1,4 +1,4 @@
-import os
+import signal
 import sys
 from collections import Counter
 from collections.abc import Iterator
@@ -8,6 +8,8 @@ from typing import Any
 
 import click
 
+from greencc.cleanup import Stopped
+from greencc.commands.destinations import check_folder, check_writable
 from greencc.commands.measuring import base_request, measuring_options, seconds
 from greencc.commands.output import report_file
 from greencc.compare.comparison import FEWEST_REPEATS, METRICS, compare
@@ -20,7 +22,6 @@ from greencc.reports.comparison_plot import SUFFIXES, write_plot
 from greencc.reports.export import Export
 from greencc.reports.terminal import Page
 
-_INTERRUPTED = 130
 _PATH = click.Path(path_type=Path)
 _FILE = click.Path(path_type=Path, dir_okay=False)
 
@@ -37,9 +38,17 @@ _FILE = click.Path(path_type=Path, dir_okay=False)
 @click.option(
     "--warmup", type=click.IntRange(min=0), default=1, metavar="N", help="Drop N runs of each."
 )
-@click.option("--cooldown", type=seconds, default=0, help="Wait this long before every run.")
+@click.option(
+    "--cooldown",
+    type=seconds,
+    default=0,
+    metavar="SECONDS",
+    help="Wait this long before every run.",
+)
 @click.option("--prepare", metavar="COMMAND", help="Run this, unmeasured, before every run.")
-@click.option("--alpha", type=float, default=0.01, help="The accepted chance of a false verdict.")
+@click.option(
+    "--alpha", type=float, default=0.01, metavar="P", help="The accepted chance of a false verdict."
+)
 @click.option(
     "--metric",
     type=click.Choice(list(METRICS)),
@@ -47,7 +56,13 @@ _FILE = click.Path(path_type=Path, dir_okay=False)
     help="What the verdict is on: total energy, the program's part of it, wall time or CPU time.",
 )
 @measuring_options
-@click.option("--format", "form", type=click.Choice(["text", "json", "csv"]), default="text")
+@click.option(
+    "--format",
+    "form",
+    type=click.Choice(["text", "json", "csv"]),
+    default="text",
+    help="json and csv hold every run.",
+)
 @click.option("-o", "--output", type=_FILE, help="Write to this file.")
 @click.option("--plot", type=_FILE, help="Draw the runs in a .png or .svg file.")
 @click.option(
@@ -72,22 +87,22 @@ def command(
     request = replace(base_request(**measuring), tracer="none", discard_output=True)
     commands, procedure = split_lines(lines), Procedure(repeat, warmup, cooldown, prepare)
     keep = Export(export).add_readings if export else None
+    if export:
+        check_folder(export)
     planned = repeat * len(lines)
-    trials = _collect(interleave(request, commands, procedure, keep), planned)
+    trials, status = _collect(interleave(request, commands, procedure, keep), planned)
 
     runs = Counter(trial.command for trial in trials)
     if any(runs[index] < FEWEST_REPEATS for index in range(len(lines))):
         raise GreenccError(
             f"interrupted before each command had {FEWEST_REPEATS} runs; let it run for longer",
-            _INTERRUPTED,
+            status,
         )
     comparison = compare(lines, trials, alpha, METRICS[metric])
     if len(trials) < planned:
         comparison.warnings.append(f"Interrupted after {len(trials)} of {planned} runs.")
     rows = trial_rows(lines, trials)
     table = render_csv(rows, trials[0].profile.basis)
-    if export:
-        (export / "repeats.csv").write_text(table, encoding="utf-8")
     with report_file(output) as file:
         if form == "text":
             show_comparison(Page(file), comparison)
@@ -95,13 +110,16 @@ def command(
             file.write(table if form == "csv" else render_json(comparison, procedure, rows))
     for warning in comparison.warnings if form == "csv" else ():
         Page(sys.stderr).say(("warning: ", "yellow"), warning)
+    if export:
+        with report_file(export / "repeats.csv") as file:
+            file.write(table)
     if plot:
         write_plot(comparison, plot)
-    return _INTERRUPTED if len(trials) < planned else 0
+    return status
 
 
-def _collect(coming: Iterator[Trial], planned: int) -> list[Trial]:
-    """All the trials, or those before Ctrl-C."""
+def _collect(coming: Iterator[Trial], planned: int) -> tuple[list[Trial], int]:
+    """All the trials, or those before a signal to stop; and the exit status."""
 
     def show(progress: str) -> None:
         if sys.stderr and sys.stderr.isatty():
@@ -112,13 +130,13 @@ def _collect(coming: Iterator[Trial], planned: int) -> list[Trial]:
         for trial in coming:
             trials.append(trial)
             show(f"{trial.number} of {planned} runs\r")
-    except KeyboardInterrupt:
-        pass
+    except KeyboardInterrupt as stop:
+        return trials, 128 + (stop.number if isinstance(stop, Stopped) else signal.SIGINT)
     except GreenccError as error:  # 126 and 127 are for `run`, which stands in for its program
         raise GreenccError(str(error)) from error
     finally:
         show("")
-    return trials
+    return trials, 0
 
 
 def _check_usage(
@@ -131,6 +149,4 @@ def _check_usage(
         raise GreenccError(f"--alpha {alpha:g} is not a probability; give one such as 0.01")
     if plot and plot.suffix.lower() not in SUFFIXES:
         raise GreenccError(f"cannot draw {plot}; end its name with {' or '.join(SUFFIXES)}")
-    for path in (output, plot):
-        if path and not (path.exists() or os.access(f"{path.parent}/", os.W_OK)):
-            raise GreenccError(f"cannot write in {path.parent}; create it, or name another folder")
+    check_writable(output, plot)

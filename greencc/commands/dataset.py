@@ -5,9 +5,10 @@ from typing import Any
 import click
 
 from greencc.cleanup import scratch_folder
+from greencc.commands.destinations import check_writable
 from greencc.commands.measuring import base_request
 from greencc.commands.output import report_file
-from greencc.commands.workloads import profile_options, record_workloads, require_profiles
+from greencc.commands.workloads import profile_options, record_workloads
 from greencc.dataset.blocks import merge, sightings
 from greencc.dataset.fit import fit_costs
 from greencc.dataset.views import show_distribution, write_rows
@@ -15,18 +16,18 @@ from greencc.errors import GreenccError
 from greencc.profile.store import read_profile
 from greencc.reports.terminal import Page
 
-_PATH = click.Path(path_type=Path)
+_FILE = click.Path(path_type=Path, dir_okay=False)
 
 
-@click.command("dataset")
-@click.option("-o", "--output", type=_PATH, required=True, help="Write the rows here; - is stdout.")
+@click.command("dataset", context_settings={"show_default": True})
+@click.option("-o", "--output", type=_FILE, required=True, help="Write the rows here; - is stdout.")
 @click.option(
     "--format",
     "form",
     type=click.Choice(["csv", "jsonl"]),
     help="Default: jsonl for a name that ends in .jsonl, .ndjson or .json, else csv.",
 )
-@click.option("--costs", type=_PATH, help="Also write class costs for `greencc estimate --costs`.")
+@click.option("--costs", type=_FILE, help="Also write class costs for `greencc estimate --costs`.")
 @profile_options
 def command(
     output: Path,
@@ -39,24 +40,25 @@ def command(
     **measuring: Any,
 ) -> None:
     """Merge profiles into one row for each unique basic block, with its energy."""
-    require_profiles(paths, workloads)
+    if not paths and not workloads:
+        raise click.UsageError("Name some profiles, or give --workloads.")
     taken = {path.resolve() for path in paths}
     for path in filter(None, (output, costs)):
         if path.resolve() in taken:
             raise GreenccError(f"{path} is named twice; give each output a name of its own")
-        if not path.resolve().parent.is_dir():
-            raise GreenccError(f"there is no folder {path.parent}; create it, or name another")
         taken.add(path.resolve())
+    check_writable(output, costs)
     seen = [sighting for path in paths for sighting in sightings(read_profile(path))]
     if workloads:
         with scratch_folder() as folder:
             for _, profile in record_workloads(base_request(**measuring), tracer, scale, folder):
                 seen += sightings(profile)
     blocks = merge(seen)
-    if costs:
-        with report_file(costs) as file:
-            file.write(fit_costs(blocks).to_json())
+    fitted = fit_costs(blocks) if costs else None
     as_lines = output.suffix.lower() in (".jsonl", ".ndjson", ".json")
     with report_file(output) as file:
         write_rows(file, blocks, form or ("jsonl" if as_lines else "csv"))
+    if fitted:
+        with report_file(costs) as file:
+            file.write(fitted.to_json())
     show_distribution(Page(sys.stderr if str(output) == "-" else sys.stdout), blocks)

@@ -1,4 +1,3 @@
-import os
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -7,6 +6,7 @@ from typing import Any, TypeVar
 import click
 
 from greencc.commands import without_blas_threads
+from greencc.commands.destinations import check_writable
 from greencc.commands.output import protect_inputs, report_file
 from greencc.errors import GreenccError
 from greencc.gate.checks import FAIL
@@ -27,13 +27,15 @@ _OPTIONS = [
         is_flag=True,
         help="Apply the limit although a run failed, or the commands or cost tables differ.",
     ),
-    click.option("--format", "form", type=click.Choice(FORMATS), default="text"),
+    click.option(
+        "--format", "form", type=click.Choice(FORMATS), default="text", help="Of the report."
+    ),
     click.option(
         "--top",
         type=click.IntRange(min=0),
         default=10,
         metavar="N",
-        help="Show the N largest changes in text and Markdown, or 0 for all. Default: 10.",
+        help="Show the N largest changes in text and Markdown, or 0 for all.",
     ),
     click.option("-o", "--output", type=_FILE, help="Write to this file."),
 ]
@@ -63,8 +65,8 @@ class Judge:
             policy = policy if limit is None else replace(policy, limit=percentage(limit))
         except ValueError as error:
             raise GreenccError(f"--fail-above {error}") from error
-        if output and not (output.exists() or os.access(f"{output.parent}/", os.W_OK)):
-            raise GreenccError(f"cannot write in {output.parent}; create it, or give -o another")
+        check_writable(output)
+        protect_inputs(output, [config], "the config file")
         return cls(policy, options.pop("form"), options.pop("top") or None, output)
 
     def report(self, before: Path, after: Path) -> int:
@@ -80,7 +82,7 @@ class Judge:
         return 0
 
 
-@click.command("diff")
+@click.command("diff", context_settings={"show_default": True})
 @click.argument("before", type=_PATH)
 @click.argument("after", type=_PATH)
 @judging_options

@@ -1,21 +1,27 @@
 import shutil
+from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import click
 
+from greencc.commands.destinations import check_folder
 from greencc.commands.diff import Judge, judging_options
 from greencc.commands.measuring import base_request, measuring_options
 from greencc.errors import GreenccError
-from greencc.gate.files import SUFFIX
+from greencc.files import replacing
+from greencc.gate.files import SUFFIX, find_profiles
 from greencc.gate.runner import SIDES, Job, profiled
 
 _FOLDER = click.Path(path_type=Path, file_okay=False)
 
 
 @click.command("gate", context_settings={"allow_interspersed_args": False, "show_default": True})
-@click.option("--base", default="HEAD", metavar="REVISION", help="What to compare with.")
+@click.option(
+    "--base", default="HEAD", metavar="REVISION", help="The git revision to compare with."
+)
 @click.option(
     "--build",
     required=True,
@@ -56,9 +62,25 @@ def command(
     kept = [keep / (side if profiles else side + SUFFIX) for side in SIDES] if keep else []
     if taken := [path for path in kept if path.exists()]:
         raise GreenccError(f"{taken[0]} already exists; remove it, or give --keep another folder")
+    if keep:
+        check_folder(next(folder for folder in (keep, *keep.parents) if folder.exists()))
 
     with profiled(Job(base, build, request, repeat, profiles)) as paths:
-        for path, copy in zip(paths, kept, strict=False):
+        try:
+            return judge.report(*paths)
+        finally:
+            _keep(paths, kept)
+
+
+def _keep(paths: Sequence[Path], copies: Sequence[Path]) -> None:
+    """Both sides or neither, since one alone would only block the next try."""
+    with ExitStack() as drafts:
+        for path, copy in zip(paths, copies, strict=False):
             copy.parent.mkdir(parents=True, exist_ok=True)
-            (shutil.copytree if profiles else shutil.copyfile)(path, copy)
-        return judge.report(*paths)
+            draft = drafts.enter_context(replacing(copy))
+            if path.is_dir():
+                for name, profile in find_profiles(path).items():
+                    (draft / name).parent.mkdir(parents=True, exist_ok=True)
+                    shutil.copyfile(profile, draft / f"{name}{SUFFIX}")
+            else:
+                shutil.copyfile(path, draft)

@@ -8,12 +8,14 @@ from typing import Any
 
 import click
 
+from greencc.accuracy.checks import overall
+from greencc.accuracy.machine import check_machine
+from greencc.accuracy.views import findings_json, show_findings
 from greencc.cleanup import scratch_folder
 from greencc.commands.measuring import base_request
 from greencc.commands.workloads import (
     profile_options,
     record_workloads,
-    require_profiles,
     with_progress,
 )
 from greencc.dataset import views
@@ -21,6 +23,7 @@ from greencc.dataset.blocks import Origin, merge, only_origin, sightings
 from greencc.dataset.validation import validate
 from greencc.dataset.workloads import build_workloads, run_quietly
 from greencc.errors import GreenccError
+from greencc.gate.checks import FAIL
 from greencc.profile.model import Profile
 from greencc.profile.store import read_profile
 from greencc.record.request import Request
@@ -34,9 +37,9 @@ class _Program:
     profiles: list[Profile] = field(default_factory=list)
 
 
-@click.command("validate")
+@click.command("validate", context_settings={"show_default": True})
 @click.option(
-    "--runs", type=click.IntRange(min=1), default=5, metavar="N", help="Whole runs of each program."
+    "--runs", type=click.IntRange(min=1), default=5, metavar="N", help="Runs of each program."
 )
 @click.option(
     "--plain",
@@ -44,7 +47,9 @@ class _Program:
     metavar="COMMAND",
     help="The program as built without probes: one for each PROFILE, in order.",
 )
-@click.option("--format", "form", type=click.Choice(["text", "json"]), default="text")
+@click.option(
+    "--format", "form", type=click.Choice(["text", "json"]), default="text", help="Of the report."
+)
 @profile_options
 def command(
     runs: int,
@@ -55,12 +60,46 @@ def command(
     scale: float,
     tracer: str,
     **measuring: Any,
-) -> None:
-    """Check block energies against whole runs. Each profile's command is run again."""
-    require_profiles(paths, workloads)
+) -> int:
+    """Check greencc's accuracy on this machine, against its meter and Intel PT.
+
+    That takes a few minutes, needs a quiet machine, and exits 1 if a check fails.
+
+    Given profiles or --workloads, it checks block energies against whole runs instead, and each
+    profile's command is run again.
+    """
     if plain and len(plain) != len(paths):
         raise click.UsageError(f"Give --plain once for each of the {len(paths)} profile(s).")
-    request, notes = base_request(**measuring), list[str]()
+    request = base_request(**measuring)
+    if paths or workloads:
+        _check_blocks(request, runs, plain, form, paths, workloads, scale, tracer)
+        return 0
+    if tracer != "auto":
+        raise click.UsageError("--tracer is for --workloads.")
+    with scratch_folder() as folder:
+        findings = check_machine(request, runs, scale, folder, _say)
+    if form == "json":
+        click.echo(findings_json(findings))
+    else:
+        show_findings(Page(sys.stdout), findings)
+    return int(overall(findings.checks) == FAIL)
+
+
+def _say(progress: str) -> None:
+    click.echo(f"greencc: {progress}", err=True)
+
+
+def _check_blocks(
+    request: Request,
+    runs: int,
+    plain: tuple[str, ...],
+    form: str,
+    paths: tuple[Path, ...],
+    workloads: bool,
+    scale: float,
+    tracer: str,
+) -> None:
+    notes: list[str] = []
     programs = _named_programs(paths, plain, notes)
     with scratch_folder() as folder:
         if workloads:

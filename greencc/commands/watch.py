@@ -14,7 +14,7 @@ from greencc.watch.frames import Frame, frames
 _LINES_BESIDE_ROWS = 7
 
 
-@click.command("watch")
+@click.command("watch", context_settings={"show_default": True})
 @click.argument("pid", type=click.IntRange(1, 2**22))
 @click.option(
     "--meter", default="auto", metavar="NAME", help="Where energy comes from, as for run."
@@ -26,10 +26,12 @@ _LINES_BESIDE_ROWS = 7
     "--interval",
     type=click.FloatRange(0.1, 3600),
     default=1.0,
-    show_default=True,
-    help="Seconds between updates.",
+    metavar="SECONDS",
+    help="The time between updates.",
 )
-@click.option("-n", "--count", type=click.IntRange(1, 2**31), help="Stop after so many updates.")
+@click.option(
+    "-n", "--count", type=click.IntRange(1, 2**31), metavar="N", help="Stop after N updates."
+)
 @click.option(
     "--format",
     "form",
@@ -53,7 +55,7 @@ def command(
             else:
                 _show(pid, frame, warnings)
     for warning in warnings[shown:]:
-        click.echo(f"Warning: {warning}", err=True)
+        click.echo(f"greencc: warning: {warning}", err=True)
 
 
 def _show(pid: int, frame: Frame, warnings: list[str]) -> None:
@@ -85,5 +87,5 @@ def _show(pid: int, frame: Frame, warnings: list[str]) -> None:
         [thread.watts for thread in threads],
     )
     for warning in warnings:
-        page.say((f"Warning: {warning}", "yellow"))
+        page.say(("warning: ", "yellow"), warning)
     page.say()

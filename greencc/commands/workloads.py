@@ -24,7 +24,7 @@ _OPTIONS = [
         type=click.FloatRange(0.01, 1000),
         default=1.0,
         metavar="FACTOR",
-        help="Multiply the work of each workload by this.",
+        help="Multiply the work of each shipped program by this.",
     ),
     click.option(
         "--tracer",
@@ -40,11 +40,6 @@ def profile_options(command: _Command) -> _Command:
     for option in reversed(_OPTIONS):
         command = option(command)
     return command
-
-
-def require_profiles(paths: Sequence[Path], workloads: bool) -> None:
-    if not paths and not workloads:
-        raise click.UsageError("Name some profiles, or give --workloads.")
 
 
 def record_workloads(

@@ -1,11 +1,12 @@
 """Trials, set against those of the first command."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from greencc.compare.runner import Trial
 from greencc.compare.statistics import Difference, Summary, summarise, welch
+from greencc.profile.model import Profile, Totals
 
 METRICS = {
     "total": "total_joules",
@@ -17,7 +18,7 @@ METRICS = {
 FEWEST_REPEATS = 2
 
 _SHORT_SECONDS = 0.05
-_OTHERS_SHARE = 0.1  # of the energy above idle
+_OTHERS_SHARE = 0.1
 
 
 @dataclass(frozen=True)
@@ -59,10 +60,21 @@ def compare(
     return Comparison(candidates, metric, alpha, _warnings(candidates, trials))
 
 
+def distinct_warnings(profiles: Iterable[Profile]) -> list[str]:
+    """Each run words the same trouble with figures of its own."""
+    said = (line for profile in profiles for line in profile.warnings)
+    return list({re.sub(r"\d", "", line): line for line in said}.values())
+
+
+def others_share(runs: Sequence[Totals]) -> float | None:
+    """What other processes took of the energy above idle, if that is enough to matter."""
+    others = sum(run.other_joules for run in runs)
+    active = sum(run.total_joules - run.idle_joules for run in runs)
+    return others / active if others > _OTHERS_SHARE * active > 0 else None
+
+
 def _warnings(candidates: Sequence[Candidate], trials: Sequence[Trial]) -> list[str]:
-    # Each run words the same trouble with figures of its own.
-    said = (line for trial in trials for line in trial.profile.warnings)
-    warnings = list({re.sub(r"\d", "", line): line for line in said}.values())
+    warnings = distinct_warnings(trial.profile for trial in trials)
     if trials[0].profile.basis != "measured":
         return warnings
     if min(candidate.summaries["wall_seconds"].mean for candidate in candidates) < _SHORT_SECONDS:
@@ -70,11 +82,9 @@ def _warnings(candidates: Sequence[Candidate], trials: Sequence[Trial]) -> list[
             f"A command ends within {_SHORT_SECONDS * 1000:.0f} ms, so the meter's steps and "
             "the cost of starting it weigh on its energy. Give it more work."
         )
-    others = sum(trial.totals.other_joules for trial in trials)
-    active = sum(trial.totals.total_joules - trial.totals.idle_joules for trial in trials)
-    if others > _OTHERS_SHARE * active > 0:
+    if share := others_share([trial.totals for trial in trials]):
         warnings.append(
-            f"Other processes took about {others / active:.0%} of the energy above idle, and the "
+            f"Other processes took about {share:.0%} of the energy above idle, and the "
             "totals include it. Quiet the machine, or use --metric program."
         )
     return warnings

@@ -1,19 +1,24 @@
 """Measures several commands in turn, so that a change in the machine falls on all alike."""
 
+import os
 import random
 import shlex
+import signal
 import subprocess
 import time
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from greencc.attribute.attribution import attribute
+from greencc.cleanup import Stopped, killed_with_us
 from greencc.errors import GreenccError
 from greencc.profile.model import Profile, Totals
 from greencc.record.program import inherited_environment
 from greencc.record.recorder import record
 from greencc.record.recording import Recording
 from greencc.record.request import Request
+from greencc.record.signals import INTERRUPTS
 
 
 @dataclass(frozen=True)
@@ -68,8 +73,7 @@ def interleave(
             _prepare(procedure.prepare)
         time.sleep(procedure.cooldown_seconds)
         with record(replace(request, command=commands[index])) as recording:
-            if recording.interrupted:
-                raise KeyboardInterrupt
+            stop_if(recording.interrupted, recording.status)
             _check_status(recording.status, f"`{shlex.join(commands[index])}`")
             if number < 1:
                 continue
@@ -84,9 +88,32 @@ def interleave(
         yield Trial(number, index, profile)
 
 
+def stop_if(interrupted: bool, status: int) -> None:
+    """The recorder holds greencc's signals during a run, so this must follow each of a series."""
+    if interrupted:
+        raise Stopped(status - 128 if status - 128 in INTERRUPTS else signal.SIGINT)
+
+
 def _prepare(script: str) -> None:
-    silent, environment = subprocess.DEVNULL, inherited_environment()
-    status = subprocess.call(script, shell=True, stdin=silent, stdout=silent, env=environment)
+    """A server that it starts lives on, unless the script itself is cut short."""
+    # sudo needs the terminal, whose Ctrl-C reaches the whole script without a session of its own.
+    apart, silent = not os.isatty(0), subprocess.DEVNULL
+    with subprocess.Popen(
+        script,
+        shell=True,
+        stdin=silent,
+        stdout=silent,
+        env=inherited_environment(),
+        start_new_session=apart,
+    ) as shell:
+        target = -shell.pid if apart else shell.pid
+        try:
+            with killed_with_us(target):
+                status = shell.wait()
+        except KeyboardInterrupt:
+            with suppress(ProcessLookupError):
+                os.kill(target, signal.SIGKILL)
+            raise
     _check_status(status, f"the prepare command `{script}`")
 
 

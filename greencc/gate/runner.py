@@ -2,17 +2,16 @@
 
 import os
 import shutil
-import signal
 import subprocess
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from greencc.attribute.attribution import attribute
-from greencc.cleanup import Stopped, child, scratch_folder
-from greencc.compare.runner import balanced_order
+from greencc.cleanup import child, scratch_folder
+from greencc.compare.runner import balanced_order, stop_if
 from greencc.errors import GreenccError
 from greencc.gate import trees
 from greencc.gate.files import SUFFIX, find_profiles
@@ -26,7 +25,6 @@ from greencc.reports.words import printable
 # Equally long, since the length of a path moves the stack and changes what string functions do.
 SIDES = ("base", "work")
 _TITLES = {"base": "the base", "work": "the working tree"}
-_STOPS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
 @dataclass(frozen=True)
@@ -86,6 +84,7 @@ def _in_copy(word: str, checkout: Path, copy: Path) -> str:
 def _run_program(request: Request, folder: Path | None, title: str) -> None:
     try:
         with record(request) as recording:
+            stop_if(recording.interrupted, recording.status)
             _check_status(recording.status, request.command[0])
             if folder:
                 folder.mkdir(parents=True)
@@ -97,11 +96,11 @@ def _run_program(request: Request, folder: Path | None, title: str) -> None:
 
 def _run_tests(request: Request, profiles: Path, folder: Path, title: str, may_fail: bool) -> bool:
     """True if the runner failed. That must not block the change which mends the base's tests."""
-    with signals_held() as mask:
-        runner = Program(request, _environment(), mask)
+    with signals_held() as signals, closing(Program(request, _environment(), signals)) as runner:
         while not runner.wait(1):
             pass
     status = (runner.outcome and runner.outcome.exit_code) or 0
+    stop_if(signals.interrupted, status)
     found = find_profiles(profiles)
     if not (found and may_fail) or status > 128:
         _check_status(status, f"in {title}, {request.command[0]}")
@@ -163,8 +162,6 @@ def _environment() -> dict[str, str]:
 
 
 def _check_status(status: int, what: str) -> None:
-    if status - 128 in _STOPS:
-        raise Stopped(status - 128)
     if status:
         raise GreenccError(f"{what} failed with status {status}; mend it and try again")
 
