@@ -16,6 +16,7 @@ def render_markdown(view: View, by: str, top: int | None, notes: Sequence[str]) 
     parts = [
         f"### Energy of {escape(overview.title(view))}",
         escape(", ".join(overview.facts(view))),
+        *map(escape, overview.scaling(view)),
         table(["Energy", "Part", "Basis", "Detail"], totals, right=1),
         *_listing(view, by, top),
         *map(escape, notes),

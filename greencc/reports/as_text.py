@@ -1,14 +1,14 @@
 """A profile for a person: the totals with their basis, then one table."""
 
-import shlex
-
+from greencc.reports import overview
 from greencc.reports.listings import LISTINGS
 from greencc.reports.tables import Row
 from greencc.reports.terminal import Page
-from greencc.reports.view import CONFIDENCE, View
-from greencc.reports.words import count, listed, quantity
+from greencc.reports.view import View
+from greencc.reports.words import quantity
 
-_DOMAINS = {"dram": "DRAM", "gpu": "GPU", "psys": "Platform", "machine": "the whole machine"}
+_TITLE_WIDTH = 40
+_BASIS_STYLES = {"measured": "green", "modelled": "yellow"}
 
 
 def show_profile(page: Page, view: View, by: str, top: int | None) -> None:
@@ -47,66 +47,20 @@ def _show_table(page: Page, view: View, by: str, top: int | None) -> None:
 
 
 def _show_heading(page: Page, view: View) -> None:
-    profile, totals = view.profile, view.run.totals
-    command = shlex.join(profile.command)
-    facts = [f"{len(profile.ranks)} ranks"] if profile.ranks else []
-    facts += [] if totals.exit_code is None else [f"exit {totals.exit_code}"]
-    wall, cpu = (quantity(s * view.units, "s") for s in (totals.wall_seconds, totals.cpu_seconds))
-    facts += [f"a window of {wall}" if profile.partial else f"{wall} wall", f"{cpu} CPU"]
-    page.say(
-        (command if len(command) <= 40 else command[:39] + "…", "bold"), ": ", ", ".join(facts)
-    )
-    if wall_interval := view.interval("wall_seconds"):
-        margin = (wall_interval["high"] - wall_interval["mean"]) * view.units
-        page.say(
-            f"Means of {len(profile.runs)} runs, with {CONFIDENCE:.0%} confidence intervals; ",
-            f"wall time ± {quantity(margin, 's')}",
-        )
-    if per := view.per_unit():
-        with_idle = per["joules_with_idle"]
-        page.say(
-            (f"{quantity(per['joules'], 'J')} per {per['unit']}", "bold"),
-            "" if with_idle is None else f", or {quantity(with_idle, 'J')} with idle",
-            f"; all below is divided by {count(per['units'])}",
-        )
+    title = overview.title(view)
+    if len(title) > _TITLE_WIDTH:
+        title = title[: _TITLE_WIDTH - 1] + "…"
+    page.say((title, "bold"), ": ", ", ".join(overview.facts(view)))
+    for sentence in overview.scaling(view):
+        page.say(sentence)
 
 
 def _show_totals(page: Page, view: View) -> None:
-    profile, totals = view.profile, view.run.totals
-
-    def line(label: str, total: str, *rest: str | tuple[str, str]) -> None:
-        interval = view.interval(total)
-        margin = f"± {quantity(interval['high'] - interval['mean'], 'J'):>7}  " if interval else ""
-        joules = quantity(getattr(totals, total), "J")
-        page.say(f"{label:<8}", (f"{joules:>8}  ", "bold"), margin, *rest)
-
-    if model := profile.model:
-        low, high = (model[end] * totals.cpu_seconds for end in ("low_watts", "high_watts"))
-        source = model.get("input", "CPU time")
-        source += f" at {quantity(model['watts'], 'W')}" if source == "CPU time" else ""
-        about = f", {quantity(low, 'J')} to {quantity(high, 'J')}: {source}, {model['name']}"
-        line("Total", "total_joules", ("modelled", "yellow"), about)
-    else:
-        domains = " + ".join(_DOMAINS.get(domain, domain) for domain in profile.domains)
-        watts = quantity(totals.total_joules / (totals.wall_seconds or 1), "W")
-        about = f" by {profile.meter} over {domains}, {watts} mean"
-        line("Total", "total_joules", (profile.basis, "green"), about)
-    if idle := profile.idle:
-        watts = quantity(idle["watts"], "W")
-        line("Idle", "idle_joules", f"estimated: {watts}, from {idle['source']}")
-        line("Others", "other_joules", "estimated from other processes' CPU time")
-    if totals.probe_joules:
-        line("Probes", "probe_joules", "estimated cost of greencc's own instructions")
-    samples = sum(function.samples for function in view.run.functions)
-    covered = view.covered_share()
-    evidence = [] if covered is None else [f"Intel PT ({covered:.1%} of the CPU time)"]
-    evidence += [f"{samples:,} samples"] if profile.sampler else []
-    evidence += ["exact counts"] if totals.counted_instructions is not None else []
-    how = f"apportioned below by {listed(evidence)}" if evidence else "not apportioned"
-    line("Program", "program_joules", how)
-    if totals.counted_joules is not None:
-        instructions = count(totals.counted_instructions)
-        line("Counted", "counted_joules", f"{instructions} instructions at fixed costs")
-    for domain, joules in view.apart().items():
-        figure = (f"{quantity(joules, 'J'):>8}  ", "bold")
-        page.say(f"{_DOMAINS[domain]:<8}", figure, "measured apart, idle and others included")
+    for label, joules, basis, note, margin, stands_alone in overview.figures(view):
+        page.say(
+            f"{label:<8}",
+            (f"{quantity(joules, 'J'):>8}  ", "bold"),
+            "" if margin is None else f"± {quantity(margin, 'J'):>7}  ",
+            "" if stands_alone else (f"{basis} ", _BASIS_STYLES.get(basis, "")),
+            note,
+        )

@@ -1,6 +1,7 @@
-"""A profile's totals in words, for the formats that lay them out as a document."""
+"""A profile's totals in words, which text, Markdown and HTML each lay out in their own way."""
 
 import shlex
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from greencc.reports.view import CONFIDENCE, View
@@ -14,8 +15,10 @@ class Figure(NamedTuple):
     joules: float
     basis: str
     note: str
+    """It reads on from the basis, unless it `stands_alone`."""
     margin_joules: float | None = None
     """Half its confidence interval, given repeats."""
+    stands_alone: bool = False
 
     def amount(self) -> str:
         margin = "" if self.margin_joules is None else f" ± {quantity(self.margin_joules, 'J')}"
@@ -47,45 +50,65 @@ def share_basis(view: View) -> str:
 def facts(view: View) -> list[str]:
     profile, totals = view.profile, view.run.totals
     wall, cpu = (quantity(s * view.units, "s") for s in (totals.wall_seconds, totals.cpu_seconds))
-    repeats = len(profile.runs)
     possible = [
         (profile.ranks, f"{len(profile.ranks)} ranks"),
         (totals.exit_code is not None, f"exit {totals.exit_code}"),
         (True, f"a window of {wall}" if profile.partial else f"{wall} wall"),
         (True, f"{cpu} CPU"),
-        (repeats > 1, f"means of {repeats} runs with {CONFIDENCE:.0%} intervals"),
-        (view.unit, f"figures are per {view.unit}, of {count(view.units)}"),
     ]
     return [fact for holds, fact in possible if holds]
+
+
+def scaling(view: View) -> Iterator[str]:
+    """How the figures differ from those of one whole run."""
+    if wall := view.interval("wall_seconds"):
+        margin = quantity((wall["high"] - wall["mean"]) * view.units, "s")
+        yield (
+            f"Means of {len(view.profile.runs)} runs, with {CONFIDENCE:.0%} confidence intervals; "
+            f"wall time ± {margin}"
+        )
+    if per := view.per_unit():
+        with_idle = per["joules_with_idle"]
+        idle = "" if with_idle is None else f", or {quantity(with_idle, 'J')} with idle"
+        yield (
+            f"{quantity(per['joules'], 'J')} per {per['unit']}{idle}; "
+            f"all below is divided by {count(per['units'])}"
+        )
 
 
 def figures(view: View) -> list[Figure]:
     profile, totals = view.profile, view.run.totals
 
-    def figure(label: str, part: str, basis: str, note: str) -> Figure:
+    def figure(label: str, part: str, basis: str, note: str, alone: bool = False) -> Figure:
         interval = view.interval(f"{part}_joules")
         margin = interval["high"] - interval["mean"] if interval else None
-        return Figure(label, getattr(totals, f"{part}_joules"), basis, note, margin)
+        return Figure(label, getattr(totals, f"{part}_joules"), basis, note, margin, alone)
 
-    source = origin(view).removeprefix(f"{profile.basis} ")
-    if model := profile.model:
-        low, high = (model[f"{end}_watts"] * totals.cpu_seconds for end in ("low", "high"))
-        source += f", {model['name']}: {quantity(low, 'J')} to {quantity(high, 'J')}"
-    shown = [figure("Total", "total", profile.basis, source)]
+    shown = [figure("Total", "total", profile.basis, _source(view))]
     if idle := profile.idle:
-        note = f"{quantity(idle['watts'], 'W')}, from {idle['source']}"
+        note = f"at {quantity(idle['watts'], 'W')}, from {idle['source']}"
         shown.append(figure("Idle", "idle", "estimated", note))
         shown.append(figure("Others", "other", "estimated", "from other processes' CPU time"))
     if totals.probe_joules:
-        shown.append(figure("Probes", "probe", "estimated", "greencc's own instructions"))
-    shown.append(figure("Program", "program", *_apportioning(view)))
+        shown.append(figure("Probes", "probe", "estimated", "for greencc's own instructions"))
+    shown.append(figure("Program", "program", *_apportioning(view), alone=True))
     if totals.counted_joules is not None:
         note = f"{count(totals.counted_instructions)} instructions at fixed costs"
-        shown.append(figure("Counted", "counted", "weighted", note))
+        shown.append(figure("Counted", "counted", "weighted", note, alone=True))
     for domain, joules in view.apart().items():
-        note = "apart from the total, with idle and others"
-        shown.append(Figure(domain_name(domain), joules, "measured", note))
+        name, note = domain_name(domain), "apart from the total, with idle and others"
+        shown.append(Figure(name[0].upper() + name[1:], joules, "measured", note))
     return shown
+
+
+def _source(view: View) -> str:
+    totals, source = view.run.totals, origin(view).removeprefix(f"{view.profile.basis} ")
+    if not (model := view.profile.model):
+        return f"{source}, {quantity(totals.total_joules / (totals.wall_seconds or 1), 'W')} mean"
+    if model.get("input", "CPU time") == "CPU time":
+        source += f" at {quantity(model['watts'], 'W')}"
+    low, high = (model[f"{end}_watts"] * totals.cpu_seconds for end in ("low", "high"))
+    return f"{source}, {model['name']}: {quantity(low, 'J')} to {quantity(high, 'J')}"
 
 
 def _apportioning(view: View) -> tuple[str, str]:

@@ -1,10 +1,14 @@
 """Numbers and names as a person reads them."""
 
+import math
 import os
 import re
 from collections.abc import Sequence
 
-_PREFIXES = ((1e9, "G"), (1e6, "M"), (1e3, "k"), (1.0, ""), (1e-3, "m"), (1e-6, "µ"), (1e-9, "n"))
+_PREFIXES = (
+    *((1e15, "P"), (1e12, "T"), (1e9, "G"), (1e6, "M"), (1e3, "k")),
+    *((1.0, ""), (1e-3, "m"), (1e-6, "µ"), (1e-9, "n")),
+)
 _BRACKETS = re.compile(
     r"operator(?:<=>|<<=?|>>=?|[<>]=?|->\*?|\(\))|\(anonymous namespace\)|[<>()]"
 )
@@ -15,7 +19,7 @@ def quantity(value: float, unit: str) -> str:
     if not value:
         return f"0 {unit}".rstrip()
     rounded = float(f"{value:.3g}")
-    largest = 1.0 if unit == "s" else 1e9
+    largest = 1.0 if unit == "s" else math.inf
     fitting = (p for p in _PREFIXES if p[0] <= min(abs(rounded), largest))
     scale, prefix = next(fitting, (1e-12, "p"))
     scaled = rounded / scale

@@ -32,7 +32,7 @@ def render_html(view: View, by: str, tree: SourceTree | None, notes: Sequence[st
     )
     return environment.from_string(_asset("report.html")).render(
         title=overview.title(view),
-        facts=overview.facts(view),
+        facts=[*overview.facts(view), *overview.scaling(view)],
         share_basis=overview.share_basis(view),
         figures=figures,
         parts=_parts(figures),
