@@ -6,15 +6,14 @@ Variants take turns on each file, and the measure is CPU time, so other load mat
 import argparse
 import compileall
 import os
-import resource
 import statistics
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
 import greencc
 from benchmarks import sources
+from benchmarks.commands import usage_of
 from greencc.driver.classify import Command
 from greencc.driver.plan import Step, make_plan
 from greencc.driver.settings import Settings
@@ -26,10 +25,7 @@ START_LIMIT = 1.5
 
 
 def cpu_seconds(step: Step) -> float:
-    before = resource.getrusage(resource.RUSAGE_CHILDREN)
-    subprocess.run(step.arguments, env={**os.environ, **step.environment}, check=True)
-    after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+    return usage_of(step.arguments, environment=step.environment).cpu_seconds
 
 
 def wrapped(words: list[str], cxx: bool, pipeline: str) -> Step:

@@ -8,10 +8,10 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from benchmarks.ranking import GREENCC, output_of
+from benchmarks.commands import GREENCC, SAMPLES, output_of
 from greencc.commands import dispatch
 
-SOURCE = Path(__file__).parents[1] / "samples" / "sweep" / "load.c"
+SOURCE = SAMPLES / "sweep" / "load.c"
 ALPHA = 0.01
 MOST_FALSE_ALARMS = 0.03
 SLICES, MORE_SLICES = 10, 11

@@ -14,12 +14,11 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks import sources
-from benchmarks.ranking import GREENCC, output_of
+from benchmarks.commands import GREENCC, TEST_PROGRAMS, WORKLOADS, output_of
 from greencc.commands import dispatch
 
-ROOT = Path(__file__).parents[1]
-SOURCE = ROOT / "tests" / "programs" / "gate" / "regresses.c"
-WORKLOAD = ROOT / "benchmarks" / "workloads" / "mixed.lua"
+SOURCE = TEST_PROGRAMS / "gate" / "regresses.c"
+WORKLOAD = WORKLOADS / "mixed.lua"
 STEPS = "100000"
 
 
@@ -53,8 +52,7 @@ def build_cases(scratch: Path) -> dict[str, Case]:
 
     base, again = build("base", SOURCE), build("again", SOURCE, "-Wl,--build-id=0x01020304")
     more, rescans = build("more", SOURCE, "-DMORE=3"), build("rescans", SOURCE, "-DRESCAN")
-    files = [path for path in sorted(sources.lua().glob("l*.c")) if path.name != "ltests.c"]
-    lua = build("lua", "-DLUA_USE_POSIX", *files, "-lm")
+    lua = build("lua", "-DLUA_USE_POSIX", *sources.lua_files(), "-lm")
     return {
         "rise": Case("3% more in one function, caught and named", base, more, [STEPS], names_parse),
         "same": Case("Unchanged, passes", base, again, [STEPS], passes),

@@ -12,10 +12,9 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks import sources
+from benchmarks.commands import SAMPLES, WORKLOADS
 from greencc.reports import markdown
 
-ROOT = Path(__file__).parents[1]
-WORKLOADS = ROOT / "benchmarks" / "workloads"
 LEVELS = ("O0", "O2", "O3")
 HEADINGS = ["Program", "Level", "SD", "Plan", "Counted", "Code", "Blanket", "Code"]
 
@@ -35,15 +34,14 @@ def _tinyxml2() -> Program:
 
 
 def _lua() -> Program:
-    files = [path for path in sorted(sources.lua().glob("l*.c")) if path.stem != "ltests"]
     # Lua seeds its hashes from the clock, which would give every run a path of its own.
     flags = ["-DLUA_USE_POSIX", "-Dluai_makeseed(L)=0"]
-    return Program("cc", files, flags, [str(WORKLOADS / "mixed.lua"), "10"])
+    return Program("cc", sources.lua_files(), flags, [str(WORKLOADS / "mixed.lua"), "10"])
 
 
 PROGRAMS: dict[str, Callable[[], Program]] = {
-    "treap": lambda: Program("c++", [ROOT / "samples/treap/treap.cpp"], [], ["300000"]),
-    "rbtree": lambda: Program("cc", [ROOT / "samples/rbtree/rbtree.c"], [], ["800000"]),
+    "treap": lambda: Program("c++", [SAMPLES / "treap/treap.cpp"], [], ["300000"]),
+    "rbtree": lambda: Program("cc", [SAMPLES / "rbtree/rbtree.c"], [], ["800000"]),
     "tinyxml2": _tinyxml2,
     "lua": _lua,
 }

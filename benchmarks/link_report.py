@@ -16,11 +16,11 @@ from pathlib import Path
 
 import greencc
 from benchmarks import sources
+from benchmarks.commands import GREENCC
 from greencc.binary.binary import Binary
 from greencc.commands.estimate import LINK_CODE_BYTES, LINK_KINDS, LINK_ROWS
 from greencc.estimate.targets import estimate
 
-GREENCC = str(Path(sys.executable).with_name("greencc"))
 LIMIT_SECONDS = 1.0
 _REPORT = "import sys, greencc.commands.estimate as e; e.print_link_report(sys.argv[1])"
 
@@ -59,7 +59,7 @@ def main() -> int:
     options = parser.parse_args()
     rounds = range(options.rounds)
     compileall.compile_dir(Path(greencc.__file__).parent, quiet=1)
-    files = [path for path in sorted(sources.lua().glob("l*.c")) if path.name != "ltests.c"]
+    files = sources.lua_files()
     with tempfile.TemporaryDirectory() as scratch:
         subprocess.run([GREENCC, "-O2", "-DLUA_USE_POSIX", "-c", *files], cwd=scratch, check=True)
         lua = Path(scratch, "lua")

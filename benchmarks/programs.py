@@ -2,21 +2,15 @@
 
 import functools
 import hashlib
-import os
 import random
-import subprocess
-import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
 from benchmarks import sources
+from benchmarks.commands import FOLDER, GREENCC, SAMPLES, WORKLOADS, output_of
 from greencc.driver.plugin import plugin_path
 from greencc.driver.toolchain import find_toolchain
-
-GREENCC = str(Path(sys.executable).with_name("greencc"))
-FOLDER = sources.SOURCES.parent / "benchmarks"
-_HERE = Path(__file__).parent
 
 
 @dataclass(frozen=True)
@@ -38,9 +32,8 @@ class Program:
             parts = list(self.library)
             if shared:
                 parts = [output.with_suffix(".so")]
-                library = [*command, "-fPIC", "-shared", *self.library, "-lm", "-o", parts[0]]
-                subprocess.run(list(map(str, library)), check=True)
-            subprocess.run([*command, self.main, *parts, "-lm", "-o", output], check=True)
+                output_of(*command, "-fPIC", "-shared", *self.library, "-lm", "-o", parts[0])
+            output_of(*command, self.main, *parts, "-lm", "-o", output)
         return output
 
 
@@ -50,8 +43,8 @@ def clang() -> str:
 
 def lua() -> Program:
     folder = sources.lua()
-    library = sorted(set(folder.glob("l*.c")) - {folder / "lua.c", folder / "ltests.c"})
-    script = str(_HERE / "workloads" / "mixed.lua")
+    library = [path for path in sources.lua_files() if path.name != "lua.c"]
+    script = str(WORKLOADS / "mixed.lua")
     # A fixed seed for its hashes, so that every run takes the same path.
     flags = ["-std=c99", "-DLUA_USE_POSIX", "-Dluai_makeseed(L)=1"]
     return Program("lua", folder / "lua.c", library, flags, lambda s: [script, f"{s * 170:.0f}"])
@@ -72,6 +65,11 @@ def libyaml() -> Program:
     return Program("libyaml", main, library, flags, lambda s: [_document(s * 60)])
 
 
+def nqueens(threads: int) -> Program:
+    main = SAMPLES / "nqueens" / "nqueens.c"
+    return Program("nqueens", main, [], ["-pthread"], lambda _: ["14", str(threads)])
+
+
 PROGRAMS = {"lua": lua, "bzip2": bzip2, "libyaml": libyaml}
 
 
@@ -87,13 +85,3 @@ def _document(megabytes: float) -> str:
                 file.write(f"- id: {chance.randrange(10**6)}\n  tags: [{', '.join(tags)}]\n")
                 file.write(f'  text: "{" ".join(text)}"\n')
     return str(path)
-
-
-def cpu_seconds(command: Sequence[str | Path]) -> float:
-    environment = os.environ | {"LLVM_PROFILE_FILE": os.devnull}
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL, env=environment) as process:
-        _, status, usage = os.wait4(process.pid, 0)
-        process.returncode = os.waitstatus_to_exitcode(status)
-    if status:
-        raise SystemExit(f"{command[0]} failed")
-    return usage.ru_utime + usage.ru_stime

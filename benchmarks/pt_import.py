@@ -5,7 +5,6 @@ The trace is a single-stepped run, repeated. Both sides take turns, and wall and
 
 import argparse
 import json
-import os
 import subprocess
 import sys
 import tempfile
@@ -13,13 +12,13 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
+from benchmarks.commands import GREENCC, usage_of
 from benchmarks.pt_recording import Recording, steady
 from benchmarks.pt_steps import PROGRAMS, single_step
 from greencc.pt.decode import script_command
 from greencc.pt.perf import find_perf
 from greencc.pt.reader import Reader
 
-GREENCC = Path(sys.executable).with_name("greencc")
 SPEED_UP, CORE_SHARE, MEMORY_GROWTH = 4.0, 0.2, 1.1
 
 HELLO = {"jcc": 6535, "call": 717, "return": 713, "jmp": 594, "tr strt": 141, "tr end": 141}
@@ -32,12 +31,8 @@ class Cost(NamedTuple):
 
 
 def cost(*command: str | Path) -> Cost:
-    start = time.perf_counter()
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
-    _, process.returncode, usage = os.wait4(process.pid, 0)
-    if process.returncode:
-        sys.exit(f"{command[0]} failed")
-    return Cost(time.perf_counter() - start, usage.ru_utime + usage.ru_stime)
+    used = usage_of(command)
+    return Cost(used.wall_seconds, used.cpu_seconds)
 
 
 def peak_megabytes(trace: Path, output: Path) -> tuple[float, float]:

@@ -2,17 +2,16 @@
 
 import argparse
 import json
-import resource
-import subprocess
-import sys
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-SOURCE = Path(__file__).parents[1] / "samples" / "kernels" / "kernels.c"
-GREENCC = Path(sys.executable).with_name("greencc")
+from benchmarks.commands import GREENCC, SAMPLES, output_of, usage_of
+from benchmarks.programs import clang
+
+SOURCE = SAMPLES / "kernels" / "kernels.c"
 
 # At one scale the kernels take similar times, which makes for a hard and noisy ranking.
 SCALES = (0.25, 0.5, 1.0, 2.0)
@@ -27,27 +26,15 @@ class Run:
     counted_joules: float
 
 
-def output_of(*command: str | Path) -> str:
-    result = subprocess.run(command, capture_output=True, text=True)
-    if result.returncode:
-        raise SystemExit(f"{' '.join(map(str, command))} failed:\n{result.stderr}")
-    return result.stdout
-
-
-def cpu_seconds(*command: str | Path) -> float:
-    before = resource.getrusage(resource.RUSAGE_CHILDREN)
-    output_of(*command)
-    after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
-
-
-def measure(folder: Path, clang: str, repeats: int) -> list[Run]:
+def measure(folder: Path, compiler: str, repeats: int) -> list[Run]:
     plain, counting = folder / "plain", folder / "counting"
-    output_of(clang, "-O2", SOURCE, "-o", plain)
+    output_of(compiler, "-O2", SOURCE, "-o", plain)
     output_of(GREENCC, "-O2", SOURCE, "-o", counting)
     cases = [(name, str(scale)) for name in output_of(plain, "--list").split() for scale in SCALES]
     # Interleaved, and the fastest run kept, since other load only ever adds time.
-    rounds = [{case: cpu_seconds(plain, *case) for case in cases} for _ in range(repeats)]
+    rounds = [
+        {case: usage_of([plain, *case]).cpu_seconds for case in cases} for _ in range(repeats)
+    ]
     runs = []
     for name, scale in cases:
         profile = folder / f"{name}-{scale}.greencc"
@@ -99,7 +86,7 @@ def print_ranking(runs: list[Run]) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--clang", default="clang-19", help="builds the kernels that are timed")
+    parser.add_argument("--clang", default=clang(), help="builds the kernels that are timed")
     parser.add_argument("--repeats", type=int, default=5, help="timed runs of each kernel")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:

@@ -3,7 +3,6 @@
 import argparse
 import os
 import shutil
-import subprocess
 import sys
 import tempfile
 from collections import Counter
@@ -12,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from benchmarks import sources
+from benchmarks.commands import output_of
 from greencc.driver.classify import Command
 from greencc.driver.plan import CHAIN, FUSED, PASSED
 from greencc.driver.toolchain import find_toolchain
@@ -86,15 +86,15 @@ def build_and_test(project: Project, scratch: Path, jobs: int) -> list[Compile]:
     for name in ("greencc", "green++"):
         (shims / name).write_text(RECORDER.format(logs=logs, name=name, programs=PROGRAMS))
         (shims / name).chmod(0o755)
-    environment = {**os.environ, "PATH": f"{shims}:{os.environ['PATH']}", "JOBS": str(jobs)}
+    environment = {"PATH": f"{shims}:{os.environ['PATH']}", "JOBS": str(jobs)}
     environment |= {"CC": "greencc", "CXX": "c++" if project.only_cc else "green++"}
 
     logs.mkdir()
-    _run(["sh", "-c", project.configure], tree, environment)
+    output_of("sh", "-c", project.configure, folder=tree, environment=environment)
     for probe in logs.iterdir():
         probe.unlink()
-    _run(["sh", "-c", project.build], tree, environment)
-    _run(["sh", "-c", project.test], tree, environment)
+    output_of("sh", "-c", project.build, folder=tree, environment=environment)
+    output_of("sh", "-c", project.test, folder=tree, environment=environment)
     compiles = [item for log in logs.glob("*.command") for item in _compiles(log)]
     return sorted(compiles, key=lambda item: (item.source, item.arguments))
 
@@ -116,19 +116,10 @@ def matches_clang(item: Compile, flags: str, scratch: Path) -> bool:
     for compiler in (toolchain.driver(item.program == "green++"), [str(PROGRAMS / item.program)]):
         output = str(scratch / "compared.o")
         command = [*compiler, *item.arguments, *flags.split(), "-w", "-o", output]
-        _run(command, Path(item.directory), {**os.environ, "GREENCC_PROBES": "off"})
-        listing = _run([toolchain.require("llvm-objdump"), "-dr", output], scratch, None)
+        output_of(*command, folder=Path(item.directory), environment={"GREENCC_PROBES": "off"})
+        listing = output_of(toolchain.require("llvm-objdump"), "-dr", output)
         listings.append(sorted(listing.strip().split("\n\nDisassembly of section")))
     return listings[0] == listings[1]
-
-
-def _run(command: list[str], folder: Path, environment: dict[str, str] | None) -> str:
-    done = subprocess.run(
-        command, cwd=folder, env=environment, capture_output=True, text=True, errors="replace"
-    )
-    if done.returncode:
-        raise SystemExit(f"{' '.join(command)} failed:\n{done.stdout[-4000:]}{done.stderr[-4000:]}")
-    return done.stdout
 
 
 def check(name: str, jobs: int, most_objects: int | None) -> bool:

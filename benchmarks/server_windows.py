@@ -11,9 +11,9 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from benchmarks.ranking import GREENCC, output_of
+from benchmarks.commands import GREENCC, SAMPLES, output_of
 
-SOURCES = Path(__file__).parents[1] / "samples" / "server"
+SOURCES = SAMPLES / "server"
 LIMIT = 0.10
 _PROBE_REQUESTS = 10
 
@@ -38,7 +38,7 @@ def record_window(folder: Path, delay: float, duration: float, *arguments: str) 
     """Start the server that `build` left in a folder, and keep a client on it."""
     profile, client = folder / f"{delay}+{duration}.greencc", str(folder / "client")
     window = ["--delay", str(delay), "--duration", str(duration)]
-    command = [str(GREENCC), "run", "-q", "-o", str(profile), *window, str(folder / "server")]
+    command = [GREENCC, "run", "-q", "-o", str(profile), *window, str(folder / "server")]
     with subprocess.Popen([*command, *arguments], stdout=subprocess.PIPE, text=True) as run:
         try:
             assert run.stdout

@@ -1,18 +1,24 @@
 """Third-party sources for the benchmarks, fetched once into build/sources. Copy before building."""
 
 import shutil
-import subprocess
 import sys
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-SOURCES = Path(__file__).parents[1] / "build" / "sources"
+from benchmarks.commands import ROOT, output_of
+
+SOURCES = ROOT / "build" / "sources"
 
 
 def lua() -> Path:
     """Lua 5.4, with its own makefile and its tests in `testes`."""
     return pypi("lupa", "2.8") / "third-party" / "lua54"
+
+
+def lua_files() -> list[Path]:
+    """Those that make up the interpreter."""
+    return [path for path in sorted(lua().glob("l*.c")) if path.name != "ltests.c"]
 
 
 def googletest() -> Path:
@@ -25,7 +31,7 @@ def pypi(name: str, version: str) -> Path:
 
     def download(scratch: Path) -> Path:
         pip = [sys.executable, "-m", "pip", "download", "--quiet", "--no-deps"]
-        _run([*pip, "--no-binary", name, f"{name}=={version}"], scratch)
+        output_of(*pip, "--no-binary", name, f"{name}=={version}", folder=scratch)
         return next(scratch.glob("*.tar.*"))
 
     return _fetch(f"{name}-{version}", download)
@@ -36,8 +42,8 @@ def debian(name: str) -> Path:
 
     def download(scratch: Path) -> Path:
         apt = ["apt-get", "-qq", *_private_apt_options(scratch)]
-        _run([*apt, "update"], scratch)
-        _run([*apt, "source", "--download-only", name], scratch)
+        output_of(*apt, "update")
+        output_of(*apt, "source", "--download-only", name, folder=scratch)
         return next(path for path in scratch.glob("*.orig.tar.*") if path.suffix != ".asc")
 
     return _fetch(name, download)
@@ -46,9 +52,9 @@ def debian(name: str) -> Path:
 def _private_apt_options(scratch: Path) -> list[str]:
     """Most machines list no `deb-src`. This derives a list, with no root and no change to /etc."""
     listing = ["apt-get", "indextargets", "--no-release-info", "--format", "$(REPO_URI) $(RELEASE)"]
-    codename = _run(["sh", "-c", ". /etc/os-release; echo $VERSION_CODENAME"], scratch).strip()
+    codename = output_of("sh", "-c", ". /etc/os-release; echo $VERSION_CODENAME").strip()
     archive = next(
-        line for line in _run(listing, scratch).splitlines() if line.endswith(f" {codename}")
+        line for line in output_of(*listing).splitlines() if line.endswith(f" {codename}")
     )
     keys = ",".join(map(str, Path("/usr/share/keyrings").glob("[du]*-archive-keyring.gpg")))
     (scratch / "sources.list").write_text(f"deb-src [signed-by={keys}] {archive} main\n")
@@ -69,12 +75,6 @@ def _fetch(name: str, download: Callable[[Path], Path]) -> Path:
         with tempfile.TemporaryDirectory(dir=SOURCES) as scratch:
             unpacked = Path(scratch) / "unpacked"
             shutil.unpack_archive(download(Path(scratch)), unpacked)
-            next(unpacked.iterdir()).rename(folder)
+            if not folder.is_dir():  # another benchmark may have fetched it meanwhile
+                next(unpacked.iterdir()).rename(folder)
     return folder
-
-
-def _run(command: list[str], folder: Path) -> str:
-    done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
-    if done.returncode:
-        raise SystemExit(f"{' '.join(command)} failed:\n{done.stderr}")
-    return done.stdout

@@ -1,0 +1,1 @@
+"""greencc beside plain clang, perf, -fprofile-generate and callgrind, on real programs."""
