@@ -37,7 +37,7 @@ def chunks(recording: Recording) -> Iterator[Chunk]:
         samples = rows.until(end_ns)
         window = marks["time_ns"][first + 1 : last].searchsorted(samples["time_ns"])
         kept = marks["measuring"][first + window] > 0
-        samples = samples[kept]
+        samples = samples.compress(kept)  # several times as fast as indexing
         socket = socket_of.take(samples["cpu"], mode="clip")
         yield Chunk(slice(first, last), samples, window[kept], socket, end_ns)
 
@@ -86,5 +86,5 @@ def settle(steps: np.ndarray) -> np.ndarray:
 
     The difference of two coarse clocks jitters. Clamping each step at zero would add the jitter up.
     """
-    cumulative = np.cumsum([0, *steps])
+    cumulative = np.append(0, steps).cumsum()
     return np.diff(np.maximum.accumulate(cumulative).clip(0, max(cumulative[-1], 0)))

@@ -100,7 +100,7 @@ def _sample_shares(
     here = np.full(len(chunk.samples), True) if pool.socket is None else chunk.socket == pool.socket
     above_idle = joules[:, pool.channels].sum(axis=1) - pool.idle_watts * np.diff(edges_ns) / 1e9
     split = np.zeros(here.sum())
-    split_intervals(edges_ns, above_idle, chunk.samples[here], split)
+    split_intervals(edges_ns, above_idle, chunk.samples.compress(here), split)
     shares = np.full(len(here), np.nan)
     shares[here] = split
     return shares
@@ -172,7 +172,9 @@ class _MeterSeries:
         self._latest = seen[-1:]
         rows = np.concatenate([seen, self._rows.peek()])
         times = rows["time_ns"]
-        edges = np.union1d(marks_ns, times[(times > start_ns) & (times < end_ns)])
+        edges = np.concatenate([marks_ns, times[(times > start_ns) & (times < end_ns)]])
+        edges.sort(kind="stable")  # np.union1d would not see that both parts are in order
+        edges = edges[np.append(True, np.diff(edges) > 0)]
         energy_uj = []
         for column in rows["energy_uj"].T:
             # An interval in which this channel did not tick joins the next one.

@@ -1,5 +1,6 @@
 """Divides each function's energy among its blocks and instructions, as rows of a run."""
 
+import sys
 from bisect import bisect_right
 from collections import defaultdict
 
@@ -57,6 +58,7 @@ def add_file(run: model.Run, file: RanFile) -> None:
     frames = file.located = locate(binary.elf, addresses)
     for function, indexes in ran:
         _add_function(run, object_id, function, indexes, frames)
+        function.code.blocks.clear()  # the rows take the memory that they leave
 
 
 def _blocks_that_ran(function: RanFunction) -> dict[int, dict[int, Tally]]:
@@ -182,7 +184,7 @@ def _add_instructions(
             model.Instruction(
                 block=row.id,
                 address=instruction.address,
-                text=instruction.text,
+                text=sys.intern(instruction.text),
                 probe=instruction.probe,
                 picojoules=instruction.picojoules,
                 file=where.file,

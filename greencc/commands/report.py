@@ -1,5 +1,4 @@
-import json
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import replace
 from io import TextIOWrapper
 from pathlib import Path
@@ -10,27 +9,27 @@ from click.core import ParameterSource
 from greencc.commands.output import protect_inputs, report_file
 from greencc.errors import GreenccError
 from greencc.profile.folder import newest
-from greencc.profile.store import read_profile
+from greencc.profile.store import TABLES, read_profile
 from greencc.reports.as_callgrind import render_callgrind
 from greencc.reports.as_csv import render_csv
 from greencc.reports.as_json import render_json
 from greencc.reports.as_markdown import render_markdown
 from greencc.reports.as_stacks import render_folded, render_speedscope
 from greencc.reports.as_text import show_profile
-from greencc.reports.footprint import Rates, footprint, footprint_lines
-from greencc.reports.listings import LISTINGS
+from greencc.reports.footprint import Rates, footprint_lines
+from greencc.reports.listings import LARGE_TABLES, LISTINGS
 from greencc.reports.source import SourceTree
 from greencc.reports.terminal import Page
 from greencc.reports.view import View, view
 
 _TEXT_ROWS = 30
 _EXPORTS = {"callgrind": render_callgrind, "speedscope": render_speedscope, "folded": render_folded}
-_TABLES = ("text", "json", "csv", "markdown")
+_LISTS = ("text", "json", "csv", "markdown")
 _DOCUMENTS = ("text", "json", "markdown", "html")
 # The options that only some formats have a use for.
 _FORMATS_OF = {
-    "function": _TABLES,
-    "top": _TABLES,
+    "function": _LISTS,
+    "top": _LISTS,
     "grid_intensity": _DOCUMENTS,
     "price": _DOCUMENTS,
     "source_dir": ("html",),
@@ -57,9 +56,15 @@ def view_options(function: Callable[..., None]) -> Callable[..., None]:
     return function
 
 
-def open_view(path: Path | None, domain: str | None, per: str | None, output: Path | None) -> View:
+def open_view(
+    path: Path | None,
+    domain: str | None,
+    per: str | None,
+    output: Path | None,
+    tables: Collection[str] = TABLES,
+) -> View:
     path = path or newest()
-    shown = view(read_profile(path), domain, per)
+    shown = view(read_profile(path, tables), domain, per)
     protect_inputs(output, [path], "the profile itself")
     return shown
 
@@ -67,7 +72,7 @@ def open_view(path: Path | None, domain: str | None, per: str | None, output: Pa
 @click.command("report")
 @click.argument("path", metavar="[PROFILE]", required=False, type=click.Path(path_type=Path))
 @click.option("--by", type=click.Choice(list(LISTINGS)), default="function", help="What a row is.")
-@click.option("--format", "form", type=click.Choice([*_TABLES, "html", *_EXPORTS]), default="text")
+@click.option("--format", "form", type=click.Choice([*_LISTS, "html", *_EXPORTS]), default="text")
 @click.option("--function", metavar="TEXT", help="Show only rows with this in a name.")
 @click.option(
     "--top",
@@ -96,7 +101,7 @@ def command(
     """Show a stored profile: the newest under .greencc/, unless one is named."""
     _check_options(form)
     rates = Rates(grid_intensity, price)
-    shown = replace(open_view(path, domain, per, output), function=function)
+    shown = replace(open_view(path, domain, per, output, _tables_for(form, by)), function=function)
     notes = footprint_lines(shown, rates)
     top = _TEXT_ROWS if top is None and form in ("text", "markdown") else top or None
     with report_file(output) as file:
@@ -107,7 +112,7 @@ def command(
                 page.say(note)
             return
         if form == "json":
-            text = _json(shown, top, rates)
+            text = render_json(shown, top, rates)
         elif form == "csv":
             text = render_csv(LISTINGS[by].rows_of(shown)[:top], shown.profile.basis)
         elif form == "markdown":
@@ -124,6 +129,13 @@ def command(
         file.write(text)
 
 
+def _tables_for(form: str, by: str) -> list[str]:
+    """Machine code is most of a profile, and many reports show none of it."""
+    if form in ("json", "html", "callgrind"):
+        return list(TABLES)
+    return [name for name in TABLES if name not in LARGE_TABLES or name in LISTINGS[by].reads]
+
+
 def _check_options(form: str) -> None:
     context = click.get_current_context()
     for name, formats in _FORMATS_OF.items():
@@ -132,10 +144,3 @@ def _check_options(form: str) -> None:
                 f"--{name.replace('_', '-')} does nothing in {form}; "
                 f"leave it out, or use --format {'|'.join(formats)}"
             )
-
-
-def _json(shown: View, top: int | None, rates: Rates) -> str:
-    text = render_json(shown, top)
-    if not rates:
-        return text
-    return json.dumps(json.loads(text) | {"footprint": footprint(shown, rates)}, indent=1) + "\n"

@@ -89,7 +89,11 @@ class Source:
 
 @dataclass(slots=True)
 class Thread:
-    """What was sampled in a thread."""
+    """What was sampled in a thread.
+
+    Where there were very many, the cheapest of a process share a row whose `tid` is 0, and the
+    cheapest processes one whose `pid` is 0 too.
+    """
 
     pid: int
     tid: int

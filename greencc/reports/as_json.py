@@ -4,6 +4,7 @@ import json
 from dataclasses import asdict
 from typing import Any
 
+from greencc.reports.footprint import Rates, footprint
 from greencc.reports.listings import LISTINGS
 from greencc.reports.view import CONFIDENCE, View
 
@@ -48,11 +49,21 @@ def summary(view: View) -> dict[str, Any]:
     }
 
 
-def render_json(view: View, top: int | None) -> str:
+def render_json(view: View, top: int | None, rates: Rates) -> str:
     run = view.run
     document = summary(view) | {
         f"{by}s": table.rows_of(view)[:top] for by, table in LISTINGS.items()
     }
     document["by_domain"] = [asdict(domain) for domain in run.domains]
     document["power"] = [asdict(span) for span in run.power]
-    return json.dumps(document, indent=1) + "\n"
+    if rates:
+        document["footprint"] = footprint(view, rates)
+    members = (f' "{key}": {_value(value)}' for key, value in document.items())
+    return "{\n" + ",\n".join(members) + "\n}\n"
+
+
+def _value(value: object) -> str:
+    """A table has a line for each row. With `indent`, json would take many times as long."""
+    if isinstance(value, list) and value:
+        return "[\n  " + ",\n  ".join(map(json.dumps, value)) + "\n ]"
+    return json.dumps(value, indent=1).replace("\n", "\n ")

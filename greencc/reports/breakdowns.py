@@ -12,14 +12,17 @@ def threads(view: View) -> list[Row]:
     run = view.run
     processes: dict[int, list[Row]] = {}
     for thread in sorted(run.threads, key=lambda thread: -thread.joules):
-        processes.setdefault(thread.pid, []).append({"kind": "thread"} | asdict(thread))
+        ids = {"pid": thread.pid or None, "tid": thread.tid or None}
+        processes.setdefault(thread.pid, []).append({"kind": "thread"} | asdict(thread) | ids)
     groups = []
     for pid, members in processes.items():
-        main = next((row for row in members if row["tid"] == pid), members[0])
+        main = next((row for row in members if row["tid"] == pid), None)
+        main = main or next((row for row in members if row["tid"]), members[0])
         sums = {
             key: sum(row[key] for row in members) for key in ("samples", "cpu_seconds", "joules")
         }
-        groups.append([main | sums | {"kind": "process", "tid": None}, *members])
+        process = main | sums | {"kind": "process", "tid": None}
+        groups.append([process, *members] if pid else members)
     rows = [row for group in sorted(groups, key=lambda g: -g[0]["joules"]) for row in group]
     rest = run.totals.program_joules - sum(thread.joules for thread in run.threads)
     if rest > 1e-6 * run.totals.program_joules:

@@ -1,9 +1,8 @@
 """What the call tree says: inclusive joules, callers and callees, and whose line is to blame."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import pairwise
 
 from greencc.profile.model import Run
 
@@ -29,7 +28,9 @@ def call_tree(run: Run) -> Call:
     calls: list[Call] = []
     for frame, joules in zip(run.frames, frame_joules(run), strict=True):
         above = root if frame.parent is None else calls[frame.parent]
-        calls.append(above.children.setdefault(frame.function, Call(frame.function)))
+        if frame.function not in above.children:
+            above.children[frame.function] = Call(frame.function)
+        calls.append(above.children[frame.function])
         calls[-1].self_joules += frame.joules
         calls[-1].joules += joules
     return root
@@ -66,12 +67,22 @@ class CallGraph:
 
 def call_graph(run: Run) -> CallGraph:
     graph = CallGraph(defaultdict(float), defaultdict(float))
+    # What the path holds, kept up step by step so that a deep stack costs no more than a flat one.
+    steps: list[tuple[int | None, int]] = []
+    functions: Counter[int] = Counter()
+    edges: Counter[tuple[int | None, int]] = Counter()
     for path in walk(call_tree(run)) if run.frames else ():
-        *above, function = (call.function or 0 for call in path)
-        if function not in above:
+        while len(steps) >= len(path):
+            functions[steps[-1][1]] -= 1
+            edges[steps.pop()] -= 1
+        caller, function = steps[-1][1] if steps else None, path[-1].function or 0
+        if not functions[function]:
             graph.inclusive[function] += path[-1].joules
-        if above and (above[-1], function) not in pairwise(above):
-            graph.edges[above[-1], function] += path[-1].joules
+        if caller is not None and not edges[caller, function]:
+            graph.edges[caller, function] += path[-1].joules
+        steps.append((caller, function))
+        functions[function] += 1
+        edges[caller, function] += 1
     return graph
 
 

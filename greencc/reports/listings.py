@@ -1,7 +1,7 @@
 """Every table that `report --by` offers: its rows, and its columns in text."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
 from greencc.reports import breakdowns, tables
@@ -9,6 +9,7 @@ from greencc.reports.tables import Row
 from greencc.reports.view import View
 from greencc.reports.words import count, quantity, short_name, short_path
 
+LARGE_TABLES = ("blocks", "instructions")
 _FUNCTION_KEYS = {"name", "function", "caller", "callee"}
 
 
@@ -21,6 +22,8 @@ class Listing:
     """Given a row and the folder that the program ran in."""
     joules: str = "joules"
     adds_up: bool = True
+    reads: Collection[str] = ()
+    """Which of the profile's LARGE_TABLES it needs."""
 
     def rows_of(self, view: View) -> list[Row]:
         """Those that name the function that the view is narrowed to, if it is."""
@@ -55,7 +58,8 @@ def _seconds(value: float | None) -> str:
 def _task(row: Row) -> list[str]:
     if row["kind"] == "process":
         return [row["name"] or "?", f"process {row['pid']}"]
-    return [f"  {row['name'] or '?'}", f"thread {row['tid']}"] if row["tid"] else [row["name"], ""]
+    indent = "  " if row["pid"] else ""
+    return [indent + (row["name"] or "?"), f"thread {row['tid']}" if row["tid"] else ""]
 
 
 LISTINGS = {
@@ -71,11 +75,13 @@ LISTINGS = {
         lambda view: tables.lines(view.run),
         ["Instructions", "Line", ""],
         lambda row, folder: [count(row["instructions"]), place(row, folder), ""],
+        reads=LARGE_TABLES,
     ),
     "cause": Listing(
         lambda view: tables.causes(view.run),
         ["Self", "Your line", ""],
         lambda row, folder: [quantity(row["self_joules"], "J"), place(row, folder), ""],
+        reads=LARGE_TABLES,
     ),
     "call": Listing(
         lambda view: tables.calls(view.run),
@@ -90,11 +96,13 @@ LISTINGS = {
             *(count(row["count"]), f"{row['address']:#x}"),
             *(row["function"], _brief_place(row, folder)),
         ],
+        reads=["blocks"],
     ),
     "file": Listing(
         lambda view: tables.files(view.run),
         ["Instructions", "File", ""],
         lambda row, folder: [count(row["instructions"]), place(row, folder), ""],
+        reads=LARGE_TABLES,
     ),
     "thread": Listing(
         breakdowns.threads,

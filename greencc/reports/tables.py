@@ -2,13 +2,19 @@
 
 import math
 import os
-from collections.abc import Callable, Hashable
+from collections import defaultdict
+from collections.abc import Callable
+from functools import cache
+from itertools import groupby
+from operator import attrgetter
 from typing import Any
 
 from greencc.profile.model import Function, Run
 from greencc.reports.calls import call_graph, charged_lines
 
 Row = dict[str, Any]
+
+_file_name: Callable[[str], str] = cache(os.path.basename)
 
 
 def functions(run: Run) -> list[Row]:
@@ -56,16 +62,18 @@ def blocks(run: Run) -> list[Row]:
 
 
 def lines(run: Run) -> list[Row]:
-    return _by_source(run, lambda file, line: {"file": file, "line": line})
+    return _by_source(run, by_line=True)
 
 
 def files(run: Run) -> list[Row]:
-    return _by_source(run, lambda file, _: {"file": file})
+    return _by_source(run, by_line=False)
 
 
 def causes(run: Run) -> list[Row]:
     """The user's lines, each with the library energy that it caused. The rows add up."""
-    own = {(row["file"], row["line"]): row["joules"] for row in lines(run)}
+    own: dict[tuple[str | None, int | None], float] = defaultdict(float)
+    for instruction in run.instructions:
+        own[instruction.file, instruction.line] += instruction.joules
     charged = charged_lines(run)
     rows: list[Row] = [
         {"file": file, "line": line, "joules": joules, "self_joules": own.get((file, line), 0.0)}
@@ -85,33 +93,42 @@ def calls(run: Run) -> list[Row]:
     return sorted(rows, key=lambda row: -row["joules"])
 
 
-def _by_source(run: Run, describe: Callable[[str, int | None], Row]) -> list[Row]:
+def _by_source(run: Run, by_line: bool) -> list[Row]:
     """Code with no source gets a row for its object, so that the rows still add up."""
-    groups: dict[Hashable, Row] = {}
+    groups: dict[tuple[str, int | None], Row] = {}
+    blank = {"instructions": None, "counted_joules": None, "samples": 0, "joules": 0.0}
+    blank |= _if_traced(run, traced_joules=0.0)
 
-    def group(function: Function, file: str | None, line: int | None) -> Row:
-        name = _object(run, function)
-        row = describe(file or (f"[{name}]" if name else function.name), line)
-        blank = {"instructions": None, "counted_joules": None, "samples": 0, "joules": 0.0}
-        return groups.setdefault(
-            tuple(row.values()), row | blank | _if_traced(run, traced_joules=0.0)
-        )
+    def group(function: int, file: str | None, line: int | None) -> Row:
+        if not file:
+            name = _object(run, run.functions[function])
+            file = f"[{name}]" if name else run.functions[function].name
+        key = file, line if by_line else None
+        if key not in groups:
+            groups[key] = ({"file": file, "line": line} if by_line else {"file": file}) | blank
+        return groups[key]
 
-    for instruction in run.instructions:
-        if not instruction.probe:
-            block = run.blocks[instruction.block]
-            row = group(run.functions[block.function], instruction.file, instruction.line)
-            row["samples"] += instruction.samples
-            row["joules"] += instruction.joules
-            if block.traced_joules:
-                row["traced_joules"] += instruction.joules * block.traced_joules / block.joules
-            if block.count is not None:
-                picojoules = block.count * instruction.picojoules
-                row["instructions"] = (row["instructions"] or 0) + block.count
-                row["counted_joules"] = (row["counted_joules"] or 0) + picojoules / 1e12
+    own = (instruction for instruction in run.instructions if not instruction.probe)
+    for (number, file, line), stretch in groupby(own, attrgetter("block", "file", "line")):
+        block = run.blocks[number]
+        length = picojoules = samples = 0
+        joules = 0.0
+        for instruction in stretch:
+            length += 1
+            picojoules += instruction.picojoules
+            samples += instruction.samples
+            joules += instruction.joules
+        row = group(block.function, file, line)
+        row["samples"] += samples
+        row["joules"] += joules
+        if block.traced_joules:
+            row["traced_joules"] += joules * block.traced_joules / block.joules
+        if block.count is not None:
+            row["instructions"] = (row["instructions"] or 0) + block.count * length
+            row["counted_joules"] = (row["counted_joules"] or 0) + block.count * picojoules / 1e12
     for function in run.functions:
         if function.address is None:
-            row = group(function, None, None)
+            row = group(function.id, None, None)
             row["samples"] += function.samples
             row["joules"] += function.joules
     return _finish(run, list(groups.values()))
@@ -122,7 +139,7 @@ def _if_traced(run: Run, **columns: float | None) -> Row:
 
 
 def _object(run: Run, function: Function) -> str | None:
-    return None if function.object is None else os.path.basename(run.objects[function.object].path)
+    return None if function.object is None else _file_name(run.objects[function.object].path)
 
 
 def _finish(run: Run, rows: list[Row]) -> list[Row]:
