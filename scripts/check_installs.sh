@@ -44,7 +44,7 @@ for route in "$@"; do
     esac
     if [ "$route" = conda ]; then
         micromamba create -q -y -p "$prefix" -c conda-forge \
-            python pip clangxx=19 llvmdev=19 gxx cmake make git
+            python pip clangxx=19 llvmdev=19 gxx binutils cmake make git
     else
         "$python" -m venv "$prefix"
     fi
