@@ -16,18 +16,18 @@ def remembered_output(command: list[str], identity: str) -> str | None:
     try:
         path = os.path.join(cache_dir("answers"), digest(identity, *command))
     except GreenccError:
-        return _output(command)
+        return output_of(command)
     try:
         with open(path, "rb") as file:
             return os.fsdecode(file.read())
     except OSError:
-        output = _output(command)
+        output = output_of(command)
         if output is not None:
             _store(path, output)
         return output
 
 
-def _output(command: list[str]) -> str | None:
+def output_of(command: list[str]) -> str | None:
     import subprocess
 
     try:

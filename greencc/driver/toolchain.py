@@ -3,7 +3,7 @@
 import os
 import sys
 
-from greencc.driver.memo import _output, remembered_output
+from greencc.driver.memo import output_of, remembered_output
 from greencc.driver.response import split
 from greencc.errors import GreenccError
 
@@ -101,7 +101,7 @@ class Toolchain:
             return self._plain
         # A wrapper may follow PATH, a variable or its own name, so its answer is never remembered.
         command = self._dry_run([])
-        text = _output(command) if self.is_wrapper else remembered_output(command, self.identity)
+        text = output_of(command) if self.is_wrapper else remembered_output(command, self.identity)
         if not text or "clang version " not in text or '"-cc1"' not in text:
             raise GreenccError(f"{self.clang} is not a working clang; set GREENCC_CLANG to one")
         if int(_version(text).partition(".")[0]) < OLDEST_VERSION:
