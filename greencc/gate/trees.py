@@ -5,8 +5,9 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from greencc.cleanup import scratch_folder
+from greencc.cleanup import child, scratch_folder
 from greencc.errors import GreenccError
+from greencc.files import NO_ROOM
 from greencc.record.program import inherited_environment
 
 # A hook is given these, and they would lead git from a copy back to the user's repository.
@@ -19,6 +20,8 @@ _SETTINGS = (
     "core.hooksPath=/dev/null",
 )
 _SUBMODULE_MODE = "160000"
+_LEAST_ROOM_BYTES = 1 << 20
+_MORE_ROOM = "set TMPDIR to a folder with room for two copies of the checkout"
 
 
 def environment_without_repository() -> dict[str, str]:
@@ -58,20 +61,33 @@ def copy_working_tree(checkout: Path, target: Path) -> None:
     for name in filter(None, set(listing.split("\0"))):
         source, copy = checkout / name, target / name
         if source.is_symlink() or source.is_file():
-            copy.parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy2(source, copy, follow_symlinks=False)
+            _copy(source, copy)
         elif (source / ".git").exists():
             copy_working_tree(source, copy)
+
+
+def _copy(source: Path, copy: Path) -> None:
+    try:
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy2(source, copy, follow_symlinks=False)
+    except OSError as error:
+        remedy = _MORE_ROOM if error.errno in NO_ROOM else "make it readable, or have git ignore it"
+        raise GreenccError(f"cannot copy {source}: {error.strerror}; {remedy}") from error
 
 
 def _git(folder: Path, *arguments: str, remedy: str, index: str | None = None) -> str:
     environment = environment_without_repository() | ({"GIT_INDEX_FILE": index} if index else {})
     command = ["git", *(word for setting in _SETTINGS for word in ("-c", setting)), *arguments]
-    try:
-        done = subprocess.run(command, cwd=folder, env=environment, capture_output=True)
-    except FileNotFoundError as error:
-        raise GreenccError("there is no git on PATH; install it") from error
-    if done.returncode:
-        said = os.fsdecode(done.stderr).strip().partition("\n")[0].removeprefix("fatal: ")
-        raise GreenccError(f"git {arguments[0]}: {said}; {remedy}")
-    return os.fsdecode(done.stdout)
+    if not shutil.which("git"):
+        raise GreenccError("there is no git on PATH; install it")
+    pipe = subprocess.PIPE
+    # A session of its own, since a checkout starts filters such as git-lfs.
+    with child(
+        command, cwd=folder, env=environment, stdout=pipe, stderr=pipe, start_new_session=True
+    ) as git:
+        stdout, stderr = map(os.fsdecode, git.communicate())
+    if git.returncode:
+        said = stderr.strip().partition("\n")[0].removeprefix("fatal: ").removeprefix("error: ")
+        full = index and shutil.disk_usage(os.path.dirname(index)).free < _LEAST_ROOM_BYTES
+        raise GreenccError(f"git {arguments[0]}: {said}; {_MORE_ROOM if full else remedy}")
+    return stdout

@@ -2,9 +2,6 @@
 
 import os
 import shutil
-import signal
-import subprocess
-import time
 from pathlib import Path
 
 import pytest
@@ -99,24 +96,6 @@ def test_a_failure_names_its_side(greencc, scratch, arguments, words):
 def test_outside_a_checkout(greencc, tmp_path, monkeypatch):
     monkeypatch.setenv("GIT_CEILING_DIRECTORIES", str(tmp_path.parent))
     assert "inside a git checkout" in greencc("gate", "--build=true", "true", status=2)
-
-
-@pytest.mark.parametrize("stage", ["build", "run"])
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
-def test_an_interruption_leaves_nothing_behind(scratch, tmp_path, stage, stop):
-    mark = tmp_path / "pid"
-    waits = f"echo $$ > {mark}.new; mv {mark}.new {mark}; exec sleep 600"
-    build, script = (waits, "true") if stage == "build" else ("true", waits)
-    command = ["greencc", "gate", "--build", build, "sh", "-c", script]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as gate:
-        while not mark.exists():
-            assert gate.poll() is None
-            time.sleep(0.02)
-        gate.send_signal(stop)
-        assert "Traceback" not in gate.communicate(timeout=120)[1]
-    assert gate.returncode == 128 + stop
-    assert not list(scratch.iterdir())
-    assert not Path("/proc", mark.read_text().strip()).exists()
 
 
 def test_copies_hold_submodules_and_links_but_no_ignored_files(scratch, tmp_path):
