@@ -11,7 +11,6 @@ import random
 import shutil
 import statistics
 import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Iterator
@@ -19,11 +18,11 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
+from benchmarks.commands import GREENCC, usage_of
 from greencc.attribute.sources import add_sources
 from greencc.profile import model
 from greencc.profile.store import write_profile
 
-GREENCC = str(Path(sys.executable).with_name("greencc"))
 LOAD_LIMIT_SECONDS = 3.0
 ACTION_LIMIT_SECONDS = 0.2
 _FLAGS = (
@@ -158,7 +157,7 @@ def made_up_profile(functions: int, folder: Path) -> model.Profile:
                 for at in range(start, start + 16, 4)
             ]
     run.totals.total_joules = run.totals.program_joules = sum(f.joules for f in run.functions)
-    add_sources(run)
+    add_sources(run, [0] * len(run.objects))
     watts = dict.fromkeys(["watts", "low_watts", "high_watts"], run.totals.total_joules)
     return model.Profile(
         *(["app"], str(folder), "sample", "timers", "model", "modelled"),
@@ -198,9 +197,8 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as scratch:
         profile, page = Path(scratch, "app.greencc"), Path(scratch, "app.html")
         write_profile(made_up_profile(options.functions, Path(scratch)), profile)
-        start = time.perf_counter()
-        subprocess.run([GREENCC, "report", profile, "--format", "html", "-o", page], check=True)
-        took, megabytes = time.perf_counter() - start, page.stat().st_size / 1e6
+        took = usage_of([GREENCC, "report", profile, "--format", "html"], page).wall_seconds
+        megabytes = page.stat().st_size / 1e6
         print(f"{options.functions:,} functions: {megabytes:.1f} MB, written in {took:.1f} s")
         rounds = [time_page(page) for _ in range(options.rounds)]
     slow = False

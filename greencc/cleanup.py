@@ -19,7 +19,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from greencc.errors import GreenccError
 
@@ -56,7 +56,7 @@ def stoppable() -> Iterator[None]:
 
 
 @contextmanager
-def _uninterrupted() -> Iterator[None]:
+def uninterrupted() -> Iterator[None]:
     """Put off `Stopped`. Blocking the signals would not do, since children inherit that."""
     global _deferred
     if _deferred is not None or threading.current_thread() is not threading.main_thread():
@@ -80,12 +80,12 @@ class _Janitor:
         atexit.register(self._dismiss)
 
     def add(self, task: str) -> None:
-        with _uninterrupted(), self._lock:
+        with uninterrupted(), self._lock:
             self._tasks.insert(0, task)
             self._tell()
 
     def remove(self, task: str) -> None:
-        with _uninterrupted(), self._lock:
+        with uninterrupted(), self._lock:
             self._tasks.remove(task)
             self._tell()
             if not self._tasks:
@@ -136,7 +136,7 @@ def child(command: Any, **options: Any) -> Iterator["subprocess.Popen[bytes]"]:
     With `start_new_session`, the same goes for all that it starts.
     """
     with ExitStack() as stack:
-        with _uninterrupted():
+        with uninterrupted():
             process = stack.enter_context(subprocess.Popen(command, **options))
             group = options.get("start_new_session", False)
             stack.enter_context(killed_with_us(-process.pid if group else process.pid))
@@ -175,13 +175,31 @@ def scratch_folder(parent: str | None = None) -> Iterator[Path]:
             folder = stack.enter_context(temporary(Path(parent, prefix + os.urandom(6).hex())))
             folder.mkdir(0o700)
         except OSError as error:
-            raise GreenccError(
-                f"cannot make a temporary folder: {error.strerror}; "
-                "set TMPDIR to a folder that has room and that you can write to"
-            ) from error
+            raise _no_scratch(error) from error
         with suppress(OSError):
             stack.enter_context(_locked(folder))
         yield folder
+
+
+@contextmanager
+def scratch_file() -> Iterator[BinaryIO]:
+    """A file with no name. What could not be flushed to it by the end no longer matters."""
+    try:
+        file = tempfile.TemporaryFile()  # noqa: SIM115
+    except OSError as error:
+        raise _no_scratch(error) from error
+    try:
+        yield file
+    finally:
+        with suppress(OSError):
+            file.close()
+
+
+def _no_scratch(error: OSError) -> GreenccError:
+    return GreenccError(
+        f"cannot make temporary files: {error.strerror}; "
+        "set TMPDIR to a folder that has room and that you can write to"
+    )
 
 
 def _sweep(parent: str, prefix: str) -> None:

@@ -22,25 +22,36 @@ def cache_dir(name: str) -> str:
         except OSError:
             if chosen:
                 raise
-            # Package builders and containers often give a home that does not exist.
-            root = os.path.join(os.environ.get("TMPDIR") or "/tmp", f"greencc-cache-{os.geteuid()}")
-            os.makedirs(root, mode=0o700, exist_ok=True)
-            status = os.lstat(root)
-            if status.st_uid != os.geteuid() or status.st_mode & 0o077:
-                raise
-            return _private_folder(root, name)
+            # Containers often give a home that does not exist, and sudo may give another user's.
+            return spare_cache_dir(os.environ.get("TMPDIR") or "/tmp", name)
     except OSError as error:
         raise GreenccError(
-            f"cannot create the cache folder {error.filename}: {error.strerror}; "
-            "set GREENCC_CACHE to a folder that you can write to"
+            f"cannot use the cache folder {error.filename}: {error.strerror}; "
+            "set GREENCC_CACHE to a folder of your own"
         ) from error
 
 
+def spare_cache_dir(parent: str, name: str) -> str:
+    """The same in a folder that all users share. Raises OSError."""
+    root = os.path.join(parent, f"greencc-cache-{os.geteuid()}")
+    os.makedirs(root, mode=0o700, exist_ok=True)
+    status = os.lstat(root)
+    if status.st_uid != os.geteuid() or status.st_mode & 0o077:
+        raise PermissionError(0, "it is not private", root)
+    return _private_folder(root, name)
+
+
 def _private_folder(root: str, name: str) -> str:
+    """The compiler runs what is in the cache, so another user's folder is never used."""
     path = os.path.abspath(os.path.join(root, name))
     if not os.path.isdir(path):
         os.makedirs(root, mode=0o700, exist_ok=True)
         os.makedirs(path, mode=0o700, exist_ok=True)
+    status = os.stat(path)
+    if status.st_uid != os.geteuid():
+        raise PermissionError(0, "it belongs to another user", path)
+    if status.st_mode & 0o077 and os.access(path, os.W_OK):
+        os.chmod(path, 0o700)
     return path
 
 

@@ -5,6 +5,7 @@ import io
 import json
 import os
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -81,3 +82,34 @@ def calls(document):
 def function(document, name):
     (row,) = (row for row in document["functions"] if row["name"] == name)
     return row
+
+
+def warned(document, words):
+    return any(words in warning for warning in document["warnings"])
+
+
+def eventually(condition, seconds=60):
+    """Wait until a condition holds."""
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.01)
+
+
+def is_running(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
+    except OSError:
+        return False
+
+
+@contextlib.contextmanager
+def paused(*command):
+    """A command that has printed a pid, and waits for a line. It has that as `program`."""
+    pipe = subprocess.PIPE
+    words = [str(word) for word in command]
+    with subprocess.Popen(words, stdin=pipe, stdout=pipe, stderr=pipe, text=True) as process:
+        line = process.stdout.readline()
+        assert line, process.stderr.read()
+        process.program = int(line)
+        yield process

@@ -26,7 +26,7 @@ def advise(recording: Recording, files: Sequence[RanFile], joules: float) -> Ite
             f"The {readings.meter} meter updates every {readings.period_ns / 1e9:g} s, so it gives "
             "totals only, and they are split by CPU time."
         )
-    has_counters = not recording.attached and recording.tracer != "none"
+    has_counters = not (recording.attached or recording.counts_lost or recording.tracer == "none")
     if (
         has_counters
         and not any(function.counts for file in files for function in file.functions)
@@ -62,8 +62,18 @@ def _advise_on_trace(trace: Trace, files: Sequence[RanFile]) -> Iterator[str]:
 def _advise_on(file: RanFile, has_counters: bool, notable_joules: float) -> Iterator[str]:
     name, binary = os.path.basename(file.path), file.binary
     if binary is None:
-        yield f"{file.problem}. Its energy is shown as [unknown], and its counts are left out."
+        yield (
+            f"{file.problem}. Its energy is shown as [unknown], and its counts are left out. "
+            "Leave it in place until the run ends."
+        )
         return
+    if file.replaced:
+        yield f"{file.path} was replaced or deleted. This profile is of the code that was loaded."
+    if file.unplaced:
+        yield (
+            f"{name} has no symbols or unwind tables for code that ran, so that code's counts are "
+            "left out. Build it without -s or strip."
+        )
     if skipped := binary.probes.skipped:
         reasons = " and ".join(sorted({reason for _, reason in skipped}))
         others = f" and {len(skipped) - 1} more" if len(skipped) > 1 else ""

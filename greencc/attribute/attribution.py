@@ -46,7 +46,7 @@ def attribute(recording: Recording) -> model.Profile:
     run.power = metered.power
     if nodes:
         add_frames(run, nodes, files, booking)
-    add_sources(run)
+    add_sources(run, [file.binary.elf.modified_at if file.binary else 0 for file in files])
     add_threads_and_regions(run, recording, booking)
     add_domains(run, booking, domains)
     warnings += advise(recording, files, run.totals.program_joules)
@@ -122,7 +122,7 @@ def _find_places(
             sampled.get(file, {}),
             recording.counters.get(file),
             executed.get(file, Executed()),
-            recording.started_at,
+            recording,
         )
         for file in mapped
     ]

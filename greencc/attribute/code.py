@@ -1,7 +1,5 @@
 """Finds the code that ran in one mapped file, from its samples and its counters."""
 
-import os
-import time
 from bisect import bisect_left
 from dataclasses import dataclass, field
 
@@ -20,6 +18,8 @@ from greencc.binary.counts import solve_counts
 from greencc.binary.lines import Location
 from greencc.binary.probes import RUNTIME_PREFIX
 from greencc.errors import GreenccError
+from greencc.record.held import DELETED
+from greencc.record.recording import Recording
 from greencc.tracers.counters import MappedFile
 
 
@@ -50,6 +50,10 @@ class RanFile:
     problem: str | None = None
     """Why there is no `binary`."""
     counted: bool = False
+    replaced: bool = False
+    """Its path no longer leads to it."""
+    unplaced: int = 0
+    """How many probes ran where no function is known, so that their counts are lost."""
     functions: list[RanFunction] = field(default_factory=list)
     unknown: Tally = field(default_factory=Tally)
     runtime: Tally = field(default_factory=Tally)
@@ -67,19 +71,22 @@ def find_code(
     by_offset: dict[int, Tally],
     counters: np.ndarray | None,
     executed: Executed,
-    started_at: float,
+    recording: Recording,
 ) -> RanFile:
-    ran = RanFile(file.path.removesuffix(" (deleted)"), named=dict(executed.named))
+    ran = RanFile(file.path.removesuffix(DELETED), named=dict(executed.named))
     ran.unknown.add(ran.named.pop("", Tally()))
     try:
-        binary = ran.binary = _open(ran.path, file, counters, executed, started_at)
+        binary = ran.binary = _open(file, counters, executed, recording)
     except GreenccError as error:
         ran.problem = str(error)
         for tally in (*by_offset.values(), *executed.spent.values()):
             ran.unknown.add(tally)
         return ran
 
-    ran.counted = counters is not None
+    ran.counted, ran.replaced = counters is not None, binary.elf.path.startswith("/proc/")
+    if ran.replaced:  # perf and valgrind go by the path, so they saw other code
+        ran.unknown.add(total(executed.spent.values()))
+        executed = Executed()
     sampled: dict[int, Tally] = {}
     for offset, tally in by_offset.items():
         sampled.setdefault(binary.elf.address_at(offset) or 0, Tally()).add(tally)
@@ -98,6 +105,8 @@ def find_code(
             _count(function, counters if function.code.probes else None, executed, hits[span])
             ran.functions.append(function)
     ran.unknown.add(total([*sampled.values(), *spent.values()]))
+    placed = {probe.address for function in ran.functions for probe in function.code.probes}
+    ran.unplaced = sum(address not in placed for address in probes)
     return ran
 
 
@@ -124,24 +133,13 @@ def _count(
 
 
 def _open(
-    path: str,
-    mapped: MappedFile,
-    counters: np.ndarray | None,
-    executed: Executed,
-    started_at: float,
+    mapped: MappedFile, counters: np.ndarray | None, executed: Executed, recording: Recording
 ) -> Binary:
     if executed.problem:
         raise GreenccError(executed.problem)
     if executed.binary and not mapped.inode:  # only the trace knows of it, and not when it was made
         return executed.binary
-    try:
-        status = os.stat(path)
-    except OSError as error:
-        raise GreenccError(f"{path} is gone ({error.strerror})") from error
-    binary = Binary(path)
-    # Some file systems show a mapping another inode than they show stat, so that alone is no proof.
-    suspect = mapped.path != path or started_at <= status.st_ctime <= time.time()
-    replaced = suspect and status.st_ino != mapped.inode
-    if replaced or (counters is not None and len(counters) != binary.probes.counter_count):
-        raise GreenccError(f"{path} was rebuilt after it was loaded")
+    binary = Binary(recording.held.locate(mapped, recording.started_at))
+    if counters is not None and len(counters) != binary.probes.counter_count:
+        raise GreenccError(f"{mapped.path} was rebuilt after it was loaded")
     return binary

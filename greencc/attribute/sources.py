@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+from collections.abc import Sequence
 from pathlib import Path
 
 from greencc.files import unspelt
@@ -10,9 +11,9 @@ from greencc.profile import model
 _MOST_BYTES = 64 << 20
 
 
-def add_sources(run: model.Run) -> None:
+def add_sources(run: model.Run, objects: Sequence[float]) -> None:
+    """`objects` has the time at which each of the run's objects was built, or 0."""
     built_at: dict[str, float] = {}
-    objects = [_modified(binary.path) for binary in run.objects]
     for instruction in run.instructions:
         if instruction.user_file and instruction.user_file not in built_at:
             owner = run.functions[run.blocks[instruction.block].function].object

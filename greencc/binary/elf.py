@@ -1,7 +1,7 @@
 """An ELF file's bytes, by address and by section."""
 
-import mmap
 import os
+import weakref
 from functools import cached_property
 from typing import BinaryIO, NamedTuple
 
@@ -30,7 +30,11 @@ class Elf:
         self.path = path
         try:
             with open(path, "rb") as file:
-                self._bytes = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+                # Not a mapping, which would raise SIGBUS if the file were written over.
+                self._descriptor = os.dup(file.fileno())
+                weakref.finalize(self, os.close, self._descriptor)
+                status = os.fstat(self._descriptor)
+                self._size, self.modified_at = status.st_size, status.st_mtime
                 self._read_headers(file)
         except OSError as error:
             raise GreenccError(f"cannot read {path}: {error.strerror}; check the path") from error
@@ -58,16 +62,19 @@ class Elf:
 
     def section(self, name: str) -> bytes:
         span = self.sections.get(name)
-        return self._bytes[span.offset : span.offset + span.size] if span else b""
+        return self._bytes(span.offset, span.size) if span else b""
 
     def read(self, address: int, size: int) -> bytes:
         """Up to `size` bytes at a virtual address; fewer where its segment ends."""
         for segment in self._segments:
             inside = address - segment.address
             if 0 <= inside < segment.size:
-                start = segment.offset + inside
-                return self._bytes[start : start + min(size, segment.size - inside)]
+                return self._bytes(segment.offset + inside, min(size, segment.size - inside))
         return b""
+
+    def _bytes(self, offset: int, size: int) -> bytes:
+        size = min(size, self._size - offset)
+        return os.pread(self._descriptor, size, offset) if size > 0 else b""
 
     def address_at(self, offset: int) -> int | None:
         """The virtual address at which a file offset is loaded."""

@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import subprocess
+import sys
 from collections.abc import Collection
 from functools import cache
 from pathlib import Path
@@ -16,6 +17,8 @@ from greencc.errors import GreenccError
 from greencc.files import write_cache
 from greencc.paths import cache_dir
 
+_MOST_CACHED_ADDRESSES = 100_000  # about 6 MB
+_ANSWER = re.compile(r"(?m)^0x0*([0-9a-f]+)\n((?:(?!0x[0-9a-f]+\n).*\n)*)")
 _LOCATION = re.compile(r"(.*):(\d+|\?)(?: \(discriminator \d+\))?")
 
 
@@ -52,7 +55,7 @@ def locate(elf: Elf, addresses: Collection[int]) -> dict[int, list[Location]]:
     texts = _cached(name) if elf.build_id else {}
     if missing := [hex(address) for address in addresses if hex(address) not in texts]:
         texts |= _symbolize([*command, elf.path], missing)
-        if elf.build_id:
+        if elf.build_id and len(texts) <= _MOST_CACHED_ADDRESSES:
             write_cache("lines", name, json.dumps(texts))
     return {address: _parse(texts.get(hex(address), "")) for address in addresses}
 
@@ -72,8 +75,8 @@ def _symbolize(command: list[str], addresses: list[str]) -> dict[str, str]:
         # A report must not wait on a network for debug files.
         env=os.environ | {"DEBUGINFOD_URLS": ""},
     )
-    parts = re.split(r"(?m)^(0x[0-9a-f]+)\n", result.stdout.decode("utf-8", "backslashreplace"))
-    return {hex(int(at, 16)): text for at, text in zip(parts[1::2], parts[2::2], strict=True)}
+    answers = _ANSWER.finditer(result.stdout.decode("utf-8", "backslashreplace"))
+    return {f"0x{answer[1]}": sys.intern(answer[2]) for answer in answers}
 
 
 @cache

@@ -1,5 +1,6 @@
 """Subcommands, loaded on demand, and the one place where errors become messages."""
 
+import gc
 import importlib
 import os
 import signal
@@ -9,8 +10,9 @@ from contextlib import contextmanager
 
 import click
 
-from greencc.cleanup import Stopped, stoppable
+from greencc.cleanup import Stopped, stoppable, uninterrupted
 from greencc.errors import GreenccError
+from greencc.files import NO_ROOM
 
 # `run` exits with its program's status, so its own failures need one that programs seldom use.
 RUN_FAILED = 125
@@ -38,7 +40,8 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in self._names:
             return None
-        with without_blas_threads():
+        # A library that is interrupted as it loads reports that as a broken install.
+        with uninterrupted(), without_blas_threads():
             command: click.Command = importlib.import_module(f"{__name__}.{cmd_name}").command
         return command
 
@@ -59,13 +62,15 @@ def without_blas_threads() -> Iterator[None]:
 
 def dispatch(arguments: list[str], names: Sequence[str]) -> int:
     """Run the subcommand that `arguments` starts with, and return its exit status."""
+    gc.set_threshold(200_000)  # a large profile is millions of objects, with no cycles
     if arguments[0] == "help":
         arguments = [*arguments[1:2], "--help"]
     failed = RUN_FAILED if arguments[0] == "run" else 2
     try:
         with stoppable():
             status = _Commands(names).main(arguments, "greencc", standalone_mode=False)
-        sys.stdout.flush()
+        if sys.stdout:
+            sys.stdout.flush()
         return status or 0
     except click.ClickException as error:
         cause = " ".join(error.format_message().split())
@@ -77,12 +82,22 @@ def dispatch(arguments: list[str], names: Sequence[str]) -> int:
         stop = interrupt.__cause__ or interrupt
         return 128 + (stop.number if isinstance(stop, Stopped) else signal.SIGINT)
     except BrokenPipeError:
-        # Python flushes stdout again as it exits, which would fail the same way.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        _drop_output()
         return 141
     except OSError as error:
         where = f"{error.filename}: " if error.filename else ""
-        return _fail(f"{where}{error.strerror or error}; mend that and try again", failed)
+        remedy = "free some space" if error.errno in NO_ROOM else "mend that"
+        _drop_output()
+        return _fail(f"{where}{error.strerror or error}; {remedy} and try again", failed)
+
+
+def _drop_output() -> None:
+    """Python flushes stdout again as it exits, which might fail the same way."""
+    try:
+        if sys.stdout:
+            sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def _fail(message: str, status: int) -> int:

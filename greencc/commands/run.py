@@ -4,7 +4,8 @@ import shlex
 import shutil
 import stat
 import sys
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -14,11 +15,11 @@ import click
 from greencc.attribute.attribution import attribute
 from greencc.commands.measuring import base_request, measuring_options, seconds
 from greencc.errors import GreenccError
-from greencc.profile.folder import new_path
+from greencc.profile.folder import keep_profile, new_path
 from greencc.profile.model import Profile
-from greencc.profile.store import write_profile
 from greencc.record.machine import rank
 from greencc.record.recorder import record
+from greencc.record.recording import Recording
 from greencc.record.request import TRACERS, Request
 from greencc.reports.as_text import show_profile
 from greencc.reports.export import Export
@@ -86,28 +87,40 @@ def command(
     profile, input_start = None, _input_position() if repeat > 1 and not pid else None
     for number in range(1, repeat + 1):
         with record(request) as recording:
-            gc.disable()  # attribution makes many small objects and no cycles
-            profile = _with_repeat(profile, attribute(recording))
+            with _explained(recording, f"run {number}" if number > 1 else "the profile"):
+                profile = _with_repeat(profile, attribute(recording))
+                finished = number == repeat or recording.status != 0 or recording.interrupted
+                if finished and number < repeat:
+                    cause = "was interrupted" if recording.interrupted else "failed"
+                    note = f"Run {number} of {repeat} {cause}, so no more were made."
+                    profile.warnings.append(note)
+                if finished or number & (number - 1) == 0:  # so that an interruption loses few
+                    keep_profile(profile, place)
             if evidence:
                 evidence.add_readings(number, recording)
-            finished = number == repeat or recording.status != 0 or recording.interrupted
-            if finished and number < repeat:
-                cause = "was interrupted" if recording.interrupted else "failed"
-                profile.warnings.append(f"Run {number} of {repeat} {cause}, so no more were made.")
-            if finished or number & (number - 1) == 0:  # so that an interruption loses few
-                with suppress(OSError):  # the program may have cleaned up too well
-                    place.parent.mkdir(parents=True, exist_ok=True)
-                write_profile(profile, place)
             if finished and evidence:
                 evidence.add_repeats(view(profile))
             if finished and not quiet:
                 summarise(profile, path)
         if finished:
             break
-        gc.collect()
+        gc.collect()  # now, and not while the next run is measured
         if input_start is not None:
             os.lseek(0, input_start, os.SEEK_SET)
     return recording.status
+
+
+@contextmanager
+def _explained(recording: Recording, what: str) -> Iterator[None]:
+    try:
+        yield
+    except KeyboardInterrupt:
+        print(f"greencc: stopped before {what} was stored", file=sys.stderr)
+        raise
+    except GreenccError as error:
+        if recording.outcome.exit_code is None and not recording.attached:
+            print(f"greencc: warning: {error}. Waiting for the program to end.", file=sys.stderr)
+        raise
 
 
 def _input_position() -> int | None:

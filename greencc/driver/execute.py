@@ -20,30 +20,45 @@ def run_chains(plan: Plan, trace: Trace) -> int:
             raise NeedsFused(f"{chain.source} is not a regular file")
         if os.path.exists(chain.output) and not os.path.isfile(chain.output):
             raise NeedsFused(f"{chain.output} is not a regular file")
+    if plan.link is None:
+        return _run(plan, trace)
+    # Only a link has temporaries, and only it can spare the time for these imports.
+    from contextlib import ExitStack
+    from pathlib import Path
+
+    from greencc.cleanup import temporary
+
+    with ExitStack() as stack:
+        for chain in plan.chains:
+            stack.enter_context(temporary(Path(chain.output)))
+        return _run(plan, trace)
+
+
+def _run(plan: Plan, trace: Trace) -> int:
     # With more than one job, only clang knows which warnings to give, and in what order.
     alone = len(plan.chains) == 1 and plan.link is None
     with Children() as children:
         try:
-            status = max(_compile(chain, alone, children, trace) for chain in plan.chains)
+            mode = 0o666 if plan.link is None else 0o600
+            status = max(_compile(chain, mode, alone, children, trace) for chain in plan.chains)
             if plan.link is None:
                 return status
             trace.step(plan.link)
             return children.wait(children.start(plan.link))
         except OSError as error:
             raise NeedsFused(f"a step could not run: {error}") from error
-        finally:
-            children.stop_all()
-            for chain in plan.chains if plan.link else ():
-                _remove(chain.output)
 
 
-def _compile(chain: Chain, may_speak: bool, children: Children, trace: Trace) -> int:
-    draft = os.path.join(os.path.dirname(chain.output), f"greencc-{os.urandom(6).hex()}.tmp")
-    steps = chain.steps([PIPE, PIPE, PIPE, draft])
+def _compile(chain: Chain, mode: int, may_speak: bool, children: Children, trace: Trace) -> int:
+    steps = chain.steps([PIPE] * 4)
     for step in steps:
         trace.step(step)
-    try:
-        (status, *later), diagnostics, complaint = _run_piped(steps, children)
+    # In memory until it is whole, so that even SIGKILL leaves no draft on the disk.
+    with open(_nameless_file(), "rb") as result:
+        try:
+            (status, *later), diagnostics, complaint = _run_piped(steps, result.fileno(), children)
+        finally:
+            children.stop_all()
         if status not in (0, 1):
             raise NeedsFused("clang crashed")
         if status == 0 and (complaint or any(later)):
@@ -54,32 +69,41 @@ def _compile(chain: Chain, may_speak: bool, children: Children, trace: Trace) ->
         if status:
             _remove(chain.output)  # as clang does, so that make finds no stale object
         else:
-            os.replace(draft, chain.output)
-        if diagnostics and sys.stderr is not None:
-            sys.stderr.buffer.write(diagnostics)
-            sys.stderr.flush()
-        return status
+            result.seek(0)
+            _store(result.read(), chain.output, mode)
+    if diagnostics and sys.stderr is not None:
+        sys.stderr.buffer.write(diagnostics)
+        sys.stderr.flush()
+    return status
+
+
+def _store(content: bytes, path: str, mode: int) -> None:
+    draft = os.path.join(os.path.dirname(path), f"greencc-{os.urandom(6).hex()}.tmp")
+    try:
+        with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+            file.write(content)
+        os.replace(draft, path)
     finally:
-        children.stop_all()
         _remove(draft)
 
 
-def _run_piped(steps: list[Step], children: Children) -> tuple[list[int], bytes, bytes]:
+def _run_piped(
+    steps: list[Step], result: int, children: Children
+) -> tuple[list[int], bytes, bytes]:
     """Each step's status, what the first printed, and what the others printed."""
     # Clang chooses colours by looking at its stderr, so it gets a terminal if we have one.
     terminal = os.isatty(2)
     listen, speak = os.openpty() if terminal else os.pipe()
-    with open(os.memfd_create("greencc"), "rb") as complaints:
+    with open(_nameless_file(), "rb") as complaints:
         pids = []
         streams = {2: speak}
         for step in steps:
-            following, streams[1] = os.pipe()
+            following, streams[1] = (-1, os.dup(result)) if step is steps[-1] else os.pipe()
             pids.append(children.start(step, streams))
             for descriptor in streams.values():
                 os.close(descriptor)
             streams = {0: following, 2: os.dup(complaints.fileno())}
-        for descriptor in streams.values():
-            os.close(descriptor)
+        os.close(streams[2])
         diagnostics = _drain(listen)
         statuses = [children.wait(pids[0])]
         if statuses[0] == 0:
@@ -88,6 +112,18 @@ def _run_piped(steps: list[Step], children: Children) -> tuple[list[int], bytes,
         if terminal:
             diagnostics = diagnostics.replace(b"\r\n", b"\n")
         return statuses, diagnostics, complaints.read()
+
+
+def _nameless_file() -> int:
+    if hasattr(os, "memfd_create"):  # conda's and uv's Pythons are built for a glibc without it
+        return os.memfd_create("greencc")
+    try:
+        return os.open(os.environ.get("TMPDIR") or "/tmp", os.O_TMPFILE | os.O_RDWR, 0o600)
+    except OSError:
+        import tempfile  # slow to import
+
+        with tempfile.TemporaryFile() as file:
+            return os.dup(file.fileno())
 
 
 def _drain(descriptor: int) -> bytes:

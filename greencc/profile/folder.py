@@ -1,11 +1,15 @@
-"""The .greencc folder, where profiles go when no file is named."""
+"""Where profiles go when no file is named, or when the one named cannot be written."""
 
 import os
 import re
 import time
+from contextlib import suppress
 from pathlib import Path
 
 from greencc.errors import GreenccError
+from greencc.paths import cache_dir
+from greencc.profile.model import Profile
+from greencc.profile.store import write_profile
 
 FOLDER = Path(".greencc")
 
@@ -22,8 +26,39 @@ def new_path(program: str) -> Path:
     return FOLDER / f"{name}-{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(3).hex()}.greencc"
 
 
+def keep_profile(profile: Profile, path: Path) -> None:
+    """A run may have taken hours, so if `path` fails, the error says where the profile is."""
+    with suppress(OSError):  # the program may have cleaned up too well
+        path.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        write_profile(profile, path)
+    except GreenccError as error:
+        if rescued := _rescue(profile, f"{path.stem[:50]}-{os.urandom(4).hex()}.greencc"):
+            raise GreenccError(f"{error}. The profile was saved as {rescued} instead") from error
+        raise
+
+
+def _rescue(profile: Profile, name: str) -> Path | None:
+    folders = ["/var/tmp", "/tmp", "/dev/shm"]
+    with suppress(GreenccError):
+        folders.insert(0, cache_dir("rescued"))
+    umask = os.umask(0o077)
+    try:
+        for path in (Path(folder, name) for folder in folders):
+            with suppress(GreenccError):
+                write_profile(profile, path)
+                return path
+        return None
+    finally:
+        os.umask(umask)
+
+
 def newest_first(folder: Path = FOLDER) -> list[Path]:
-    return sorted(folder.glob("*.greencc"), key=lambda path: path.stat().st_mtime_ns, reverse=True)
+    modified_ns = {}
+    for path in folder.glob("*.greencc"):
+        with suppress(OSError):
+            modified_ns[path] = path.stat().st_mtime_ns
+    return sorted(modified_ns, key=modified_ns.__getitem__, reverse=True)
 
 
 def newest() -> Path:

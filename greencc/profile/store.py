@@ -5,6 +5,7 @@ import sqlite3
 from collections.abc import Collection, Iterable
 from contextlib import closing
 from dataclasses import fields
+from functools import cache
 from operator import attrgetter
 from pathlib import Path
 from typing import Any
@@ -50,7 +51,9 @@ def write_profile(profile: model.Profile, path: Path) -> None:
                 _write_table(database, table, row_type, map(attrgetter(table), profile.runs))
             database.commit()
     except sqlite3.Error as error:
-        raise GreenccError(f"cannot write {path}: {error}; free some space or use -o") from error
+        raise GreenccError(
+            f"cannot write {path}: {error}; free some space, or name another file"
+        ) from error
 
 
 def _write_table(
@@ -72,6 +75,7 @@ def read_profile(path: Path, tables: Collection[str] = TABLES) -> model.Profile:
     try:
         uri = path.absolute().as_uri() + "?mode=ro&immutable=1"
         with closing(sqlite3.connect(uri, uri=True)) as database:
+            database.text_factory = cache(bytes.decode)  # rows repeat a few paths and texts
             return _read(database, path, tables)
     except (sqlite3.Error, ValueError, KeyError, IndexError, TypeError) as error:
         raise GreenccError(

@@ -5,7 +5,7 @@ from typing import BinaryIO
 import numpy as np
 
 from greencc.core.events import KERNEL
-from greencc.record.recording import SAMPLE, Rows
+from greencc.record.recording import SAMPLE, Rows, Spool
 
 TRACED = -3
 """The file number of a row that stands for a slice. Its offset is the slice's number."""
@@ -15,7 +15,7 @@ _SLACK_NS = 10_000
 _STEP_NS = 10_000_000_000
 
 
-def merge_slices(samples: BinaryIO, slices: np.ndarray, merged: BinaryIO) -> None:
+def merge_slices(samples: Spool, slices: np.ndarray, merged: BinaryIO) -> None:
     """Write rows of SAMPLE: the slices, and the samples outside them or in the kernel."""
     slices = slices[_middles(slices).argsort(kind="stable")]
     middles, rows = _middles(slices), Rows(samples, SAMPLE)

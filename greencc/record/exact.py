@@ -1,12 +1,11 @@
 """Adds to a recording what Intel PT or valgrind saw, beside its samples and counters."""
 
 import os
-import tempfile
 from contextlib import ExitStack
 
 import numpy as np
 
-from greencc.cleanup import scratch_folder
+from greencc.cleanup import scratch_file, scratch_folder
 from greencc.errors import GreenccError
 from greencc.pt.samples import merge_slices
 from greencc.record.program import inherited_environment
@@ -83,7 +82,7 @@ def _decode(session: pt.Session, recording: Recording, files: ExitStack) -> None
         readings.spool.seek(0)
         rows = np.frombuffer(readings.spool.read(), reading_type(readings.channels))
         ticks_ns = np.union1d(ticks_ns, rows["time_ns"])
-    counts, merged = (files.enter_context(tempfile.TemporaryFile()) for _ in range(2))  # noqa: SIM115
+    counts, merged = (files.enter_context(scratch_file()) for _ in range(2))
     trace = session.decode(counts, ticks_ns, from_exec=not recording.attached)
     if not len(trace.slices):
         raise GreenccError("Intel PT recorded none of the program; set-user-ID ones are not traced")

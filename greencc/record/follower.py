@@ -1,5 +1,6 @@
 """Keeps up with a running program, and tracks which parts of the run are being measured."""
 
+import os
 import time
 from array import array
 from collections.abc import Callable, Mapping
@@ -11,9 +12,10 @@ import numpy as np
 from greencc.core.events import Decoder
 from greencc.errors import GreenccError
 from greencc.meters.event_energy import EventEnergy
+from greencc.record.held import HeldFiles
 from greencc.record.load import busy_ns_by_socket
 from greencc.record.program import Target
-from greencc.record.recording import Outcome, mark_type
+from greencc.record.recording import Outcome, Spool, mark_type
 from greencc.record.request import Request
 from greencc.record.tasks import cpu_seconds
 from greencc.tracers.counters import Counters
@@ -28,14 +30,16 @@ _UNTRACED_WINDOW_NS = 250_000_000
 _SETTLING_NS = 20_000_000
 _STACKS_WAIT_NS = 25_000_000
 _COLLECTION_NS = 1_000_000_000
+_LEAST_FREE_BYTES = 4 << 20
 _NEVER = 2**62
 
 
 @dataclass
 class Sources:
-    samples: BinaryIO
+    samples: Spool
     thread_energy: BinaryIO
     decoder: Decoder
+    held: HeldFiles
     sampler: Sampler | None = None
     clock: CpuClock | None = None
     """Stands in for a sampler's clock."""
@@ -56,13 +60,15 @@ class Follower:
         with_stacks = sources.sampler and request.stacks
         self._longest_wait_ns = _STACKS_WAIT_NS if with_stacks else self._window_ns
         self._marks = array("q")
-        self._marked_ns = self._collected_ns = 0
+        self._marked_ns = self._collected_ns = self._files_held = 0
         self._measuring = not request.delay_seconds
         self._switch: bool | None = None
         self._cpu_seconds = np.zeros(2)
         """User and system time of the spans that have ended, less the start of the open one."""
         self.partial = bool(request.delay_seconds or request.pid)
         """Some of the program's life was not measured."""
+        self.out_of_room = False
+        """The window was closed early, while what it had recorded could still be kept."""
         if request.pid and self._measuring:
             self._cpu_seconds -= cpu_seconds(request.pid)
         sources.decoder.regions.switch(self._measuring, 0)
@@ -93,7 +99,7 @@ class Follower:
             )
             ended = target.wait(max(min(due_ns - now, self._longest_wait_ns), 0) / 1e9)
             now = time.monotonic_ns()
-            if ended or now >= closes_ns:
+            if ended or now >= closes_ns or self.out_of_room:
                 break
             try:
                 for switch in marks.requests() if marks else ():
@@ -104,13 +110,21 @@ class Follower:
                 self._set_measuring(target, self._switch is not False and now >= opens_ns)
                 if now >= self._marked_ns + self._window_ns:
                     self._mark()
+                    self.out_of_room = self._measuring and _is_nearly_full(self._sources.samples)
                 self._gather(_SETTLING_NS)
             except OSError as error:
                 failure, self._marked_ns = error, now  # the program is left to finish its work
         self.partial |= target.outcome is None
-        self._finish(target)
+        try:
+            self._finish(target)
+            self._sources.samples.flush()
+            self._sources.thread_energy.flush()
+        except OSError as error:
+            failure = failure or error
         if failure:
-            raise GreenccError(f"cannot keep the samples: {failure.strerror}; set TMPDIR elsewhere")
+            raise GreenccError(
+                f"cannot keep the samples: {failure.strerror}; set TMPDIR to a larger disk"
+            )
         user, system = self._cpu_seconds.tolist()
         system = min(max(system, 0), max(user + system, 0))  # the two are divided by coarse ticks
         total = max(float(self._cpu_seconds.sum()), 0)
@@ -131,7 +145,7 @@ class Follower:
         used = target.cpu_seconds()
         self._cpu_seconds += np.negative(used) if measuring else used
         if counters := self._sources.counters:
-            counters.switch(measuring)
+            counters.switch(measuring, last)
         self._gather(0, last)
         self._measuring = measuring
         self._sources.decoder.regions.switch(measuring, time.monotonic_ns())
@@ -167,6 +181,9 @@ class Follower:
             if source:
                 source.drain(sources.decoder, last)
         samples = sources.decoder.take_samples(now - settling_ns)
+        for path, inode in sources.decoder.files[self._files_held :]:
+            sources.held.hold(path, inode)
+            self._files_held += 1
         energy = sources.events.take(last) if sources.events else b""
         if self._measuring:
             sources.samples.write(samples)
@@ -174,3 +191,11 @@ class Follower:
         if sources.counters and now >= self._collected_ns + _COLLECTION_NS:
             self._collected_ns = now
             sources.counters.collect()
+        elif sources.counters:
+            sources.counters.notice()
+
+
+def _is_nearly_full(spool: Spool) -> bool:
+    disk = os.fstatvfs(spool.fileno())
+    free_blocks = disk.f_bavail if os.geteuid() else disk.f_bfree
+    return disk.f_blocks > 0 and free_blocks * disk.f_frsize < _LEAST_FREE_BYTES

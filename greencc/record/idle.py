@@ -2,13 +2,13 @@
 
 import hashlib
 import json
-import tempfile
 import time
 from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
+from greencc.cleanup import scratch_file
 from greencc.errors import GreenccError
 from greencc.files import write_cache
 from greencc.meters.meter import SECOND_NS, LoggedMeter, Meter, read_rows
@@ -62,7 +62,7 @@ def measure_idle(meter: Meter, seconds: float) -> tuple[list[float], float]:
     """Each channel's watts, and how many CPUs were busy meanwhile."""
     period = meter.period_ns / SECOND_NS
     time.sleep(max(period, 0.1))  # for the cores and the meter to settle after greencc's own work
-    with tempfile.TemporaryFile() as spool:
+    with scratch_file() as spool:
         with meter.polling(spool, []):
             start_ns, before_ns = time.monotonic_ns(), busy_ns()
             time.sleep(max(seconds, _FEWEST_UPDATES * period))

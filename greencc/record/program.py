@@ -6,10 +6,11 @@ import os
 import signal
 import subprocess
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Protocol
 
+from greencc.cleanup import killed_with_us
 from greencc.errors import GreenccError
 from greencc.record.recording import Outcome
 from greencc.record.request import Request
@@ -65,6 +66,8 @@ class Attached:
 
 
 class Program:
+    """One that has no streams of ours gets a session of its own, so all of it can be stopped."""
+
     def __init__(
         self,
         request: Request,
@@ -94,17 +97,30 @@ class Program:
             signal.pthread_sigmask(signal.SIG_SETMASK, held)
             for number, handler in handlers.items():
                 signal.signal(number, handler)
+        self._address = -self._process.pid if request.discard_output else self._process.pid
+        self._guard = ExitStack()
+        self._guard.enter_context(killed_with_us(self._address))
+
+    def close(self) -> None:
+        if self.outcome is None or (self._signals.interrupted and self._address < 0):
+            self._send(signal.SIGKILL)
+            self._process.wait()
+        self._guard.close()
+
+    def _send(self, number: int) -> None:
+        with suppress(ProcessLookupError, PermissionError):
+            os.kill(self._address, number)
 
     def wait(self, seconds: float) -> bool:
         while self._early:
             self._signals.interrupted |= self._early[-1] in INTERRUPTS
-            os.kill(self._process.pid, self._early.pop())
+            self._send(self._early.pop())
         if not self._has_ended():
             sent = self._signals.take(seconds)
             if sent and sent.si_signo in FORWARDED:
                 pid = self._process.pid
                 if not self._signals.reached(sent, pid) and sent.si_pid != pid:
-                    os.kill(pid, sent.si_signo)
+                    self._send(sent.si_signo)
             else:
                 self._has_ended()
         return self.outcome is not None
@@ -161,6 +177,7 @@ def _start(
             env=environment,
             close_fds=False,
             cwd=folder,
+            start_new_session=silent,
             preexec_fn=before_exec,
         )
     except OSError as error:

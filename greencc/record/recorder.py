@@ -2,13 +2,15 @@
 
 import os
 import shutil
-import tempfile
+import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
-from greencc.cleanup import scratch_folder
+import numpy as np
+
+from greencc.cleanup import scratch_file, scratch_folder
 from greencc.core.events import Decoder
 from greencc.errors import GreenccError
 from greencc.meters.choice import choose_meter
@@ -17,12 +19,16 @@ from greencc.meters.event_energy import open_event_energy
 from greencc.meters.meter import Meter, write_rows
 from greencc.record.exact import ExactTracers
 from greencc.record.follower import Follower, Sources
+from greencc.record.held import HeldFiles
 from greencc.record.idle import idle_power
+from greencc.record.losses import describe_losses
 from greencc.record.machine import describe_machine
+from greencc.record.packed import PackedRows
 from greencc.record.program import Attached, Program, Target, inherited_environment
-from greencc.record.recording import Idle, Readings, Recording, ThreadEnergy
+from greencc.record.recording import SAMPLE, Idle, Readings, Recording, ThreadEnergy
 from greencc.record.request import Request
 from greencc.record.signals import signals_held
+from greencc.record.survivors import survivors_warning
 from greencc.record.topology import read_topology
 from greencc.tracers.counters import Counters, MappedFile
 from greencc.tracers.marks import Marks
@@ -51,14 +57,17 @@ def record(request: Request) -> Iterator[Recording]:
     machine, working_folder = describe_machine(request.cpus), os.getcwd()
 
     with ExitStack() as spools, ExitStack() as lifetime:
-        samples, thread_energy, spool = (
-            spools.enter_context(tempfile.TemporaryFile()) for _ in range(3)
-        )
+        thread_energy, spool = (spools.enter_context(scratch_file()) for _ in range(2))
+        samples = PackedRows(spools.enter_context(scratch_file()), SAMPLE)
+        held = spools.enter_context(closing(HeldFiles()))
+        _hold_program(request, held)
+        began_ns = time.clock_gettime_ns(time.CLOCK_BOOTTIME)
         readings = _prepare_readings(meter, measured, spool, request, warnings) if meter else None
         signals = lifetime.enter_context(signals_held())
         attached = Attached(request.pid, signals) if request.pid else None
         folder = lifetime.enter_context(_shared_folder())
-        sources = Sources(samples, thread_energy, Decoder(unwind_rule if request.stacks else None))
+        decoder = Decoder(unwind_rule if request.stacks else None)
+        sources = Sources(samples, thread_energy, decoder, held)
         with ExitStack() as tracing:
             exact.start(spools, tracing)
             if meter and request.tracer == "none" and meter.period_ns <= RAPL_PERIOD_NS:
@@ -76,14 +85,19 @@ def record(request: Request) -> Iterator[Recording]:
             if session := exact.session:
                 session.on_ready = follower.restart
             hold = session.hold if session else None
-            target: Target = attached or Program(request, environment, signals, hold)
+            target: Target = attached or lifetime.enter_context(
+                closing(Program(request, environment, signals, hold))
+            )
             exact.check()
+            if not attached:  # whatever fails from here on, the program is left to finish its work
+                lifetime.callback(_wait_out, target, sources.counters)
             outcome = follower.follow(target)
-        lives_on = target.outcome is None and not attached
-        if not lives_on:
+        if attached or target.outcome:
+            if not attached and (left := survivors_warning(began_ns, decoder.names, folder)):
+                warnings.append(left)
             lifetime.close()
 
-        decoder, events = sources.decoder, sources.events
+        events, counters = sources.events, sources.counters
         sampler = sources.sampler if decoder.names else None
         recording = Recording(
             command=attached.command if attached else request.command,
@@ -92,11 +106,13 @@ def record(request: Request) -> Iterator[Recording]:
             marks=follower.marks,
             sampler=sampler.name if sampler else None,
             samples=samples,
-            files=[MappedFile(*file) for file in decoder.files],
-            counters=sources.counters.totals if sources.counters else {},
+            files=[held.as_loaded(MappedFile(*file)) for file in decoder.files],
+            counters=_counts(sources),
             readings=readings,
+            held=held,
+            counts_lost=bool(counters and (counters.damaged or counters.missing)),
             thread_names=decoder.names,
-            warnings=[*warnings, *_losses(sources)],
+            warnings=[*warnings, *describe_losses(sources, follower.out_of_room)],
             tracer="sample" if sampler else "count" if sources.counters else "none",
             attached=bool(attached),
             partial=follower.partial,
@@ -113,8 +129,26 @@ def record(request: Request) -> Iterator[Recording]:
             raise GreenccError("the program ended before the window began; use a shorter --delay")
         exact.complete(recording, spools)
         yield recording
-        if lives_on:
-            recording.status = _wait_out(target, sources.counters)
+        lifetime.close()
+        recording.status = (target.outcome and target.outcome.exit_code) or 0
+
+
+def _hold_program(request: Request, held: HeldFiles) -> None:
+    """Its libraries and children are held as they are seen, which may be too late."""
+    with suppress(OSError):
+        if request.pid:
+            link = f"/proc/{request.pid}/exe"
+            held.hold(os.readlink(link), through=link)
+        elif path := shutil.which(request.command[0]):
+            held.hold(os.path.realpath(path))
+
+
+def _counts(sources: Sources) -> dict[MappedFile, np.ndarray]:
+    totals: dict[MappedFile, np.ndarray] = {}
+    for seen, counts in sources.counters.totals.items() if sources.counters else ():
+        file = sources.held.as_loaded(seen)
+        totals[file] = counts + totals.get(file, 0)
+    return totals
 
 
 def _prepare_readings(
@@ -145,7 +179,7 @@ def _open_sources(
     if not request.pid:
         sources.marks = stack.enter_context(closing(Marks(folder)))
         if request.tracer != "none":
-            sources.counters = Counters(folder)
+            sources.counters = Counters(folder, sources.held.hold)
     for source in (sources.sampler, sources.marks, sources.counters):
         if source:
             source.prepare(environment)
@@ -166,38 +200,8 @@ def _open_sampler(folder: Path, stacks: bool) -> Sampler:
         return Timers(folder, stacks)
 
 
-def _wait_out(target: Target, counters: Counters | None) -> int:
+def _wait_out(target: Target, counters: Counters | None) -> None:
     """The program's new threads and children still make slots, which must not pile up."""
     while not target.wait(1):
         if counters:
             counters.collect()
-    return (target.outcome and target.outcome.exit_code) or 0
-
-
-def _losses(sources: Sources) -> Iterator[str]:
-    decoder, counters = sources.decoder, sources.counters
-    if sources.sampler and not decoder.names:
-        yield (
-            "Nothing could be sampled: perf_event_open is refused, and a static or set-user-ID "
-            "program loads no timers. Link it dynamically, or see `greencc doctor`."
-        )
-    if decoder.lost:
-        yield (
-            f"{decoder.lost} samples or region marks were lost because greencc could not keep up, "
-            "so some time is misplaced. Leave it a spare core, use --no-stacks, or mark less often."
-        )
-    if decoder.regions.unmatched:
-        yield (
-            f"greencc_end() was called {decoder.regions.unmatched} time(s) with no region open, "
-            "and ignored. End each region in the thread that began it."
-        )
-    if counters and counters.shared:
-        yield (
-            "A thread or child could not create a file for its counters and shared another's, so "
-            "counts may be low. It needs a free descriptor, and to stay the same user."
-        )
-    if counters and counters.damaged:
-        yield (
-            "The program wrote over some of its counters, which are left out. "
-            "Look for the stray write with -fsanitize=address."
-        )

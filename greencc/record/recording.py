@@ -10,8 +10,12 @@ import numpy as np
 from greencc.meters.meter import Channel
 from greencc.models.microarchitecture import Cpu
 from greencc.pt.trace import Trace
+from greencc.record.held import HeldFiles
+from greencc.record.packed import PackedRows
 from greencc.tracers.counters import MappedFile
 from greencc.tracers.valgrind import InstructionCounts
+
+Spool = BinaryIO | PackedRows
 
 SAMPLE = np.dtype(
     [
@@ -84,12 +88,15 @@ class Recording:
     outcome: Outcome
     marks: np.ndarray
     sampler: str | None
-    samples: BinaryIO
+    samples: Spool
     """Rows of SAMPLE, in order of time."""
     files: list[MappedFile]
     """What a sample's `file` refers to."""
     counters: dict[MappedFile, np.ndarray]
     readings: Readings | None
+    held: HeldFiles = field(default_factory=HeldFiles)
+    counts_lost: bool = False
+    """Some counters were damaged or missing, which a warning already says."""
     thread_names: dict[int, str] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
     tracer: str = "sample"
@@ -122,18 +129,21 @@ class Recording:
 class Rows:
     """Reads a spool of rows that start with a time, a span at a time, in bounded memory."""
 
-    def __init__(self, spool: BinaryIO, dtype: np.dtype) -> None:
+    def __init__(self, spool: Spool, dtype: np.dtype) -> None:
         spool.seek(0)
         self._spool, self._dtype = spool, dtype
         self._held = np.empty(0, dtype)
 
     def until(self, time_ns: int) -> np.ndarray:
         """The rows not yet taken, up to and including a time."""
-        while not len(self._held) or self._held["time_ns"][-1] <= time_ns:
-            data = self._spool.read(self._dtype.itemsize * 32768)
-            if not data:
+        pieces = [self._held]
+        while not len(pieces[-1]) or pieces[-1]["time_ns"][-1] <= time_ns:
+            if not (data := self._spool.read(self._dtype.itemsize * 32768)):
                 break
-            self._held = np.concatenate([self._held, np.frombuffer(data, self._dtype)])
+            pieces.append(np.frombuffer(data, self._dtype))
+        if len(pieces) > 1:  # as bytes, which is several times as fast as field by field
+            joined = np.concatenate([piece.view(np.uint8) for piece in pieces])
+            self._held = joined.view(self._dtype)
         count = self._held["time_ns"].searchsorted(time_ns, "right")
         taken, self._held = self._held[:count], self._held[count:]
         return taken

@@ -6,16 +6,16 @@ import resource
 import select
 import socket
 import subprocess
-import tempfile
 import threading
 import time
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
 
+from greencc.cleanup import killed_with_us, scratch_file
 from greencc.core.branches import read_tsc
 from greencc.paths import sysfs_root
 from greencc.pt.perf import complaint, environment, find_perf
@@ -169,7 +169,7 @@ class _Recorder:
         command += ["-m", f"{_DATA_PAGES},{_trace_pages()}", "-o", str(path)]
         command += ["--control", f"fd:{theirs.fileno()},{theirs.fileno()}"]
         command += ["--no-buildid", "--no-buildid-cache", "--no-bpf-event"]
-        with tempfile.TemporaryFile() as stderr:
+        with scratch_file() as stderr:
             with theirs:
                 # In a session of its own, the terminal's signals are left to the program.
                 self._process = subprocess.Popen(
@@ -181,6 +181,8 @@ class _Recorder:
                     pass_fds=[theirs.fileno()],
                     start_new_session=True,
                 )
+            self._running = ExitStack()
+            self._running.enter_context(killed_with_us(self._process.pid))
             if not self._tell("ping"):
                 self.stop()
                 stderr.seek(0)
@@ -200,7 +202,7 @@ class _Recorder:
             self._tell(f"{'enable' if tracing else 'disable'} {_EVENT_NAME}")
 
     def stop(self) -> None:
-        with self._control:
+        with self._control, self._running:
             with suppress(OSError):  # perf ends by itself with the last process that it traces
                 self._control.send(b"stop\n")
             try:

@@ -7,11 +7,12 @@ from pathlib import Path
 
 from greencc import core
 from greencc.core.events import Decoder, set_period
-from greencc.paths import cache_dir
+from greencc.paths import cache_dir, spare_cache_dir
 from greencc.tracers.ring import create_ring
 from greencc.tracers.sampler import PERIOD_NS
 
 LIBRARY = Path(core.__path__[0], "timers" + sysconfig.get_config_var("EXT_SUFFIX")).resolve()
+_SEPARATORS = {" ", ":"}
 
 
 class Timers:
@@ -22,13 +23,7 @@ class Timers:
         self._path = folder / "timer-ring"
         self._ring = create_ring(self._path)
         set_period(self._ring, PERIOD_NS)
-        self._library = LIBRARY
-        if {" ", ":"} & set(str(LIBRARY)):  # LD_PRELOAD has no way to quote these
-            # In the cache if possible, since a child may outlive the run and its folder.
-            kept = Path(cache_dir("preload"), f"{zlib.crc32(bytes(LIBRARY)):08x}.so")
-            self._library = folder / kept.name if {" ", ":"} & set(str(kept)) else kept
-            with suppress(FileExistsError):
-                self._library.symlink_to(LIBRARY)
+        self._library = _preloadable()
 
     def prepare(self, environment: dict[str, str]) -> None:
         environment["GREENCC_TIMER_RING"] = str(self._path)
@@ -46,6 +41,19 @@ class Timers:
 
     def close(self) -> None:
         self._ring.close()
+
+
+def _preloadable() -> Path:
+    """LD_PRELOAD cannot quote a space or a colon. A link is kept, for children that live on."""
+    if not _SEPARATORS & set(str(LIBRARY)):
+        return LIBRARY
+    folder = cache_dir("preload")
+    if _SEPARATORS & set(folder):
+        folder = spare_cache_dir("/tmp", "preload")
+    link = Path(folder, f"{zlib.crc32(bytes(LIBRARY)):08x}.so")
+    with suppress(FileExistsError):
+        link.symlink_to(LIBRARY)
+    return link
 
 
 def _append(environment: dict[str, str], name: str, item: str) -> None:

@@ -12,7 +12,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from greencc.cleanup import scratch_folder
+from greencc.cleanup import child, scratch_folder
 from greencc.errors import GreenccError
 from greencc.tracers.tools import Tool, find_tool
 from greencc.tracers.without_dwarf import copy_without_dwarf
@@ -97,13 +97,14 @@ class Rerun:
                 program = next((copy for copy, path in originals.items() if path == real), program)
             prefix = str(folder).replace("%", "%%")
             files = [f"--callgrind-out-file={prefix}/%p.out", f"--log-file={prefix}/%p.log"]
-            code = subprocess.run(
+            with child(
                 [self._valgrind.path, *_OPTIONS, *files, "--", program, *arguments],
                 stdin=subprocess.DEVNULL if self._position is None else None,
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,
                 env=environment,
-            ).returncode
+            ) as process:
+                code = process.wait()
             logs = {path.stem: _text(path) for path in folder.glob("*.log")}
             found = read_counts(folder, logs)
         code = code if code >= 0 else 128 - code

@@ -67,15 +67,22 @@ def test_an_interrupt_leaves_nothing_behind(tmp_path, number):
         preexec_fn=lambda: signal.signal(number, signal.SIG_DFL),
     ) as compiler:
         steps = []
-        while len(steps) < 4 and compiler.poll() is None:
+        while len(steps) < 5 and compiler.poll() is None:
             time.sleep(0.01)
             steps = children_of(compiler.pid) if list(tmp_path.glob("util-*.o")) else []
         compiler.send_signal(number)
         assert compiler.communicate()[1] == b""
     assert compiler.returncode == -number
-    assert len(steps) == 4
+    assert len(steps) == 5  # with the janitor
     assert not [step for step in steps if step.exists()]
     assert not list(tmp_path.iterdir())
+
+
+def test_a_python_without_memfd_create_takes_the_chain():
+    code = "import os, greencc.main; vars(os).pop('memfd_create', None); greencc.main.greencc()"
+    done = sh(sys.executable, "-c", code, "-c", UTIL, env=with_variables(GREENCC_VERBOSE=1))
+    assert "greencc: fused" not in done.stderr
+    assert Path("util.o").read_bytes().startswith(b"\x7fELF")
 
 
 def test_a_cold_cache_is_filled_once(tmp_path, toolchain):

@@ -53,24 +53,6 @@ def test_the_count_tracer_divides_by_counted_cost(built):
     )
 
 
-def test_a_stripped_program_keeps_its_counts():
-    program = build("branchy.c")
-    before = profile(program, "5000")["counted"]
-    sh("strip", program)
-    document = profile(program, "5000")
-    assert document["counted"] == before
-    assert any("stripped" in warning for warning in document["warnings"])
-
-
-@pytest.mark.parametrize(("change", "said"), [("rm app", "is gone"), ("mv new app", "rebuilt")])
-def test_a_binary_that_changes_during_the_run(built, change, said):
-    shutil.copy(built("branchy.c"), "app")
-    shutil.copy(built("lifetimes.c"), "new")
-    document = profile("sh", "-c", f"./app 5000; {change}")
-    assert any(said in warning for warning in document["warnings"])
-    assert "dense" not in [row["name"] for row in document["functions"]]
-
-
 def test_uninstrumented_cxx_is_named():
     Path("lib.cpp").write_text(
         "[[gnu::noinline]] void churn() { for (volatile long i = 0; i < 200000000; i = i + 1); }\n"

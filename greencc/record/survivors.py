@@ -1,0 +1,45 @@
+"""Finds the processes that a program left running, such as a child that became a daemon."""
+
+import os
+import time
+from collections.abc import Container
+from contextlib import suppress
+from pathlib import Path
+
+from greencc.record.load import TICK_NS
+from greencc.record.tasks import process_file, status_fields
+from greencc.reports.words import listed
+
+_START_FIELD = 19
+_GRACE_SECONDS = 0.05  # for those that the program told to end as it ended
+
+
+def survivors_warning(born_after_ns: int, sampled: Container[int], folder: Path) -> str | None:
+    """Ours are those that were sampled, or whose environment names the recorder's folder.
+
+    Neither sign is enough: there may be no sampler, and servers write a title over theirs.
+    """
+
+    def name_if_ours(pid: int) -> str | None:
+        with suppress(OSError, IndexError):
+            fields = status_fields(pid)
+            young = (int(fields[_START_FIELD]) + 1) * TICK_NS >= born_after_ns
+            alive = fields[0] != b"Z"
+            if (
+                young
+                and alive
+                and (pid in sampled or bytes(folder) in process_file(pid, "environ"))
+            ):
+                return Path(f"/proc/{pid}/comm").read_text(errors="replace").strip()
+        return None
+
+    pids = list(filter(name_if_ours, map(int, filter(str.isdigit, os.listdir("/proc")))))
+    time.sleep(_GRACE_SECONDS if pids else 0)
+    alive = {pid: name for pid in pids if (name := name_if_ours(pid))}
+    if not alive:
+        return None
+    return (
+        f"The program ended but left {listed([f'{name} ({pid})' for pid, name in alive.items()])} "
+        "running, whose later work is not in this profile. Keep a daemon in the foreground, or "
+        f"record it with `greencc run --pid {min(alive)}`."
+    )

@@ -1,0 +1,130 @@
+"""Programs that work against the recorder."""
+
+import os
+import shutil
+import subprocess
+
+import pytest
+from support import (
+    PROGRAMS,
+    build,
+    calls,
+    eventually,
+    function,
+    is_running,
+    paused,
+    profile,
+    report,
+    sh,
+    warned,
+)
+
+RUN = ["greencc", "run", "-o", "profile.greencc"]
+
+
+def test_closing_every_descriptor_loses_nothing(app, sampler):
+    document = profile(app, "close-all", launcher=sampler[1])
+    assert calls(document)["work"] == 3000
+    assert function(document, "main")["cpu_seconds"] > 0.15
+    assert not document["warnings"]
+
+
+def test_greencc_itself_may_start_with_no_streams(app):
+    sh("sh", "-c", '"$@" <&- >&- 2>&-', "sh", *RUN, app)
+    assert calls(report())["work"] == 1000
+
+
+@pytest.mark.parametrize(
+    ("skip", "value", "said"),
+    [
+        (4096, "0x4141414141414141", "wrote over"),
+        (4096, "0xffffffffffffffff", "wrote over"),
+        (4096, "0x7ffc00000000", "wrote over"),  # a pointer
+        (0, "0x4141414141414141", "wrote over"),
+        (0, "0", "wiped"),
+    ],
+)
+def test_scribbled_counters_are_left_out(app, skip, value, said):
+    document = profile(app, "scribble", "/slots/", skip, value)
+    assert warned(document, said)
+    assert not warned(document, "recorded none")
+    assert document["counted"]["instructions"] is None
+
+
+@pytest.mark.parametrize("value", ["0x4141414141414141", "0xffffffffffffffff", "9"])
+def test_a_scribbled_sample_ring_leaves_the_counts(app, built, value):
+    launcher = [built("refuses_perf.c", compiler="gcc")]
+    document = profile(app, "scribble", "timer-ring", 0, value, launcher=launcher)
+    assert calls(document)["work"] == 1000
+    assert document["cpu_seconds"] < 5
+
+
+def test_a_program_that_empties_tmpdir(app):
+    document = profile("sh", "-c", 'rm -r "$TMPDIR"/*; ./app; exit 3', status=3)
+    assert warned(document, "missing")
+
+
+@pytest.mark.parametrize("tracer", ["sample", "count", "none"])
+def test_a_daemon_is_named_and_left_whole(app, sampler, tracer):
+    with paused(*sampler[1], *RUN, "--tracer", tracer, app, "daemon") as run:
+        assert run.wait(60) == 0
+        assert warned(report(), f"left app ({run.program}) running")
+        assert run.communicate("\n")[0] == "whole\n"
+    eventually(lambda: not is_running(run.program))
+
+
+@pytest.mark.parametrize("change", ["rm app", "mv new app"])
+@pytest.mark.parametrize("command", [["./app", "wait"], ["sh", "-c", "./app wait; true"]])
+def test_a_binary_that_is_deleted_or_rebuilt_keeps_its_profile(
+    app, built, sampler, change, command
+):
+    shutil.copy(built("branchy.c"), "new")
+    with paused(*sampler[1], *RUN, *command) as run:
+        sh("sh", "-c", change)
+        run.communicate("\n")
+    document = report()
+    assert calls(document)["work"] == 3000
+    assert function(document, "main")["cpu_seconds"] > 0.45
+    assert function(document, "work")["file"] == str(PROGRAMS / "misbehaves.c")
+    assert warned(document, "replaced or deleted")
+
+
+def test_a_program_that_is_deleted_is_counted_without_a_sampler(app):
+    with paused(*RUN, "--tracer", "count", "sh", "-c", "./app wait; true") as run:
+        os.remove("app")
+        run.communicate("\n")
+    assert calls(report())["work"] == 3000
+
+
+@pytest.mark.parametrize("sampler", ["perf_event"], indirect=True)
+def test_attaching_to_a_deleted_program(app, sampler):
+    shutil.copy(shutil.which("yes"), "app")
+    with subprocess.Popen([app], stdout=subprocess.DEVNULL) as program:
+        os.remove("app")
+        sh(*RUN, "--pid", program.pid, "--duration", "1")
+        program.kill()
+    assert not warned(report(), "is gone")
+
+
+@pytest.mark.parametrize(("change", "kept"), [("cat new >app", False), ("touch app", True)])
+def test_a_binary_that_is_written_over_is_not_misread(app, built, change, kept):
+    # The same counters in other code, so that only its contents can tell.
+    shutil.copy(built("misbehaves.c", "-pthread", "-Dwork=other"), "new")
+    document = profile("sh", "-c", f"./app wait; {change}", input="\n")
+    assert warned(document, "written over") != kept
+    assert calls(document).get("work") == (3000 if kept else None)
+    assert "other" not in calls(document)
+
+
+def test_a_stripped_program_keeps_its_counts():
+    program = build("branchy.c")
+    before = profile(program, "5000")["counted"]
+    sh("strip", program)
+    document = profile(program, "5000")
+    assert document["counted"] == before
+    assert warned(document, "stripped")
+
+
+def test_with_no_unwind_tables_either_the_lost_counts_are_named():
+    program = build("branchy.c", "-s", "-fno-asynchronous-unwind-tables", "-fno-unwind-tables")
+    assert warned(profile(program, "50"), "no symbols or unwind tables")
