@@ -45,6 +45,12 @@ class _Commands(click.Group):
             command: click.Command = importlib.import_module(f"{__name__}.{cmd_name}").command
         return command
 
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        """Click would cut each summary at the end of its line."""
+        commands = {name: self.get_command(ctx, name) for name in self._names}
+        with formatter.section("Commands"):
+            formatter.write_dl([(n, c.get_short_help_str(200)) for n, c in commands.items() if c])
+
 
 @contextmanager
 def without_blas_threads() -> Iterator[None]:

@@ -1,15 +1,18 @@
 """Sets up a sampler, the counters and a meter, and runs a program under them."""
 
+import math
 import os
 import shutil
 import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
 
+from greencc.binary.unwind import Rule
 from greencc.cleanup import scratch_file, scratch_folder
 from greencc.core.events import Decoder
 from greencc.errors import GreenccError
@@ -66,7 +69,7 @@ def record(request: Request) -> Iterator[Recording]:
         signals = lifetime.enter_context(signals_held())
         attached = Attached(request.pid, signals) if request.pid else None
         folder = lifetime.enter_context(_shared_folder())
-        decoder = Decoder(unwind_rule if request.stacks else None)
+        decoder = Decoder(partial(_held_rule, held) if request.stacks else None)
         sources = Sources(samples, thread_energy, decoder, held)
         with ExitStack() as tracing:
             exact.start(spools, tracing)
@@ -141,6 +144,12 @@ def _hold_program(request: Request, held: HeldFiles) -> None:
             held.hold(os.readlink(link), through=link)
         elif path := shutil.which(request.command[0]):
             held.hold(os.path.realpath(path))
+
+
+def _held_rule(held: HeldFiles, path: str, inode: int, offset: int) -> Rule:
+    with suppress(GreenccError):
+        path = held.locate(MappedFile(path, inode), started_at=math.inf)
+    return unwind_rule(path, inode, offset)
 
 
 def _counts(sources: Sources) -> dict[MappedFile, np.ndarray]:

@@ -1,3 +1,5 @@
+"""What the user asked a run to do."""
+
 from dataclasses import dataclass, field
 
 TRACERS = ("pt", "sample", "count", "valgrind", "none")
@@ -23,4 +25,4 @@ class Request:
     no_aslr: bool = False
     """Ask for the same addresses in every run. A container may refuse."""
     discard_output: bool = False
-    """Give the program /dev/null for stdin and stdout."""
+    """Give the program /dev/null for stdin and stdout, and a session of its own."""
