@@ -117,7 +117,8 @@ cdef class Walker:
             self._thread = &self._threads[self._tid]
         cdef Thread* thread = self._thread
         cdef int flags = branch.flags & FLAGS_KNOWN
-        cdef int64_t now = max(self._context.time_ns, thread.time_ns)
+        # Half the range leaves room for sums. A trace that gets so far is refused later.
+        cdef int64_t now = max(min(self._context.time_ns, INT64_MAX // 2), thread.time_ns)
         # An interrupt names the instruction that it kept from running.
         cdef bint completed = not (
             flags & (FLAG_ASYNCHRONOUS | FLAG_ABORT) or flags == FLAG_BRANCH | FLAG_TRACE_END
@@ -182,10 +183,9 @@ cdef class Walker:
         self._slice_count += 1
 
     def lose_track(self, int32_t tid):
-        for other in self._tids():
-            if tid in (other, -1):
-                self._close(&self._threads[other])
-                self._threads[other].start = self._threads[other].stopped_at = 0
+        for each in self._tids() if tid == -1 else [tid]:
+            self._close(&self._threads[each])
+            self._threads[each].start = self._threads[each].stopped_at = 0
 
     def forget_code(self, int32_t pid):
         cdef Thread* thread

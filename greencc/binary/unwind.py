@@ -14,6 +14,7 @@ from greencc.binary.elf import Elf, records
 # Version 1 with the encodings that every linker writes: 4-byte offsets from the header.
 _INDEX_HEADER = bytes([1, 0x1B, 0x03, 0x3B])
 _STACK_AND_FRAME_POINTER = {"x86-64": (7, 6), "aarch64": (31, 29)}
+_LARGEST_FRAME_BYTES = 1 << 48
 
 BY_STACK_POINTER, BY_FRAME_POINTER, OUTERMOST, UNSUPPORTED = range(4)
 
@@ -51,7 +52,7 @@ class _Reader:
         while True:
             byte = self.fixed(1)
             value, shift = value | (byte & 127) << shift, shift + 7
-            if byte < 128:
+            if byte < 128 or shift > 64:
                 return value - (1 << shift) if signed and byte & 64 else value
 
     def skip_block(self) -> None:
@@ -65,7 +66,8 @@ class UnwindTable:
         index = elf.section(".eh_frame_hdr")
         pairs = records(index[12:] if index.startswith(_INDEX_HEADER) else b"", np.dtype("2<i4"))
         base = elf.sections[".eh_frame_hdr"].address if len(pairs) else 0
-        self._starts, self._entries = pairs.T.astype(np.int64, order="C") + base
+        # A damaged header may give any address. No code lies in the upper half.
+        self._starts, self._entries = pairs.T.astype(np.int64, order="C") + base % 2**62
         self._decoded: dict[int, tuple[list[int], list[Rule]]] = {}
 
     def extent(self, address: int) -> tuple[int, int] | None:
@@ -89,7 +91,7 @@ class UnwindTable:
         start, entry = int(self._starts[index]), int(self._entries[index])
         # An entry starts with its length, the distance back to its parent, an address and a size.
         size = int.from_bytes(self._elf.read(entry + 12, 4), "little")
-        return (start, size, entry) if address < start + size else None
+        return (start, size, entry) if 0 <= start <= address < start + size else None
 
     def _entry(self, address: int) -> _Reader:
         length = int.from_bytes(self._elf.read(address, 4), "little")
@@ -128,9 +130,11 @@ class _Machine:
         state = self.state
         kind = self._pointers.index(state.base) if state.base in self._pointers else UNSUPPORTED
         kind = OUTERMOST if state.return_offset is None else kind
-        offsets = (state.return_offset or 0, state.frame_pointer_offset)
+        offsets = (state.frame_size, state.return_offset or 0, state.frame_pointer_offset)
+        if max(map(abs, offsets)) > _LARGEST_FRAME_BYTES:
+            kind, offsets = UNSUPPORTED, (0, 0, 0)
         self.places.append(self._address)
-        self.rules.append(Rule(kind, state.frame_size, *offsets, self._start))
+        self.rules.append(Rule(kind, *offsets, self._start))
         self._address += units * self._code_unit
 
     def _saved(self, register: int, offset: int | None) -> None:

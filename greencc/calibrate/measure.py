@@ -2,16 +2,17 @@
 
 import os
 import subprocess
-import tempfile
 import time
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from greencc.calibrate.observations import CPU_TIME, Observations
 from greencc.calibrate.workloads import Workload, children_cpu_seconds
+from greencc.cleanup import child, scratch_file
 from greencc.errors import GreenccError
 from greencc.meters.meter import SECOND_NS, Meter, energy_at, read_rows
 from greencc.meters.pmu import open_task_event, scaled_count
@@ -43,7 +44,7 @@ def measure(
     meter: Meter, workloads: Iterable[Workload], events: Sequence[str], warnings: list[str]
 ) -> tuple[list[Run], np.ndarray]:
     """The runs, and the mean watts of each."""
-    with tempfile.TemporaryFile() as spool:
+    with scratch_file() as spool:
         with meter.polling(spool, warnings):
             runs = [_run(workload, events) for workload in workloads]
         rows = read_rows(spool, meter)
@@ -80,11 +81,8 @@ def _run(workload: Workload, names: Sequence[str]) -> Run:
     with ExitStack() as stack:
         events = {name: stack.enter_context(closing(open_task_event(name))) for name in names}
         start_ns, cpu_before, busy_before = time.monotonic_ns(), children_cpu_seconds(), busy_ns()
-        copies = []
-        for _ in range(workload.copies):
-            copy = subprocess.Popen(workload.command, stdout=subprocess.DEVNULL, env=environment)
-            copies.append(stack.enter_context(copy))
-            stack.callback(copy.kill)
+        start = partial(child, workload.command, stdout=subprocess.DEVNULL, env=environment)
+        copies = [stack.enter_context(start()) for _ in range(workload.copies)]
         statuses = [copy.wait() for copy in copies]
         end_ns, cpu_ns = time.monotonic_ns(), (children_cpu_seconds() - cpu_before) * SECOND_NS
         if any(statuses):

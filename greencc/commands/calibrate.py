@@ -1,8 +1,8 @@
 import json
-import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +12,9 @@ from greencc.calibrate.from_csv import read_observations
 from greencc.calibrate.machine import observe_machine
 from greencc.calibrate.measure import EVENTS
 from greencc.calibrate.observations import Models, fit_models
-from greencc.calibrate.workloads import Workload
+from greencc.commands.destinations import check_writable
 from greencc.commands.output import protect_inputs, report_file
+from greencc.commands.progress import with_progress
 from greencc.errors import GreenccError
 from greencc.meters.choice import require_meter
 from greencc.models.calibration import (
@@ -33,9 +34,12 @@ from greencc.reports.words import printable
 @click.option(
     "--seconds",
     type=click.FloatRange(0.01, 3600),
+    metavar="S",
     help="The length of each run. Default: 1, or ten updates of a slow meter.",
 )
-@click.option("--events", default=",".join(EVENTS), show_default=True, help="Events to weigh.")
+@click.option(
+    "--events", default=",".join(EVENTS), metavar="A,B", show_default=True, help="Events to weigh."
+)
 @click.option(
     "--csv",
     "table",
@@ -71,6 +75,7 @@ def command(
         path.unlink(missing_ok=True)
         return
     protect_inputs(output, [table, meter.removeprefix("csv:")], "the table of readings")
+    check_writable(None if dry_run else output)
     warnings: list[str] = []
     if table:
         seen = read_observations(table, power)
@@ -79,7 +84,8 @@ def command(
         found = require_meter(meter, "; or fit readings from elsewhere with --csv FILE")
         if not any(channel.in_total for channel in found.channels):
             raise GreenccError(f"{found.name} measures GPUs only; calibrate needs a CPU's meter")
-        seen, idle = observe_machine(found, names, seconds, _track, warnings)
+        track = partial(with_progress, label="Measuring")
+        seen, idle = observe_machine(found, names, seconds, track, warnings)
     models = fit_models(seen, output.stem if output else f"calibrated {cpu.name}")
     stored = None if dry_run else _write(models, output) if output else _store(cpu, models, idle)
     if form == "json":
@@ -98,12 +104,6 @@ def _event_names(listed: str) -> list[str]:
         if not event_code(name):
             raise GreenccError(f"no event is named {name}; use perf's generic names, or rNNNN")
     return names
-
-
-def _track(workloads: list[Workload]) -> Iterator[Workload]:
-    # It draws only between runs: an animation would be measured too.
-    with click.progressbar(workloads, label="Measuring", file=sys.stderr) as tracked:
-        yield from tracked
 
 
 def _write(models: Models, output: Path) -> str:

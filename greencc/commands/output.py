@@ -25,7 +25,8 @@ def report_file(path: Path | None) -> Iterator[TextIO]:
 
 
 def protect_inputs(output: Path | None, inputs: Iterable[Path | str | None], what: str) -> None:
-    """Refuse an -o that would replace one of the command's own inputs."""
-    for given in inputs if output and output.exists() else ():
-        if output and given and os.path.exists(given) and output.samefile(given):
-            raise GreenccError(f"{output} is {what}; give -o another name")
+    """Refuse an output that would replace one of the command's own inputs."""
+    if output and output.exists():
+        for given in filter(None, inputs):
+            if os.path.exists(given) and output.samefile(given):
+                raise GreenccError(f"{output} is {what}; give the output another name")

@@ -4,7 +4,9 @@ import os
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from greencc.compdb.jsonfile import Fields, read_json, write_json
+from greencc import limits
+from greencc.compdb.jsonfile import Fields, write_json
+from greencc.documents import read_json
 from greencc.driver.plan import Step
 from greencc.errors import GreenccError
 
@@ -27,10 +29,10 @@ class Job:
 
 
 def write_chains(path: Path, jobs: list[Job]) -> None:
-    write_json(path, {"schema": SCHEMA, "chains": [as_json(job) for job in jobs]})
+    write_json(path, {"schema": SCHEMA, "chains": [_as_json(job) for job in jobs]})
 
 
-def as_json(job: Job) -> dict[str, object]:
+def _as_json(job: Job) -> dict[str, object]:
     names = ("directory", "file", "output", "route", "reason", "temporaries")
     return {
         **{name: getattr(job, name) for name in names if getattr(job, name)},
@@ -39,11 +41,12 @@ def as_json(job: Job) -> dict[str, object]:
 
 
 def read_chains(path: Path) -> list[Job]:
-    document = read_json(path, _REMEDY)
+    document = read_json(path, limits.CHAIN_FILE_BYTES, _REMEDY)
     if not isinstance(document, dict) or not isinstance(document.get("chains"), list):
         raise GreenccError(f"{path} is not a chain file; {_REMEDY}")
     if document.get("schema") != SCHEMA:
-        raise GreenccError(f"{path} has schema {document.get('schema')!r}, not {SCHEMA}; {_REMEDY}")
+        schema = f"{document.get('schema')!r:.20}"
+        raise GreenccError(f"{path} has schema {schema}, not {SCHEMA}; {_REMEDY}")
     return [
         _job(Fields(chain, f"{path}: chain {index}"), path.parent)
         for index, chain in enumerate(document["chains"])

@@ -1,11 +1,14 @@
 """Reads compile_commands.json."""
 
 import os
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 
+from greencc import limits
 from greencc.compdb import shell
-from greencc.compdb.jsonfile import Fields, read_json
+from greencc.compdb.jsonfile import Fields
+from greencc.documents import read_json
 from greencc.errors import GreenccError
 
 _REMEDY = "give a compile_commands.json, as from `cmake -DCMAKE_EXPORT_COMPILE_COMMANDS=ON`"
@@ -20,7 +23,7 @@ class Entry:
 
 
 def read_database(path: Path) -> list[Entry]:
-    entries = read_json(path, _REMEDY)
+    entries = read_json(path, limits.DATABASE_BYTES, _REMEDY)
     if not isinstance(entries, list):
         raise GreenccError(f"{path} is not an array of entries; {_REMEDY}")
     return [
@@ -33,7 +36,7 @@ def _entry(fields: Fields, base: Path) -> Entry:
     return Entry(
         directory=os.path.abspath(base / fields.text("directory")),
         file=fields.text("file"),
-        arguments=_arguments(fields),
+        arguments=list(map(sys.intern, _arguments(fields))),  # most are those of every entry
         output=fields.text("output") if fields.has("output") else None,
     )
 

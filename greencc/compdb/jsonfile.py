@@ -1,42 +1,25 @@
-"""JSON files that people edit: tolerant of their editors, exact about what is wrong."""
+"""JSON files that people edit: laid out to be read, and exact about what is wrong in them."""
 
 import json
 import os
+from collections.abc import Iterator
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
 from greencc.errors import GreenccError
-
-
-def read_json(path: Path, remedy: str) -> Any:
-    try:
-        data = path.read_bytes()
-        # Paths and macros are bytes to a compiler, so those that are not UTF-8 are carried along.
-        return json.loads(data.decode(json.detect_encoding(data), "surrogateescape"))
-    except OSError as error:
-        raise GreenccError(f"cannot read {path}: {error.strerror}; {remedy}") from error
-    except json.JSONDecodeError as error:
-        where = f"line {error.lineno}, column {error.colno}"
-        raise GreenccError(f"{path} is not JSON ({where}: {error.msg}); {remedy}") from error
-    except (ValueError, RecursionError) as error:
-        raise GreenccError(f"{path} is not JSON ({error}); {remedy}") from error
+from greencc.files import replacing
 
 
 def write_json(path: Path, value: object) -> None:
     """Replace `path` in one step. A command stays on one line."""
-    text = f"{_layout(value, '')}\n".encode(errors="surrogateescape")
-    draft = path.with_name(f".{path.name}.{os.getpid()}")
-    try:
-        if path.is_symlink() or (path.exists() and not path.is_file()):  # such as /dev/stdout
-            path.write_bytes(text)
-        else:
-            draft.write_bytes(text)
-            draft.replace(path)
-    except OSError as error:
-        raise GreenccError(f"cannot write {path}: {error.strerror}; choose another -o") from error
-    finally:
-        if os.path.exists(draft):
-            draft.unlink()
+    in_place = path.is_symlink() or (path.exists() and not path.is_file())  # such as /dev/stdout
+    with (
+        nullcontext(path) if in_place else replacing(path) as draft,
+        open(draft, "w", encoding="utf-8", errors="surrogateescape") as file,
+    ):
+        file.writelines(_layout(value, ""))
+        file.write("\n")
 
 
 class Fields:
@@ -68,7 +51,7 @@ class Fields:
 
     def words(self, key: str) -> list[str]:
         value: list[str] = self._checked(key, list, "an array")
-        if not all(map(_is_word, value)):
+        if not set(map(type, value)) <= {str} or not _is_word("".join(value)):
             raise self.error(f'has something other than a plain string in "{key}"')
         return value
 
@@ -100,14 +83,15 @@ def _is_word(value: object) -> bool:
         return False
 
 
-def _layout(value: object, margin: str) -> str:
-    inner = f"{margin}  "
+def _layout(value: object, margin: str) -> Iterator[str]:
     if isinstance(value, dict):
-        rows = [f"{json.dumps(key)}: {_layout(item, inner)}" for key, item in value.items()]
-        opening, closing = "{}"
-    elif isinstance(value, list) and any(isinstance(item, dict) for item in value):
-        rows = [_layout(item, inner) for item in value]
-        opening, closing = "[]"
+        rows, brackets = [(f"{json.dumps(key)}: ", item) for key, item in value.items()], "{}"
+    elif isinstance(value, list) and value and isinstance(value[0], dict):
+        rows, brackets = [("", item) for item in value], "[]"
     else:
-        return json.dumps(value, ensure_ascii=False)
-    return f"{opening}\n{inner}" + f",\n{inner}".join(rows) + f"\n{margin}{closing}"
+        yield json.dumps(value, ensure_ascii=False)
+        return
+    for index, (label, item) in enumerate(rows):
+        yield f"{',' if index else brackets[0]}\n{margin}  {label}"
+        yield from _layout(item, f"{margin}  ")
+    yield f"\n{margin}{brackets[1]}" if rows else brackets

@@ -4,8 +4,9 @@ import os
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 
-from greencc.compdb.chainfile import Job, as_json
+from greencc.compdb.chainfile import Job
 from greencc.compdb.database import Entry
 from greencc.driver import options
 from greencc.driver.classify import Command
@@ -38,7 +39,12 @@ class Compile:
 def rewrite(entries: list[Entry], toolchain: Toolchain, settings: Settings) -> list[Job]:
     """One job for each distinct compile, in the database's order."""
     jobs = [job for entry in entries for job in _jobs(entry, toolchain, settings)]
-    return list({repr(as_json(job)): job for job in jobs}.values())
+    return list({_identity(job): job for job in jobs}.values())
+
+
+def _identity(job: Job) -> tuple[object, ...]:
+    steps = [(*step.arguments, *step.environment.items()) for step in job.steps]
+    return job.directory, job.file, job.output, *steps
 
 
 def compiles(entry: Entry) -> list[Compile] | None:
@@ -80,13 +86,12 @@ def _jobs(entry: Entry, toolchain: Toolchain, settings: Settings) -> Iterator[Jo
 def without_launchers(arguments: list[str]) -> tuple[dict[str, str], list[str]]:
     """The variables set in front of the compiler, and the command from the compiler on."""
     variables = {}
-    while len(arguments) > 1:
-        if assignment := _ASSIGNMENT.fullmatch(arguments[0]):
+    for start, (word, following) in enumerate(pairwise(arguments)):
+        if assignment := _ASSIGNMENT.fullmatch(word):
             variables[assignment[1]] = assignment[2]
-        elif os.path.basename(arguments[0]) not in _LAUNCHERS or arguments[1].startswith("-"):
-            break
-        arguments = arguments[1:]
-    return variables, arguments
+        elif os.path.basename(word) not in _LAUNCHERS or following.startswith("-"):
+            return variables, arguments[start:]
+    return variables, arguments[-1:]
 
 
 def _units(command: Command, entry: Entry) -> Iterator[tuple[str, str | None, list[str]]]:

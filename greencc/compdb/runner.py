@@ -5,9 +5,11 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
+from greencc.cleanup import child, temporary
 from greencc.compdb.chainfile import Job
 from greencc.driver.plan import Step
 
@@ -58,16 +60,18 @@ class Runner:
     def _run_job(self, index: int, job: Job) -> None:
         printed = bytearray()
         failure = None
-        for step in job.steps:
-            if cause := self._run_step(job, step, printed):
-                failure = Failure(index, job, step, cause)
-                break
-        unwanted = [] if self._keep_temporaries else job.temporaries
-        if failure and job.output:
-            unwanted = [*unwanted, job.output]
-        for path in (Path(job.directory, name) for name in unwanted):
-            if path.is_file():
-                path.unlink()
+        with ExitStack() as unwanted:
+            for name in [] if self._keep_temporaries else job.temporaries:
+                # A chain file is edited by hand, and may name a folder or a device.
+                path = Path(os.path.abspath(os.path.join(job.directory, name)))
+                if path.is_file() or not os.path.lexists(path):
+                    unwanted.enter_context(temporary(path))
+            for step in job.steps:
+                if cause := self._run_step(job, step, printed):
+                    failure = Failure(index, job, step, cause)
+                    break
+        if failure and job.output and (output := Path(job.directory, job.output)).is_file():
+            output.unlink()
         with self._lock:
             if not self._interrupted:
                 self._failure = self._failure or failure
@@ -79,27 +83,28 @@ class Runner:
 
     def _run_step(self, job: Job, step: Step, printed: bytearray) -> str | None:
         """Why the step failed, or None."""
-        with self._lock:
-            if self._interrupted:
-                return "was interrupted"
-            try:
-                process = _start(job, step)
-            except OSError as error:
-                return f"could not start ({error.filename}: {error.strerror})"
-            self._processes.add(process)
-        printed += process.communicate()[0]
-        with self._lock:
-            self._processes.remove(process)
+        with ExitStack() as running:
+            with self._lock:
+                if self._interrupted:
+                    return "was interrupted"
+                try:
+                    process = running.enter_context(_start(job, step))
+                except OSError as error:
+                    return f"could not start ({error.filename}: {error.strerror})"
+                self._processes.add(process)
+            printed += process.communicate()[0]
+            with self._lock:
+                self._processes.remove(process)
         if process.returncode < 0:
             return f"was killed by signal {-process.returncode}"
         return f"exited with {process.returncode}" if process.returncode else None
 
 
-def _start(job: Job, step: Step) -> subprocess.Popen[bytes]:
+def _start(job: Job, step: Step) -> AbstractContextManager[subprocess.Popen[bytes]]:
     if job.output and os.path.isdir(job.directory):
         # Some build tools make an object's folder only as they compile it.
         Path(job.directory, job.output).parent.mkdir(parents=True, exist_ok=True)
-    return subprocess.Popen(
+    return child(
         step.arguments,
         cwd=job.directory,
         # Clang takes the directory that it records in debug information from PWD.

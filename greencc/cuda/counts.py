@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
+from greencc import limits
 from greencc.cuda.flow import Flow, find_loops
 from greencc.cuda.kinds import classify
 from greencc.cuda.launch import Launch
@@ -10,9 +11,6 @@ from greencc.cuda.opcodes import KNOWN
 from greencc.cuda.ptx import NAMES, Function, Module
 from greencc.cuda.trips import constant_trips
 from greencc.cuda.values import Definitions
-
-MOST_CALL_DEPTH = 64
-MOST_EXECUTED = 10**30
 
 
 @dataclass(frozen=True)
@@ -78,8 +76,8 @@ class InstructionCounter:
     def _body(self, function: Function) -> _Body:
         if function.name in self._bodies:
             return self._bodies[function.name]
-        if len(self._calling) == MOST_CALL_DEPTH:
-            problem = f"calls nest over {MOST_CALL_DEPTH} deep, the limit; inline some"
+        if len(self._calling) == limits.PTX_CALL_NESTING:
+            problem = f"calls nest over {limits.PTX_CALL_NESTING} deep, the limit; inline some"
             raise self._module.error(function.line, problem)
         kinds, flow = classify(function), Flow(function)
         body = self._bodies[function.name] = _Body(Counter(kinds))
@@ -95,8 +93,8 @@ class InstructionCounter:
                 elif instruction.opcode not in KNOWN:
                     body.warnings.append(f"{instruction.opcode} is new, and counts as other.")
         self._calling.pop()
-        if body.executed.total() > MOST_EXECUTED:
-            problem = f"a thread would run over {MOST_EXECUTED:.0e} instructions; lower --loops"
+        if body.executed.total() > (most := limits.PTX_EXECUTED):
+            problem = f"a thread would run over {most:.0e} instructions; lower --loops"
             raise self._module.error(function.line, problem)
         return body
 

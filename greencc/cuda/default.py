@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from greencc.cuda.stored import read_json
+from greencc.documents import read_stored
 
 FORMAT = 1
 SHIPPED = Path(__file__).with_name("default.json")
@@ -23,4 +23,5 @@ class DefaultModel:
 
 
 def default_model() -> DefaultModel:
-    return read_json(SHIPPED, FORMAT, lambda d: DefaultModel(**d["model"]), "install greencc again")
+    remedy = "install greencc again"
+    return read_stored(SHIPPED, FORMAT, lambda values: DefaultModel(**values["model"]), remedy)

@@ -45,9 +45,8 @@ def correlations(table: Table) -> tuple[list[str], np.ndarray]:
     inputs = model_inputs(filled(table.columns, _spans(table.columns)))
     order = dict.fromkeys(name for name in (*_PREFERRED, *table.columns) if name in table.columns)
     names = [name for name in order if np.ptp(inputs[name])]
-    return names, np.atleast_2d(np.corrcoef([inputs[name] for name in names])) if names else np.eye(
-        0
-    )
+    rows = [inputs[name] for name in names]
+    return names, np.atleast_2d(np.corrcoef(rows)) if rows else np.eye(0)
 
 
 def prune(table: Table, threshold: float) -> dict[str, str]:

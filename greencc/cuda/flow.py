@@ -4,10 +4,10 @@ from collections.abc import Container, Iterable
 from dataclasses import dataclass
 from itertools import pairwise
 
+from greencc import limits
 from greencc.cuda.ptx import Function, Module
 from greencc.estimate.loops import cycles
 
-MOST_LOOP_DEPTH = 32
 _TRANSFERS = ("bra", "brx", "ret", "exit", "trap")
 
 
@@ -72,8 +72,8 @@ def find_loops(flow: Flow, module: Module) -> list[Loop]:
         entries = {block for block in body if not block or not body.issuperset(flow.sources[block])}
         inner = list(cycles(flow.successors, body - entries))
         loops.append(Loop(depth, entries, body, body.difference(*inner)))
-        if depth > MOST_LOOP_DEPTH:
-            problem = f"loops nest over {MOST_LOOP_DEPTH} deep, the limit; flatten them"
+        if depth > limits.PTX_LOOP_NESTING:
+            problem = f"loops nest over {limits.PTX_LOOP_NESTING} deep, the limit; flatten them"
             raise module.error(flow.line(loops[-1]), problem)
         pending += [(depth + 1, cycle) for cycle in inner]
     return sorted(loops, key=flow.line)

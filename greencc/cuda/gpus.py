@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from greencc.cuda.launch import MOST_BLOCK_THREADS
-from greencc.cuda.stored import config_folder, read_json
+from greencc.documents import checked, read_stored
 from greencc.errors import GreenccError
+from greencc.paths import config_dir
 
 FORMAT = 1
 _SHIPPED = Path(__file__).with_name("gpus.json")
@@ -70,13 +71,13 @@ def key(name: str) -> str:
 
 
 def user_path() -> Path:
-    return config_folder() / "gpus.json"
+    return Path(config_dir("cuda"), "gpus.json")
 
 
 def read_gpus() -> GpuTable:
     table = GpuTable({}, {})
     for path in filter(Path.exists, (_SHIPPED, user_path())):
-        read_json(path, FORMAT, partial(_extend, table), "mend it as docs/cuda.md shows")
+        read_stored(path, FORMAT, partial(_extend, table), "mend it as docs/cuda.md shows")
     return table
 
 
@@ -95,7 +96,7 @@ def _extend(table: GpuTable, document: dict[str, Any]) -> None:
         count, idle, limit = row["multiprocessors"], row["idle_watts"], row["limit_watts"]
         if not _is_count(count) or not 0 <= idle < limit < 1e5:
             raise ValueError(f"{name!r} needs whole multiprocessors, and idle below its limit")
-        gpu = Gpu(name, capability, table.architectures[capability], count, idle, limit)
+        gpu = checked(Gpu(name, capability, table.architectures[capability], count, idle, limit))
         table.gpus.update(dict.fromkeys(map(key, [name, *row.get("aliases", [])]), gpu))
 
 

@@ -8,10 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from greencc.cuda.gpus import key
-from greencc.cuda.inputs import Columns, model_inputs
+from greencc import limits
+from greencc.cuda.gpus import key, user_path
+from greencc.cuda.inputs import MOST_VALUE, Columns, model_inputs
 from greencc.cuda.kinds import KINDS
-from greencc.cuda.stored import config_folder, read_json
+from greencc.documents import checked, read_stored
 from greencc.files import replacing
 
 FORMAT = 1
@@ -106,7 +107,7 @@ def filled(columns: Columns, spans: dict[str, Span]) -> Columns:
 
 
 def model_path(gpu_name: str) -> Path:
-    return config_folder() / f"model-{key(gpu_name)}.json"
+    return user_path().with_name(f"model-{key(gpu_name)}.json")
 
 
 def write_model(model: Model, path: Path) -> None:
@@ -117,7 +118,8 @@ def write_model(model: Model, path: Path) -> None:
 
 
 def read_model(path: Path) -> Model:
-    return read_json(path, FORMAT, _model, "make a model with `greencc cuda train`")
+    remedy = "make a model with `greencc cuda train`"
+    return read_stored(path, FORMAT, _model, remedy, limits.MODEL_BYTES)
 
 
 def _model(document: dict[str, Any]) -> Model:
@@ -147,12 +149,12 @@ def _model(document: dict[str, Any]) -> Model:
         and model.watts.least > 0 < low <= 1 <= high
     ):
         raise ValueError("its parts do not fit together")
-    return model
+    return checked(model)
 
 
 def _numbers(values: list[float]) -> np.ndarray:
     numbers = np.array(values, float)
-    if numbers.ndim != 1 or not (abs(numbers) < 1e100).all():
+    if numbers.ndim != 1 or not (abs(numbers) < MOST_VALUE).all():
         raise ValueError("a number is missing or out of range")
     return numbers
 

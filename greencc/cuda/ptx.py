@@ -2,19 +2,20 @@
 
 import math
 import re
+import sys
 from dataclasses import dataclass, field
+from functools import lru_cache
 
+from greencc import limits
 from greencc.cuda.opcodes import ARITHMETIC, KNOWN, KNOWN_VERSION
 from greencc.errors import GreenccError
-
-MOST_NESTING = 64
 
 _NAME = r"[A-Za-z_$%][\w$]*"
 _COMMENT_OR_STRING = re.compile(r'//[^\n]*|/\*.*?(?:\*/|\Z)|"[^"\n]*"', re.DOTALL)
 _TOKEN = re.compile(
     rf"""(?P<brace>[{{}}])
     | \.version\s+(?P<version>\d{{1,3}}\.\d{{1,3}})
-    | \.target\s+(?:sm|compute)_(?P<target>\d{{1,4}})\w*(?:\s*,\s*\w+)*
+    | \.target\s+(?:sm|compute)_(?P<target>\d{{1,4}})\w*(?:\s*,\s*\w+){{0,9}}
     | \.address_size\s+\d+ | (?:\.file|\.loc|@@DWARF)\s[^\n]* | \.section\s[^}}]*}}
     | (?P<label>{_NAME})\s*:(?!:)
     | (?P<header>(?:\.(?:visible|extern|weak)\s+){{0,3}}\.(?:entry|func)\b[^{{;]*[{{;])
@@ -30,13 +31,12 @@ _INSTRUCTION = re.compile(rf"(?:@(!?)\s*({_NAME})\s+)?([a-z][\w.:]*)(.*)", re.DO
 _OPERAND = re.compile(r"((?:[^,{}\[\]()]|\{[^{}]*\}|\[[^\[\]]*\]|\([^()]*\))+)(?:,|\Z)")
 _RUN_TOGETHER = re.compile(r"[\w\]})]\s+[\w%$@.]")
 _TYPE = re.compile(r"\.[bsuf](8|16|32|64|128)(x2)?\b")
-_VARIABLE = re.compile(rf"(?<![\w.$])({_NAME})((?:\s*\[\s*\d{{0,12}}\s*\]){{0,8}})")
+_VARIABLE = re.compile(rf"(?<![\w.$])({_NAME})((?:\s*\[\s*(?:\d{{1,12}}\s*)?\]){{0,8}})")
 _DIRECTIVES = {
     *("reg", "local", "param", "shared", "const", "global", "tex", "pragma", "alias"),
     *("visible", "extern", "weak", "common", "branchtargets", "calltargets", "callprototype"),
 }
 _SPACE = re.compile(r"\s*")
-_MOST_INSTRUCTION_LETTERS = 20_000
 NAMES = re.compile(rf"(?<![\w.$]){_NAME}")
 
 _Scope = tuple[int, ...]
@@ -47,7 +47,7 @@ _Scope = tuple[int, ...]
 class Instruction:
     line: int
     opcode: str
-    modifiers: list[str]
+    modifiers: tuple[str, ...]
     operands: list[str]
     guard: str | None = None
     negated: bool = False
@@ -93,6 +93,7 @@ class _Parser:
         self._label = ""
         self._labels: dict[tuple[_Scope, str], int | list[str]] = {}
         self._branches: list[tuple[Instruction, _Scope]] = []
+        self._target_count = 0
 
     def parse(self) -> Module:
         text, counted, end = self._text, 0, 0
@@ -114,6 +115,8 @@ class _Parser:
         return self._module
 
     def _take(self, kind: str, text: str, position: int) -> None:
+        if kind != "directive" and len(text) > (most := limits.PTX_STATEMENT_BYTES):
+            raise self._malformed(f"this statement is over the limit of {limits.size(most)}")
         if kind == "version":
             self._module.version = tuple(map(int, text.split(".")))
         elif kind == "target":
@@ -131,8 +134,8 @@ class _Parser:
                 raise self._malformed(f"the label {text} is defined twice")
             self._label, self._labels[self._scope, text] = text, len(self._function.instructions)
         elif text == "{":
-            if len(self._scope) == MOST_NESTING:
-                raise self._error(f"braces nest over {MOST_NESTING} deep, the limit; flatten them")
+            if len(self._scope) == (most := limits.PTX_BRACE_NESTING):
+                raise self._error(f"braces nest over {most} deep, the limit; flatten them")
             self._scope += (position,)
         else:
             self._scope = self._scope[:-1]
@@ -159,6 +162,9 @@ class _Parser:
             found = self._look_up(branch.operands[-1], branch, scope)
             ends = [self._look_up(n, branch, scope) for n in found] if type(found) is list else []
             branch.targets = tuple(end for end in (found, *ends) if isinstance(end, int))
+            self._target_count += len(branch.targets)
+            if self._target_count > (most := limits.PTX_BRANCH_TARGETS):
+                raise self._malformed(f"branches are over the limit of {most:,} targets")
         self._function, self._labels, self._branches = None, {}, []
 
     def _look_up(self, label: str, branch: Instruction, scope: _Scope) -> int | list[str]:
@@ -187,15 +193,15 @@ class _Parser:
 
     def _instruction(self, text: str) -> Instruction:
         found = _INSTRUCTION.match(text)
-        if found is None or len(text) > _MOST_INSTRUCTION_LETTERS:
+        if found is None:
             raise self._malformed(f"{_excerpt(text)} is not an instruction")
         negated, guard, name, rest = found.groups()
-        opcode, *modifiers = name.split(".")
+        opcode, modifiers = _split_name(name)
         if opcode not in KNOWN and self._module.version <= KNOWN_VERSION:
             raise self._malformed(f"{_excerpt(opcode)} is not a PTX instruction")
         rest, operands, end = rest.strip(), [], 0
         while operand := _OPERAND.match(rest, end):
-            operands.append(operand[1].strip())
+            operands.append(sys.intern(operand[1].strip()))
             end = operand.end()
         if end < len(rest) or rest.endswith(",") or not all(operands) or _RUN_TOGETHER.search(rest):
             raise self._malformed(f"{_excerpt(text)} lacks a `;`, comma, operand or bracket")
@@ -212,6 +218,12 @@ class _Parser:
 
     def _malformed(self, problem: str) -> GreenccError:
         return self._error(f"{problem}; mend it, or generate the PTX again")
+
+
+@lru_cache(4096)  # instructions share these, which saves much of their memory
+def _split_name(name: str) -> tuple[str, tuple[str, ...]]:
+    opcode, *modifiers = name.split(".")
+    return opcode, tuple(modifiers)
 
 
 def _excerpt(text: str) -> str:

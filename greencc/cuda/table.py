@@ -1,5 +1,6 @@
 """Reads a training table: features of launches, and the watts measured for each."""
 
+import math
 import re
 from collections.abc import Sequence
 from contextlib import suppress
@@ -8,18 +9,15 @@ from pathlib import Path
 
 import numpy as np
 
+from greencc import limits
 from greencc.cuda.features import FEATURES, RESOURCES
-from greencc.cuda.gpus import key
+from greencc.cuda.gpus import key, read_gpus
 from greencc.cuda.inputs import MOST_VALUE, Columns
-from greencc.cuda.stored import MIB, read_limited
 from greencc.errors import GreenccError
 from greencc.meters.spreadsheet import Sheet, read_sheet, words
 from greencc.meters.wattmeter_csv import WATTS, columns_in, unit_of
 
 FORMAT = 1
-MOST_BYTES = 8 * MIB
-MOST_ROWS = 10_000
-MOST_COLUMNS = 200
 
 _LABELS = {"", "program", "kernel", "gpu", "format", "basis", "sr_no", "no", "id", "index"}
 # The second names are those of Alavani and Sarkar's tables.
@@ -59,8 +57,10 @@ class Table:
         )
 
 
-def read_table(path: Path, warnings: list[str], all_columns: bool = False) -> Table:
-    """Unless `all_columns`, only those that `cuda features` gives."""
+def read_table(
+    path: Path, warnings: list[str], all_columns: bool = False, gpu: str | None = None
+) -> Table:
+    """Unless `all_columns`, only those that `cuda features` gives. `gpu` overrules the table's."""
     sheet = _read_sheet(path)
     names = [_name(heading) for heading in sheet.headings]
     watts = _watts(sheet)
@@ -90,18 +90,19 @@ def read_table(path: Path, warnings: list[str], all_columns: bool = False) -> Ta
         problem = "there is no `program` or `kernel` name; add one, so that it can be held out"
         raise sheet.error(int(nameless.argmax()), problem)
     columns = _features(sheet, names, measured, all_columns, warnings)
-    table = Table(
-        columns, watts, programs, programs + "/" + kernels, min(gpus.values(), default=None)
-    )
-    return table.rows(measured)
+    if (gpu := gpu or min(gpus.values(), default=None)) and (
+        known := read_gpus().gpus.get(key(gpu))
+    ):
+        gpu = known.name
+    return Table(columns, watts, programs, programs + "/" + kernels, gpu).rows(measured)
 
 
 def _read_sheet(path: Path) -> Sheet:
-    read_limited(path, MOST_BYTES, "train on fewer rows")
     sheet = read_sheet(path, _is_header, "`watts`, and as `cuda features` names them")
-    if len(sheet.rows) > MOST_ROWS or len(sheet.headings) > MOST_COLUMNS:
+    rows, columns = limits.TRAINING_ROWS, limits.TRAINING_COLUMNS
+    if len(sheet.rows) > rows or len(sheet.headings) > columns:
         raise GreenccError(
-            f"{path} is over the limit of {MOST_ROWS} rows or {MOST_COLUMNS} columns; cut it down"
+            f"{path} is over the limit of {rows} rows or {columns} columns; cut it down"
         )
     return sheet
 
@@ -134,7 +135,7 @@ def _numbers(sheet: Sheet, column: int) -> np.ndarray:
         (line, [*cells[:column], "", *cells[column + 1 :]] if re.fullmatch(r"\D+", cell) else cells)
         for (line, cells), cell in zip(sheet.rows, sheet.cells(column), strict=True)
     ]
-    return replace(sheet, rows=rows).numbers(column)
+    return replace(sheet, rows=rows).numbers(column, most=math.inf)
 
 
 def _features(
@@ -148,7 +149,7 @@ def _features(
             read[name] = _numbers(sheet, column)
         elif all_columns and name not in _LABELS and not unit_of(name, WATTS):
             with suppress(GreenccError):  # a column of text
-                read.setdefault(name, sheet.numbers(column))
+                read.setdefault(name, sheet.numbers(column, most=math.inf))
     usable = {name: np.where((v >= 0) & (v < MOST_VALUE), v, np.nan) for name, v in read.items()}
     gaps = {name: int(np.isnan(values[rows]).sum()) for name, values in usable.items()}
     columns = {name: values for name, values in usable.items() if gaps[name] * 2 < rows.sum()}

@@ -1,6 +1,5 @@
 """Gets PTX from a file, through nvcc or clang if need be, and asks ptxas about its kernels."""
 
-import codecs
 import os
 import re
 import shutil
@@ -9,14 +8,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from greencc import limits
 from greencc.cleanup import scratch_folder
-from greencc.cuda.stored import MIB, read_limited
 from greencc.driver.toolchain import find_toolchain
 from greencc.errors import GreenccError
 from greencc.paths import shipped
+from greencc.reading import decode, read_limited
 from greencc.reports.words import printable
 
-MOST_PTX_BYTES = 16 * MIB
 _TOOL_SECONDS = 600
 _NEWEST_CLANG_TARGET = 90
 _OFFERED = re.compile(r"(?:^|')sm_(\d+)(?:'|$)", re.MULTILINE)
@@ -31,7 +30,7 @@ class Resources:
 
 
 def read_ptx(path: Path, target: int, compiler: str = "auto", flags: Sequence[str] = ()) -> str:
-    data = read_limited(path, MOST_PTX_BYTES, "keep only the kernels that matter")
+    data = read_limited(path, limits.PTX_BYTES, "name a file with only the kernels that matter")
     if path.suffix.lower() == ".cu":
         with scratch_folder() as folder:
             output = Path(folder, f"{path.stem}.ptx")
@@ -41,9 +40,7 @@ def read_ptx(path: Path, target: int, compiler: str = "auto", flags: Sequence[st
                 tool, problem = Path(command[0]).name, _first_error(result.stderr)
                 raise GreenccError(f"{tool} cannot compile {path}: {problem}; mend it, or give PTX")
             return read_ptx(output, target)
-    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    text = data.decode("utf-16" if wide else "utf-8-sig", "replace").rstrip("\0\x1a")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    return decode(data).rstrip("\0\x1a").replace("\r\n", "\n").replace("\r", "\n")
 
 
 def _compile_command(target: int, compiler: str) -> list[str]:

@@ -38,6 +38,11 @@ class Training:
     importance: dict[str, float]
     """Each input's share of what moves a new kernel's prediction, the largest first."""
 
+    @property
+    def beats_the_mean(self) -> bool:
+        own, mean = (self.scores[name]["held_out"] for name in (self.model.method, "mean"))
+        return own.rmsd_watts < mean.rmsd_watts
+
 
 def train(table: Table, method: str, threshold: float) -> Training:
     rows, programs = len(table.watts), len(set(table.programs))

@@ -11,7 +11,9 @@ from greencc.cuda.flow import Flow, Loop
 from greencc.cuda.launch import WARP_THREADS, Launch
 from greencc.cuda.ptx import NAMES, Instruction
 
+# Past these a value is unknown, so that the work for one loop does not grow with the function.
 _MOST_DEPTH = 40
+_MOST_VALUES = 5000
 _MOST_BLOCKS_SEARCHED = 500
 _LITERAL = re.compile(r"(-?)(?:0[xX]([\da-fA-F]{1,16})|0([0-7]{0,22})|([1-9]\d{0,19}))U?")
 _INTEGER_TYPE = re.compile(r"([sub])(8|16|32|64)")
@@ -74,7 +76,7 @@ class Definitions:
                 found.add(writers[position - 1])
             elif block == header:
                 found.add(_ENTERED)
-            elif not block or len(seen) > _MOST_BLOCKS_SEARCHED:
+            elif not block or len(seen) + len(self.flow.sources[block]) > _MOST_BLOCKS_SEARCHED:
                 return set()
             else:
                 sources = set(self.flow.sources[block]) - seen
@@ -115,6 +117,8 @@ class Values:
 
     def _entering(self, name: str, iteration: int | None) -> int | None:
         sources, inside = self._flow.sources[self.header], self._loop.blocks
+        if len(sources) > _MOST_BLOCKS_SEARCHED:
+            return None
         ends = {source: self._flow.blocks[source].stop for source in sources}
         unchanged = all(
             self._definitions.reaching(name, source, ends[source], self.header) == {_ENTERED}
@@ -129,7 +133,8 @@ class Values:
         return values.pop() if len(values) == 1 else None
 
     def _at(self, index: int, iteration: int | None) -> int | None:
-        if (index, iteration) not in self._known and self._depth < _MOST_DEPTH:
+        has_room = self._depth < _MOST_DEPTH and len(self._known) < _MOST_VALUES
+        if (index, iteration) not in self._known and has_room:
             self._known[index, iteration] = None  # a value that depends on itself is unknown
             self._depth += 1
             self._known[index, iteration] = self._evaluate(index, iteration)

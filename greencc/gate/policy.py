@@ -1,6 +1,5 @@
 """How large a rise fails, and in which code: the options and the config file."""
 
-import codecs
 import re
 import sys
 from collections.abc import Iterator
@@ -9,7 +8,10 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
+from greencc import limits
+from greencc.documents import TOO_DEEP, is_too_deep
 from greencc.errors import GreenccError
+from greencc.reading import decode, read_limited
 
 if sys.version_info >= (3, 11):
     import tomllib
@@ -18,6 +20,7 @@ else:
 
 _NUMBER = r"\+?(\d{1,12}(?:\.\d*)?|\.\d+)\s*"
 _PREFIXES = {"k": 1e3, "": 1.0, "m": 1e-3, "u": 1e-6, "µ": 1e-6, "μ": 1e-6, "n": 1e-9}
+_STRING_OR_COMMENT = re.compile(r""""(?:\\.|[^"\\\n])*"?|'[^'\n]*'?|#.*""")
 _KEYS = ("fail_above", "floor", "exclude", "tests")
 
 
@@ -64,22 +67,33 @@ def _joules(value: object) -> float:
 
 
 def read_policy(path: Path) -> Policy:
-    try:
-        data = path.read_bytes()
-        wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-        settings = tomllib.loads(data.decode("utf-16" if wide else "utf-8-sig"))
-    except OSError as error:
-        raise GreenccError(f"cannot read {path}: {error.strerror}; check --config") from error
-    except UnicodeError as error:
-        raise GreenccError(f"{path} is not UTF-8 text; save it as UTF-8") from error
-    except tomllib.TOMLDecodeError as error:
-        raise GreenccError(
-            f'{path} is not TOML: {error}; write each setting like fail_above = "2%"'
-        ) from error
+    settings = _read_toml(path)
     try:
         return _policy(settings)
     except ValueError as error:
         raise GreenccError(f"{path}: {error}") from error
+
+
+def _read_toml(path: Path) -> dict[str, Any]:
+    too_deep = GreenccError(f"{path} {TOO_DEEP}; put quotes around names that have dots")
+    try:
+        text = decode(read_limited(path, limits.SETTINGS_BYTES, "check --config"), "strict")
+        # tomllib's time and memory grow with the square of a dotted key's length.
+        lines = _STRING_OR_COMMENT.sub("", text).split("\n")
+        if any(line.count(".") > limits.DOCUMENT_NESTING for line in lines):
+            raise too_deep
+        settings = tomllib.loads(text)
+    except UnicodeError as error:
+        raise GreenccError(f"{path} is not UTF-8 text; save it as UTF-8") from error
+    except ValueError as error:
+        raise GreenccError(
+            f'{path} is not TOML: {error}; write each setting like fail_above = "2%"'
+        ) from error
+    except RecursionError as error:
+        raise too_deep from error
+    if is_too_deep(settings):
+        raise too_deep
+    return settings
 
 
 def _policy(settings: dict[str, Any]) -> Policy:

@@ -7,6 +7,8 @@ from greencc.meters.meter import SECOND_NS, Channel, Meter, MeterUnavailable
 from greencc.meters.sensors import Sensor, SensorMeter
 from greencc.meters.sysfs import number, text
 
+_MOST_WATTS = 2000  # firmware gives all ones for unknown
+
 
 def open_battery(sysfs: str) -> Meter:
     folder = Path(sysfs, "class", "power_supply")
@@ -31,4 +33,4 @@ def _watts(batteries: list[Path]) -> float | None:
             microamps, microvolts = number(battery / "current_now"), number(battery / "voltage_now")
             microwatts = number(battery / "power_now") or (microamps or 0) * (microvolts or 0) / 1e6
             watts += abs(microwatts) / 1e6  # drivers differ on the sign of a discharge
-    return watts or None
+    return watts if 0 < watts < _MOST_WATTS else None

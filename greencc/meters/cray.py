@@ -22,5 +22,6 @@ def open_cray(sysfs: str) -> Meter:
     for index, path in enumerate(sorted(folder.glob("accel*_energy"))):
         channels[path] = Channel("gpu", index, in_total=False)
     counters = [Counter(c, str(path), path, 1e6) for path, c in channels.items() if path.exists()]
-    hertz = number(folder / "raw_scan_hz") or _USUAL_HZ
+    hertz = number(folder / "raw_scan_hz") or 0
+    hertz = hertz if 1 <= hertz <= 1000 else _USUAL_HZ
     return CounterMeter("cray", folder, counters, SECOND_NS // hertz)

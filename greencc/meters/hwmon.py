@@ -5,12 +5,13 @@ from functools import partial
 from pathlib import Path
 
 from greencc.meters.counters import Counter, CounterMeter
-from greencc.meters.meter import SECOND_NS, Channel, Meter, MeterUnavailable
+from greencc.meters.meter import Channel, Meter, MeterUnavailable
 from greencc.meters.sensors import Sensor, SensorMeter
 from greencc.meters.sysfs import number, require_access, text
 
 _APM_PERIOD_NS = 10_000_000
 _GPU_PERIOD_NS = 100_000_000
+_LONGEST_AVERAGE_MS = 600_000
 # Outside these lie firmware's "unknown", which is all ones, and readings in the wrong unit.
 _CREDIBLE_WATTS = {"package": (0.2, 1000), "gpu": (0, 2000), "machine": (0.2, 100_000)}
 
@@ -20,7 +21,7 @@ def open_amd_energy(sysfs: str) -> Meter:
     counters = []
     for device in _devices(sysfs, "amd_energy", "zenergy")[:1]:
         for label in sorted(device.glob("energy*_label")):
-            if socket := re.fullmatch(r"Esocket(\d+)", text(label)):
+            if socket := re.fullmatch(r"Esocket(\d{1,4})", text(label)):
                 path = label.with_name(label.name.replace("label", "input"))
                 require_access([path], f"{device}/energy*_input")
                 counters.append(Counter(Channel("package", int(socket[1]), True), str(path), path))
@@ -62,7 +63,8 @@ def open_acpi(sysfs: str) -> Meter:
     if not files:
         raise _absence(sysfs, "ACPI power meter", "on a server, try `modprobe acpi_power_meter`")
     interval_ms = number(files[0].with_name("power1_average_interval")) or 0
-    return _power_meter("acpi", "machine", files, max(interval_ms * 1_000_000, SECOND_NS))
+    interval_ms = interval_ms if 1000 < interval_ms <= _LONGEST_AVERAGE_MS else 1000
+    return _power_meter("acpi", "machine", files, interval_ms * 1_000_000)
 
 
 def _devices(sysfs: str, *names: str) -> list[Path]:

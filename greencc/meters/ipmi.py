@@ -9,7 +9,7 @@ from greencc.meters.sensors import Sensor, SensorMeter
 
 _COMMAND = ("ipmitool", "dcmi", "power", "reading")
 _TIMEOUT_SECONDS = 5
-_WATTS = re.compile(r"Instantaneous power reading:\s*(\d+)\s*Watts")
+_WATTS = re.compile(r"Instantaneous power reading:\s*(\d{1,5})\s*Watts")
 _STATE = re.compile(r"Power reading state is:\s*(\w+)")
 
 

@@ -7,7 +7,7 @@ from greencc.core.counting import Event
 from greencc.meters.counters import Counter, CounterMeter
 from greencc.meters.meter import Channel, Meter, MeterUnavailable
 from greencc.meters.pmu import listed_event, pmu_folder
-from greencc.meters.sysfs import cpu_list, socket_of, text
+from greencc.meters.sysfs import cpu_list, cpu_place, text
 from greencc.models.microarchitecture import detect_cpu
 
 # perf's `gpu` is powercap's `uncore`: the graphics inside the package. AMD's `power_core` PMU is
@@ -32,7 +32,7 @@ def open_perf_power(sysfs: str, amd: bool | None = None) -> Meter:
             "run `sudo sysctl kernel.perf_event_paranoid=0`, "
             "and in a container add `--cap-add PERFMON`",
         ) from error
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, OverflowError) as error:
         raise MeterUnavailable(
             "broken", f"the events in {folder} do not open ({error})", "use --meter powercap"
         ) from error
@@ -44,12 +44,14 @@ def _counters(sysfs: str, folder: Path, amd: bool) -> Iterator[Counter]:
     for cpu in cpu_list(text(folder / "cpumask")) or [0]:
         for suffix, domain in _DOMAINS.items():
             name = f"energy-{suffix}"
-            socket = None if domain == "psys" else socket_of(sysfs, cpu)
+            socket = None if domain == "psys" else cpu_place(sysfs, cpu)[0]
             channel = Channel(domain, socket, in_total=domain in ("package", "dram"))
             # The mask has a CPU for each die. Only Intel's dies have counters of their own.
             repeated = channel in seen and (amd or domain == "psys")
             if not repeated and (folder / "events" / name).exists():
                 seen.add(channel)
                 joules_per_unit = float(text(folder / "events" / f"{name}.scale"))
+                if not 0 < joules_per_unit < 1:
+                    raise ValueError(f"{name} has the scale {joules_per_unit}")
                 event = Event(*listed_event(folder, name), pid=-1, cpu=cpu)
                 yield Counter(channel, f"perf's {name} on CPU {cpu}", event, joules_per_unit * 1e6)

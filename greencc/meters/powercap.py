@@ -10,7 +10,7 @@ from greencc.meters.meter import Channel, MeterUnavailable
 from greencc.meters.sysfs import number, require_access, text
 from greencc.models.microarchitecture import detect_cpu
 
-_PACKAGE = re.compile(r"package-(\d+)(?:-die-(\d+))?")
+_PACKAGE = re.compile(r"package-(\d{1,4})(?:-die-(\d{1,4}))?")
 _INSIDE = {"core": "cores", "uncore": "uncore", "dram": "dram"}
 
 

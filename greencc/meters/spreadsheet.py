@@ -1,23 +1,25 @@
 """Reads a table of numbers from CSV, as loggers and spreadsheets save it."""
 
-import codecs
 import csv
-import io
 import math
 import os
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice, zip_longest
-from pathlib import Path
 
 import numpy as np
 
+from greencc import limits
 from greencc.errors import GreenccError
+from greencc.reading import UTF16_MARKS, decode, read_limited
 
 _MOST_TITLE_ROWS = 100
+_KEEP_LESS = "name a CSV file with only the rows and columns that matter"
+_LINE = re.compile(r"[^\r\n]+(?:\r\n?|\n)?|\r\n?|\n")
 _MISSING = {"", "-", "--", "na", "n/a", "#n/a", "nan", "null", "none"}
-_FORMULA_ERRORS = ("#VALUE!", "#DIV/0!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#N/A")
+_FORMULA_ERRORS = {"#VALUE!", "#DIV/0!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#N/A"}
 _FIGURE = re.compile(r"[-+−'.,]?\d")
 _SPACING = str.maketrans({"−": "-"} | dict.fromkeys(" \xa0\u202f'\u2019"))
 _WRITTEN_WITH = {
@@ -48,34 +50,42 @@ class Sheet:
     def error(self, row: int, problem: str) -> GreenccError:
         return GreenccError(f"{self.path}, line {self.rows[row][0]}: {problem}")
 
-    def numbers(self, column: int, unit: str = "") -> np.ndarray:
+    def numbers(self, column: int, unit: str = "", most: float = limits.NUMBER) -> np.ndarray:
         """NaN where a cell is empty. A cell may end with the unit."""
         cells = self.cells(column)
         texts = ["" if c.lower() in _MISSING else _plain(c).removesuffix(unit) for c in cells]
         mark = self._decimal_mark(texts)
+        is_written, thousands = _WRITTEN_WITH[mark].fullmatch, ".,".replace(mark, "")
         values = np.full(len(texts), math.nan)
         for row, text in enumerate(texts):
-            if _FIGURE.match(text) and _WRITTEN_WITH[mark].fullmatch(text):
-                values[row] = float(text.replace(".,".replace(mark, ""), "").replace(",", "."))
-            if text and not math.isfinite(values[row]):
-                where = f"{cells[row][:40]!r} under {self.headings[column]!r}"
-                raise self.error(row, f"{where} is not a number like 1{mark}5; mend or delete it")
+            value = math.nan
+            if _FIGURE.match(text) and is_written(text):
+                value = values[row] = float(text.replace(thousands, "").replace(",", "."))
+            if text and not abs(value) < most:
+                where = f"{cells[row][:40]!r} under {self.headings[column][:40]!r}"
+                fault = f"is not a number like 1{mark}5"
+                fault = f"is over the limit of {most:.0e}" if math.isfinite(value) else fault
+                raise self.error(row, f"{where} {fault}; mend or delete it")
         return values
 
     def _decimal_mark(self, texts: list[str]) -> str:
-        others = (_plain(cell) for _, cells in self.rows for cell in cells)
-        if mark := _evident_mark(texts) or _evident_mark(others):
+        if mark := _evident_mark(texts) or self._mark_anywhere:
             return mark
         usual, unusual = ",." if self.delimiter == ";" else ".,"
         for row, text in enumerate(texts):
             if unusual in text and _WRITTEN_WITH[usual].fullmatch(text):
-                problem = f"the {unusual!r} in {text} may mark decimals or thousands"
+                problem = f"the {unusual!r} in {text[:40]} may mark decimals or thousands"
                 raise self.error(row, f"{problem}; save the numbers with another count of decimals")
         return usual
 
+    @cached_property
+    def _mark_anywhere(self) -> str | None:
+        cells = (cell for _, cells in self.rows for cell in cells if "." in cell or "," in cell)
+        return _evident_mark(map(_plain, cells))
+
 
 def _plain(cell: str) -> str:
-    return cell.translate(_SPACING).lower()
+    return cell if cell.replace(".", "").isdigit() else cell.translate(_SPACING).lower()
 
 
 def _evident_mark(texts: Iterable[str]) -> str | None:
@@ -91,17 +101,20 @@ def read_sheet(
     path: str | os.PathLike[str],
     is_header: Callable[[list[str]], bool],
     needed: str,
-    growing: bool = False,
+    text: str | None = None,
 ) -> Sheet:
-    """`needed` says in words what `is_header` looks for. A growing file may end in mid-line."""
-    text = _read_text(Path(path))
-    if growing:
-        text = text[: max(text.rfind("\n"), text.rfind("\r")) + 1]
+    """`needed` says in words what `is_header` looks for. `text` stands for the file's."""
+    text = read_text(path) if text is None else text
+    lines = max(text.count("\n"), text.count("\r"))
+    _check_size(path, lines, limits.TABLE_LINES, "lines")
     try:
         for delimiter in ";\t,|":
+            _check_size(path, text.count(delimiter), limits.TABLE_CELLS, "cells")
             top = [cells for _, cells in islice(_rows(text, delimiter), _MOST_TITLE_ROWS)]
+            _check_size(path, max(map(len, top), default=0), limits.TABLE_COLUMNS, "columns")
             if found := _find_header(top, is_header):
                 header, headings, start = found
+                _check_size(path, lines * len(headings), limits.TABLE_CELLS, "cells")
                 body = islice(_rows(text, delimiter), start, None)
                 rows = [row for row in body if row[1] != header and not row[1][0].startswith("#")]
                 return _checked(Sheet(str(path), delimiter, headings, rows))
@@ -112,26 +125,32 @@ def read_sheet(
     )
 
 
-def _read_text(path: Path) -> str:
-    try:
-        data = path.read_bytes()
-    except OSError as error:
-        raise GreenccError(f"cannot read {path}: {error.strerror}; name a CSV file") from error
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return data.decode("utf-16", "replace")
+def _check_size(path: object, count: int, most: int, what: str) -> None:
+    if count > most:
+        raise GreenccError(f"{path} is over the limit of {most:,} {what}; {_KEEP_LESS}")
+
+
+def read_text(path: str | os.PathLike[str]) -> str:
+    return as_text(path, read_limited(path, limits.TABLE_BYTES, _KEEP_LESS))
+
+
+def as_text(path: object, data: bytes) -> str:
+    if data.startswith(UTF16_MARKS):
+        return decode(data)
     if b"\0" in data[:1024]:
         raise GreenccError(f"{path} is not text, and may be a workbook; save it as CSV")
     try:
-        return data.decode("utf-8-sig").rstrip("\x1a")
+        return decode(data, "strict").rstrip("\x1a")
     except UnicodeDecodeError:
         return data.decode("cp1252", "replace")
 
 
 def _rows(text: str, delimiter: str) -> Iterable[_Row]:
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
+    lines = map(re.Match.group, _LINE.finditer(text))
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
     for row in reader:
         # A failed formula is an empty cell. At the start of a row it would pass for a comment.
-        cells = ["" if cell.strip() in _FORMULA_ERRORS else cell.strip() for cell in row]
+        cells = ["" if cell in _FORMULA_ERRORS else cell for cell in map(str.strip, row)]
         while cells and not cells[-1]:
             cells.pop()
         if cells:
@@ -158,7 +177,7 @@ def _find_header(
 
 def _checked(sheet: Sheet) -> Sheet:
     for row, (_, cells) in enumerate(sheet.rows):
-        if any(cell.isdigit() for cell in cells[len(sheet.headings) :]):
+        if any(map(str.isdigit, cells[len(sheet.headings) :])):
             raise sheet.error(
                 row,
                 f"{len(cells)} cells under {len(sheet.headings)} headings; name every column, "

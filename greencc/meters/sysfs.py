@@ -1,37 +1,44 @@
 """Small reads from sysfs, where any file may be missing or fail."""
 
 import os
+import re
 import shlex
 from collections.abc import Iterable
 from pathlib import Path
 
 from greencc.meters.meter import MeterUnavailable
 
+_LONGEST_TEXT = 1 << 16  # sysfs gives at most a page
+
 
 def text(path: Path) -> str:
     try:
-        return path.read_text(errors="replace").strip()
+        with open(path, errors="replace") as file:
+            return file.read(_LONGEST_TEXT).strip()
     except OSError:
         return ""
 
 
 def number(path: Path) -> int | None:
-    """The first word, since some files go on with a unit."""
+    """The first word, since some files go on with a unit. All ones stands for unknown."""
     try:
-        return int(text(path).split()[0])
+        value = int(text(path).split()[0])
     except (IndexError, ValueError):
         return None
+    return value if abs(value) < 2**63 else None
 
 
 def cpu_list(listed: str) -> list[int]:
     """From the kernel's form, such as 0,4-7."""
-    spans = [[int(end) for end in span.split("-")] for span in listed.split(",") if span]
-    return [cpu for span in spans for cpu in range(span[0], span[-1] + 1)]
+    spans = re.findall(r"(?<![^,])(\d{1,5})(?:-(\d{1,5}))?(?![^,])", listed)
+    return [cpu for first, last in spans for cpu in range(int(first), int(last or first) + 1)]
 
 
-def socket_of(sysfs: str, cpu: int) -> int:
-    path = Path(sysfs, f"devices/system/cpu/cpu{cpu}/topology/physical_package_id")
-    return max(number(path) or 0, 0)
+def cpu_place(sysfs: str, cpu: int) -> list[int]:
+    """Its socket, die and core. For none, some machines give -1, or the same as unsigned."""
+    folder = Path(sysfs, f"devices/system/cpu/cpu{cpu}/topology")
+    ids = (number(folder / name) or 0 for name in ("physical_package_id", "die_id", "core_id"))
+    return [each if 0 <= each < 2**20 else 0 for each in ids]
 
 
 def require_access(paths: Iterable[Path], pattern: str | None = None) -> None:

@@ -20,6 +20,9 @@ _STAMP = re.compile(
     r"(?P<zone>Z|UTC|GMT|(?P<sign>[-+])(?P<hours>\d\d):?(?P<minutes>\d\d)?)?",
     re.IGNORECASE,
 )
+_MINUTE = [name for name in _STAMP.groupindex if name != "second"]
+
+_Minute = tuple[str, ...]
 
 
 def time_columns(headings: list[str]) -> list[int]:
@@ -37,18 +40,25 @@ def read_times(sheet: Sheet) -> np.ndarray:
         return _from_numbers(sheet, columns[-1])
     parts = zip(*map(sheet.cells, columns), strict=True)
     stamps = [" ".join(cells) if cells[-1] else "" for cells in parts]
-    readings, wrong = [], 0
+    # A stamp is the start of its minute, which many rows share, and some seconds.
+    minutes: dict[_Minute | None, int] = {}
+    numbers, seconds = np.zeros(len(stamps), int), np.full(len(stamps), math.nan)
+    for row, stamp in enumerate(stamps):
+        if found := _STAMP.fullmatch(stamp):
+            seconds[row] = float(found["second"].replace(",", "."))
+        numbers[row] = minutes.setdefault(found and found.group(*_MINUTE), len(minutes))
+    readings, wrong, given = [], 0, np.array(list(map(bool, stamps)))
     for day_first in (True, False):
-        seconds = [_from_stamp(stamp, day_first) if stamp else math.nan for stamp in stamps]
-        if None in seconds:
-            wrong = max(wrong, seconds.index(None))
+        starts = np.array([_start(minute, day_first) if minute else math.nan for minute in minutes])
+        if (unread := np.isnan(starts[numbers]) & given).any():
+            wrong = max(wrong, int(unread.argmax()))
         else:
-            readings.append(np.array(seconds))
+            readings.append(starts[numbers] + seconds)
     if not readings:
         problem = f"{stamps[wrong][:40]!r} is not a time to the second"
         raise sheet.error(wrong, f"{problem}; write it like 2025-03-01 14:05:09.25")
     # 01/02 may be either way round. A wattmeter's log is of a run that has only just happened.
-    return min(readings, key=lambda seconds: abs(np.nanmax(seconds) - time.time()))
+    return min(readings, key=lambda times: abs(np.nanmax(times) - time.time()))
 
 
 def _from_numbers(sheet: Sheet, column: int) -> np.ndarray:
@@ -64,21 +74,22 @@ def _from_numbers(sheet: Sheet, column: int) -> np.ndarray:
     return seconds
 
 
-def _from_stamp(stamp: str, day_first: bool) -> float | None:
+def _start(minute: _Minute, day_first: bool) -> float:
+    """NaN if there is no such minute."""
+    found = dict(zip(_MINUTE, minute, strict=True))
     with suppress(ValueError, OverflowError):
-        if found := _STAMP.fullmatch(stamp):
-            day = date.today()
-            if found["a"]:
-                a, b, c = (int(found[part]) for part in "abc")
-                year = c + 2000 * (c < 100)
-                swapped = date(year, b, a) if a < 100 and day_first else None
-                day = date(a, b, c) if a >= 100 else swapped or date(year, a, b)
-            hour, zone = int(found["hour"]), None
-            if found["half"]:
-                hour = hour % 12 + 12 * (found["half"].upper() == "PM")
-            if found["zone"]:
-                minutes = 60 * int(found["hours"] or 0) + int(found["minutes"] or 0)
-                zone = timezone(timedelta(minutes=-minutes if found["sign"] == "-" else minutes))
-            start = datetime(day.year, day.month, day.day, hour, int(found["minute"]), tzinfo=zone)
-            return start.timestamp() + float(found["second"].replace(",", "."))
-    return None
+        day = date.today()
+        if found["a"]:
+            a, b, c = (int(found[part]) for part in "abc")
+            year = c + 2000 * (c < 100)
+            swapped = date(year, b, a) if a < 100 and day_first else None
+            day = date(a, b, c) if a >= 100 else swapped or date(year, a, b)
+        hour, zone = int(found["hour"]), None
+        if found["half"]:
+            hour = hour % 12 + 12 * (found["half"].upper() == "PM")
+        if found["zone"]:
+            minutes = 60 * int(found["hours"] or 0) + int(found["minutes"] or 0)
+            zone = timezone(timedelta(minutes=-minutes if found["sign"] == "-" else minutes))
+        start = datetime(day.year, day.month, day.day, hour, int(found["minute"]), tzinfo=zone)
+        return start.timestamp()
+    return math.nan

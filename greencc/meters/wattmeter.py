@@ -3,19 +3,24 @@
 import os
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import BinaryIO
 
 import numpy as np
 
+from greencc import limits
 from greencc.errors import GreenccError
 from greencc.meters.meter import SECOND_NS, Channel, Reader, warn_if_brief, write_rows
+from greencc.meters.spreadsheet import as_text, read_text
 from greencc.meters.wattmeter_csv import read_energy_csv
+from greencc.reading import UTF16_MARKS
 
 _STALEST_SECONDS = 600
 _GRACE_SECONDS = 2
 _BASELINE_SECONDS = 30
 _GAP_PERIODS = 5
+_HEAD_BYTES = 16 << 10
+_RECENT_BYTES = 1 << 20
 
 
 class Wattmeter:
@@ -24,16 +29,38 @@ class Wattmeter:
 
     def __init__(self, path: str) -> None:
         self._path = path
+        if os.path.exists(path) and not os.path.isfile(path):
+            raise GreenccError(f"{path} is not a regular file; have the logger write to one")
+        self._recent_from = (os.path.getsize(path) if os.path.exists(path) else 0) - _RECENT_BYTES
         self.identity = f"{os.uname().nodename} {os.path.abspath(path)}"
-        times, _ = read_energy_csv(path, [], growing=True)
+        times, _ = self._read([])
         self._period = float(f"{np.median(np.diff(times)):.3g}")
         self.period_ns = round(self._period * SECOND_NS)
         if not times[0] - self._period <= time.time() <= times[-1] + _STALEST_SECONDS:
             raise self._not_now(times)
 
+    def _read(self, warnings: list[str]) -> tuple[np.ndarray, np.ndarray]:
+        """A fault is looked for again in the whole log, so that its line's number is right."""
+        with suppress(GreenccError, OSError):
+            if text := self._abridged():
+                return read_energy_csv(self._path, warnings, _whole_lines(text))
+        return read_energy_csv(self._path, warnings, _whole_lines(read_text(self._path)))
+
+    def _abridged(self) -> str | None:
+        """A logger may have run for months. Only its headings and its latest rows matter."""
+        with open(self._path, "rb") as file:
+            head, size = file.read(_HEAD_BYTES), os.fstat(file.fileno()).st_size
+            if head.startswith(UTF16_MARKS) or not _HEAD_BYTES < self._recent_from < size:
+                return None
+            file.seek(self._recent_from)
+            tail = file.read(limits.TABLE_BYTES)
+            if file.tell() < size:
+                return None
+        return as_text(self._path, head[: head.rfind(b"\n") + 1] + tail.partition(b"\n")[2])
+
     def recent_watts(self) -> float:
         """The median power just before now."""
-        times, joules = read_energy_csv(self._path, [], growing=True)
+        times, joules = self._read([])
         end = max(int(times.searchsorted(time.time(), "right")), 2)
         start = min(int(times.searchsorted(times[end - 1] - _BASELINE_SECONDS)), end - 2)
         watts = np.diff(joules[start:end]) / np.diff(times[start:end])
@@ -49,7 +76,7 @@ class Wattmeter:
         deadline = time.monotonic() + 2 * self._period + _GRACE_SECONDS
         while True:
             faults: list[str] = []
-            times, joules = read_energy_csv(self._path, faults, growing=True)
+            times, joules = self._read(faults)
             if times[-1] >= end or time.monotonic() > deadline:
                 break
             time.sleep(min(max(self._period / 2, 0.05), 1))
@@ -81,3 +108,8 @@ class Wattmeter:
             f"the readings in {self._path} run from {first:+.0f} s to {last:+.0f} s from now; "
             "keep the logger writing it, flushed, with wall-clock times in this time zone"
         )
+
+
+def _whole_lines(text: str) -> str:
+    """The logger may be in the middle of one."""
+    return text[: max(text.rfind("\n"), text.rfind("\r")) + 1]

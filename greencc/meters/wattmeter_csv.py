@@ -4,6 +4,7 @@ import os
 
 import numpy as np
 
+from greencc import limits
 from greencc.errors import GreenccError
 from greencc.meters.spreadsheet import Sheet, read_sheet, words
 from greencc.meters.timestamps import read_times, time_columns
@@ -42,10 +43,10 @@ def read_column(sheet: Sheet, column: int, units: dict[str, float]) -> np.ndarra
 
 
 def read_energy_csv(
-    path: str | os.PathLike[str], warnings: list[str] | None = None, growing: bool = False
+    path: str | os.PathLike[str], warnings: list[str] | None = None, text: str | None = None
 ) -> tuple[np.ndarray, np.ndarray]:
     """Times in seconds, rising, and the joules since the first of them."""
-    sheet = read_sheet(path, _is_header, "like `time` and `watts` or `joules`", growing)
+    sheet = read_sheet(path, _is_header, "like `time` and `watts` or `joules`", text)
     # Power comes first, since a log's kilowatt-hours tend to have few digits.
     units = WATTS if columns_in(sheet.headings, WATTS) else JOULES
     column, *rivals = columns_in(sheet.headings, units)
@@ -53,6 +54,9 @@ def read_energy_csv(
         names = " and ".join(repr(sheet.headings[index]) for index in (column, *rivals))
         raise GreenccError(f"{path} has several readings a row, {names}; keep one of them")
     times, values = read_times(sheet), read_column(sheet, column, units)
+    if (distant := abs(times) > limits.SECONDS).any():
+        problem = f"the time is over the limit of {limits.SECONDS:.0e} s"
+        raise sheet.error(int(distant.argmax()), f"{problem}; name its unit, as in `time (ms)`")
     (kept,) = np.nonzero(np.isfinite(times) & np.isfinite(values))
     if len(kept) and times[kept[0]] > times[kept[-1]]:
         kept = kept[::-1]
@@ -73,7 +77,13 @@ def read_energy_csv(
         warnings.append(
             f"The energy in {path} is reset {resets} time(s); those spans are left out."
         )
-    return times, np.concatenate([[0], steps.clip(0).cumsum()])
+    joules = np.concatenate([[0], steps.clip(0).cumsum()])
+    if joules[-1] > limits.JOULES:
+        raise GreenccError(
+            f"{path} adds up to more than the limit of {limits.JOULES:.0e} J; name the units in "
+            "its headings, as in `power (mW)`"
+        )
+    return times, joules
 
 
 def _is_header(cells: list[str]) -> bool:

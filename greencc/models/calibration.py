@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from greencc.errors import GreenccError
+from greencc.documents import checked, read_stored
 from greencc.files import replacing
 from greencc.models.events import EventModel, is_amount
 from greencc.models.microarchitecture import Cpu, detect_cpu
@@ -79,18 +79,10 @@ def _folder() -> Path:
 
 
 def _read(path: Path) -> Calibration:
-    try:
-        return _parse(json.loads(path.read_bytes()))
-    except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:
-        raise GreenccError(
-            f"cannot use the calibration in {path} ({error}); "
-            "delete it, and run `greencc calibrate` again"
-        ) from error
+    return read_stored(path, FORMAT, _parse, "delete it, and run `greencc calibrate` again")
 
 
 def _parse(values: dict[str, Any]) -> Calibration:
-    if values["format"] != FORMAT:
-        raise ValueError(f"its format is {values['format']}, and this greencc reads {FORMAT}")
     idle = IdlePower(**values["idle"]) if values.get("idle") else None
     watts = CpuWatts(**values["cpu_watts"]) if values.get("cpu_watts") else None
     events = EventModel.from_json(values["events"]) if values.get("events") else None
@@ -102,4 +94,7 @@ def _parse(values: dict[str, Any]) -> Calibration:
     ]
     if not all(map(is_amount, amounts)):
         raise ValueError("a value is not a number, 0 or more")
-    return Calibration(values["cpu"], values["microarchitecture"], idle, watts, events, costs)
+    if watts and not (watts.watts and watts.low_watts <= watts.watts <= watts.high_watts):
+        raise ValueError("its watts are zero, or outside their range")
+    core = values["microarchitecture"]
+    return checked(Calibration(values["cpu"], core, idle, watts, events, costs))

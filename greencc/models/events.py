@@ -1,13 +1,11 @@
 """The counter model: energy is a weighted sum of event counts."""
 
-import json
-import math
 import re
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from greencc.errors import GreenccError
+from greencc.documents import checked, conforms, read_stored
 
 FORMAT = 1
 DEFAULT = "haswell"
@@ -57,10 +55,8 @@ class EventModel:
         return {"format": FORMAT, **asdict(self)}
 
     @staticmethod
-    def from_json(values: Any) -> "EventModel":
+    def from_json(values: dict[str, Any]) -> "EventModel":
         """Raises ValueError."""
-        if not isinstance(values, dict) or values.get("format") != FORMAT:
-            raise ValueError(f'it lacks "format": {FORMAT}')
         weights = values.get("nanojoules")
         if not isinstance(weights, dict) or not all(map(is_amount, weights.values())):
             raise ValueError('"nanojoules" must give each event a number, 0 or more')
@@ -71,11 +67,12 @@ class EventModel:
             raise ValueError('"low_factor" must be from 0 to 1, and "high_factor" 1 or more')
         if not isinstance(values.get("name"), str):
             raise ValueError('it lacks a "name"')
-        return EventModel(values["name"], weights, low, high, str(values.get("source", "")))
+        source = str(values.get("source", ""))
+        return checked(EventModel(values["name"], weights, low, high, source))
 
 
-def is_amount(value: object) -> bool:
-    return isinstance(value, int | float) and not isinstance(value, bool) and 0 <= value < math.inf
+def is_amount(value: Any) -> bool:
+    return conforms(value, float) and not isinstance(value, bool) and value >= 0
 
 
 def shipped_path(name: str) -> Path:
@@ -85,13 +82,5 @@ def shipped_path(name: str) -> Path:
 def read_event_model(name: str) -> EventModel:
     """A shipped model by its name, or any other by its path."""
     path = shipped_path(name) if name.isalnum() and shipped_path(name).exists() else Path(name)
-    try:
-        return EventModel.from_json(json.loads(path.read_bytes()))
-    except OSError as error:
-        raise GreenccError(
-            f"cannot read the model {path}: {error.strerror}; name a file, or {DEFAULT}"
-        ) from error
-    except (ValueError, RecursionError) as error:
-        raise GreenccError(
-            f"{path} is not a counter model: {error}; `greencc calibrate -o FILE` writes one"
-        ) from error
+    remedy = f"name {DEFAULT}, or a file that `greencc calibrate -o FILE` wrote"
+    return read_stored(path, FORMAT, EventModel.from_json, remedy)

@@ -1,5 +1,6 @@
 """Works out where a file was loaded from the symbols in branch text that has no mapping lines."""
 
+import os
 from collections import Counter, defaultdict
 from collections.abc import Mapping
 from functools import cache
@@ -48,6 +49,8 @@ def anchor(
 def _symbol_offsets(path: str) -> dict[str, int]:
     """Where each function that has a name of its own starts in the file."""
     found: dict[str, set[int]] = defaultdict(set)
+    if not os.path.isfile(path):
+        return {}
     try:
         with open(path, "rb") as file:
             elf = ELFFile(file)
@@ -57,7 +60,7 @@ def _symbol_offsets(path: str) -> dict[str, int]:
                         if symbol["st_info"]["type"] == "STT_FUNC" and symbol["st_value"]:
                             found[symbol.name].add(symbol["st_value"])
             code = next(s for s in elf.iter_segments("PT_LOAD") if s["p_flags"] & 1)
-    except (OSError, ELFError, StopIteration):
+    except (OSError, ELFError, ValueError, OverflowError, StopIteration):
         return {}
     shift = code["p_vaddr"] - code["p_offset"]
     return {name: places.pop() - shift for name, places in found.items() if len(places) == 1}

@@ -6,7 +6,6 @@ import os
 import subprocess
 import sys
 import sysconfig
-import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -14,10 +13,12 @@ from pathlib import Path
 import numpy as np
 
 from greencc import core
+from greencc.cleanup import child, scratch_file
 from greencc.errors import GreenccError
 from greencc.pt.perf import complaint, environment
-from greencc.pt.perf_data import PerfData
+from greencc.pt.perf_data import MAGIC, PerfData
 from greencc.pt.reader import Reader
+from greencc.reading import UTF16_MARKS, refuse_compressed
 from greencc.tracers.tools import Tool
 
 DLFILTER = Path(core.__path__[0], "dlfilter" + sysconfig.get_config_var("EXT_SUFFIX")).resolve()
@@ -39,8 +40,8 @@ def decode_perf_data(perf: Tool, data: PerfData, reader: Reader) -> None:
     tscs, sizes = zip(*sorted(data.chunks), strict=True)
     times_ns = np.array([data.conversion.to_ns(tsc) for tsc in tscs], float)
     done = np.cumsum(sizes) / max(sum(sizes), 1)
-    with tempfile.TemporaryFile() as stderr, _progress_bar() as show:
-        with subprocess.Popen(
+    with scratch_file() as stderr, _progress_bar() as show:
+        with child(
             command,
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
@@ -54,6 +55,7 @@ def decode_perf_data(perf: Tool, data: PerfData, reader: Reader) -> None:
             while size := os.readv(process.stdout.fileno(), [buffer]):
                 reader.feed(buffer[:size])
                 show(float(np.interp(reader.time_ns, times_ns, done, left=0)))
+            process.wait()
         stderr.seek(0)
         said = stderr.read(_CHUNK_BYTES)
     if process.returncode and b"incompatible file format" in said:
@@ -71,8 +73,10 @@ def decode_perf_data(perf: Tool, data: PerfData, reader: Reader) -> None:
 def decode_text(path: Path, reader: Reader) -> None:
     with open(path, "rb") as file, _progress_bar() as show:
         size, done = os.fstat(file.fileno()).st_size, 0
-        # A Windows shell writes what it redirects in UTF-16.
-        wide = file.peek(2)[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+        refuse_compressed(path, start := file.peek())
+        if start.startswith(MAGIC):
+            raise GreenccError(f"{path} is a pipe that holds a perf.data; save that as a file")
+        wide = start.startswith(UTF16_MARKS)  # as a Windows shell writes what it redirects
         decoder = codecs.getincrementaldecoder("utf-16" if wide else "utf-8-sig")("replace")
         while chunk := file.read(_CHUNK_BYTES):
             # A null byte would pass for one of the dlfilter's records.

@@ -1,7 +1,6 @@
 """Makes a recording from a perf.data, or from `perf script` text, that was recorded elsewhere."""
 
 import os
-import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -10,7 +9,9 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
+from greencc import limits
 from greencc.binary.elf import Elf
+from greencc.cleanup import scratch_file
 from greencc.errors import GreenccError
 from greencc.meters.meter import Channel, write_rows
 from greencc.meters.wattmeter_csv import read_energy_csv
@@ -25,6 +26,7 @@ from greencc.record.recording import Idle, Outcome, Readings, Recording, mark_ty
 from greencc.reports.words import listed
 
 _WINDOW_NS = 100_000_000
+_MOST_WINDOWS = 100_000
 _SCRIPT = "perf script --itrace=be --ns -F +addr,+flags,+pid --show-mmap-events --show-task-events"
 
 
@@ -40,9 +42,7 @@ class EnergyLog:
 def import_recording(path: Path, root: str, energy: EnergyLog | None) -> Iterator[Recording]:
     """Recorded paths are looked up under `root`. The recording lasts as long as the block."""
     with ExitStack() as spools:
-        counts, none, samples, spool = (
-            spools.enter_context(tempfile.TemporaryFile()) for _ in range(4)
-        )
+        counts, none, samples, spool = (spools.enter_context(scratch_file()) for _ in range(4))
         warnings: list[str] = []
         log = _read_log(energy, warnings) if energy else np.empty((0, 2), np.int64)
         reader, data = Reader(counts, log[:, 0].tolist(), root=root), None
@@ -80,6 +80,8 @@ def import_recording(path: Path, root: str, energy: EnergyLog | None) -> Iterato
 
 
 def _is_perf_data(path: Path) -> bool:
+    if path.is_fifo():
+        return False
     if not path.is_file():
         raise GreenccError(f"{path} is not a file; name a perf.data, or the text of `perf script`")
     with open(path, "rb") as file:
@@ -125,11 +127,19 @@ def _check_trace(path: Path, trace: Trace, missing: list[str], from_text: bool) 
         raise GreenccError(
             f"{path} has no timed branches; record with timestamps, and print them with --ns"
         )
+    if trace.slices["last_ns"].max() > limits.SECONDS * 1e9:
+        raise GreenccError(
+            f"{path} has times over the limit of {limits.SECONDS:.0e} s; it is damaged, so copy "
+            "or record it again"
+        )
 
 
 def _marks(trace: Trace) -> np.ndarray:
     start_ns, end_ns = trace.slices["first_ns"].min(), trace.slices["last_ns"].max()
-    times_ns = [*range(start_ns, end_ns, _WINDOW_NS), end_ns]
+    times_ns = [
+        *range(start_ns, end_ns, max(_WINDOW_NS, (end_ns - start_ns) // _MOST_WINDOWS)),
+        end_ns,
+    ]
     marks = np.zeros(len(times_ns), mark_type(1))
     marks["time_ns"], marks["measuring"] = times_ns, 1
     return marks

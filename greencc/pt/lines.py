@@ -23,26 +23,32 @@ _NAMED = {
     _END: "bE",
 }
 _NAME = "|".join(_NAMED)
-_PLACE = r"([0-9a-f]+)(?: +(.*?))??"
-_BRANCH = re.compile(
-    r"(?:^|\s)(?:(-?\d+)/)?(-?\d+) +(?:\[(-?\d+)\] +)?(\d+)[.,](\d+): +(?:\d+ +)?(?:\S+: +)?"
-    rf"((?:(?:{_NAME}) +){{1,2}}|b[{_LETTERS}xghDt]* {{3,}})?(?:\(\w+\) +)?"
-    rf"{_PLACE} +=> +{_PLACE}(?:\s+IPC:.*)?\s*$"
+# Numbers are bounded to fit the decoder's types, and wildcards to keep a search linear.
+_ID, _ADDRESS, _NUMBER = r"-?\d{1,9}", r"[0-9a-f]{1,16}", r"(?:0x[0-9a-f]{1,16}|0)\b"
+_SOURCE = re.compile(
+    rf"(?:^|\s)(?:({_ID})/)?({_ID}) +(?:\[({_ID})\] +)?(\d{{1,19}})[.,](\d+): +"
+    r"(?:\d+ +)?(?:\S+: +)?"
+    rf"((?:(?:{_NAME}) +){{1,2}}|b[{_LETTERS}xghDt]* {{3,}})?(?:\(\w+\) +)?({_ADDRESS})(?: |$)"
 )
-_SYMBOL = re.compile(r"(.*?)(?:\+0x([0-9a-f]+))? ?(?:\(([^()]*(?: \(deleted\))?)\))?")
+_TARGET = re.compile(rf"({_ADDRESS})(?: +(.*))?")
+_IPC = re.compile(r"\sIPC:")
+_SYMBOL = re.compile(rf"(.*?)(?:\+0x({_ADDRESS}))? ?(?:\(([^()]*(?: \(deleted\))?)\))?")
+_LATEST_NS = 2**63 - 1
 
 MAPPING = re.compile(
-    r"PERF_RECORD_MMAP2? (?P<pid>-?\d+)/-?\d+: \[(?P<address>\w+)\((?P<size>\w+)\) @ "
-    r"(?P<offset>\w+)[^\]]*\]: \S*x\S* (?P<path>.*)"
+    rf"PERF_RECORD_MMAP2? (?P<pid>{_ID})/{_ID}: \[(?P<address>{_NUMBER})\((?P<size>{_NUMBER})\) @ "
+    rf"(?P<offset>{_NUMBER})[^\]]{{0,200}}\]: \S{{0,3}}x\S{{0,3}} (?P<path>.*)"
 )
-NAMING = re.compile(r"PERF_RECORD_COMM(?P<exec> exec)?: (?P<name>.*):(?P<pid>\d+)/(?P<tid>\d+)")
+NAMING = re.compile(
+    rf"PERF_RECORD_COMM(?P<exec> exec)?: (?P<name>.{{0,200}}):(?P<pid>{_ID})/(?P<tid>{_ID})\b"
+)
 TASK = re.compile(
-    r"PERF_RECORD_(?P<event>FORK|EXIT)\((?P<pid>\d+):(?P<tid>\d+)\):"
-    r"\((?P<parent_pid>\d+):(?P<parent_tid>\d+)\)"
+    rf"PERF_RECORD_(?P<event>FORK|EXIT)\((?P<pid>{_ID}):(?P<tid>{_ID})\):"
+    rf"\((?P<parent_pid>{_ID}):(?P<parent_tid>{_ID})\)"
 )
 ERROR = re.compile(
-    r"instruction trace error .* pid (?P<pid>-?\d+) tid (?P<tid>-?\d+) "
-    r"ip (?P<address>\w+) code (?P<code>\d+)"
+    rf"instruction trace error .{{0,200}} pid (?P<pid>{_ID}) tid (?P<tid>{_ID}) "
+    rf"ip (?P<address>{_NUMBER}) code (?P<code>{_ID})"
 )
 
 
@@ -64,13 +70,17 @@ class Branch(NamedTuple):
 
 def parse_branch(line: str) -> tuple[Branch, str | None] | None:
     """The branch, and what the line says of its target."""
-    found = _BRANCH.search(line)
-    if not found:
+    before, _, after = line.partition(" => ")
+    if "IPC:" in after:
+        after = _IPC.split(after, maxsplit=1)[0]
+    left, right = _SOURCE.search(before), _TARGET.fullmatch(after.strip())
+    if not left or not right:
         return None
-    pid, tid, cpu, seconds, fraction, kind, source, _, target, place = found.groups()
+    pid, tid, cpu, seconds, fraction, kind, source = left.groups()
+    target, place = right.groups()
     source, target = int(source, 16), int(target, 16)
     kind = kind or (_BEGIN if not source else "jmp" if target else _END)
-    time_ns = int(seconds + fraction.ljust(9, "0")[:9])
+    time_ns = min(int(seconds + fraction.ljust(9, "0")[:9]), _LATEST_NS)
     branch = Branch(
         _flags(kind), int(cpu or -1), int(pid or tid), int(tid), time_ns, source, target
     )

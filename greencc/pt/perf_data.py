@@ -118,21 +118,22 @@ def _read_feature(data: PerfData, feature: int, section: bytes) -> None:
 
 
 def _build_ids(section: bytes) -> Iterator[tuple[str, str]]:
-    while section:
-        misc, size, identity, length = struct.unpack_from("<4xHH4x20sB", section)
+    at = 0
+    while at < len(section):
+        misc, size, identity, length = struct.unpack_from("<4xHH4x20sB", section, at)
         if size <= 36:
             raise EOFError
         if misc & 7 == _USER_MODE:
             identity = identity[:length] if misc & _SIZED_BUILD_ID else identity
-            yield _text(section[36:size]), identity.hex()
-        section = section[size:]
+            yield _text(section[at + 36 : at + size]), identity.hex()
+        at += size
 
 
 def _strings(section: bytes) -> Iterator[str]:
-    while section:
-        end = 4 + int.from_bytes(section[:4], "little")
-        yield _text(section[4:end])
-        section = section[end:]
+    at = 0
+    while at < len(section):
+        start, at = at + 4, at + 4 + int.from_bytes(section[at : at + 4], "little")
+        yield _text(section[start:at])
 
 
 def _text(padded: bytes) -> str:

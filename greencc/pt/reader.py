@@ -4,26 +4,21 @@ import os
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from re import Match
-from typing import BinaryIO, NamedTuple
+from typing import BinaryIO
 
 import numpy as np
 
+from greencc import limits
 from greencc.core.branches import Walker
 from greencc.pt import lines
 from greencc.pt.anchors import anchor
+from greencc.pt.mappings import Mapping, Mappings
 from greencc.pt.trace import KERNEL, SLICE, Span, Trace
+from greencc.reading import too_large
 
 OVERFLOW, LOST, NO_CODE, MISMATCH = "overflow", "lost data", "missing code", "mismatch"
 _CAUSES = {5: NO_CODE, 7: OVERFLOW, 8: LOST}
 _KERNEL_START = 1 << 63
-_LONGEST_LINE_BYTES = 1 << 20
-
-
-class _Mapping(NamedTuple):
-    start: int
-    end: int
-    offset: int
-    path: str
 
 
 class Reader:
@@ -35,7 +30,7 @@ class Reader:
         self._walker = Walker(edges_ns, self._number_span)
         self._walker.paused = from_exec
         self._counts, self._slices, self._unused = counts, bytearray(), b""
-        self._mappings: dict[int, list[_Mapping]] = defaultdict(list)
+        self._mappings: dict[int, Mappings] = defaultdict(Mappings)
         self._described: dict[tuple[int, int], str] = {}
         # A span that is known only by its address is another in each process.
         self._spans: dict[tuple[Span, int | None], int] = {}
@@ -55,7 +50,7 @@ class Reader:
 
     def feed(self, data: bytes | memoryview) -> None:
         unused = self._walker.feed(self._unused + data if self._unused else data, self._read_line)
-        self._unused = unused[-_LONGEST_LINE_BYTES:]
+        self._unused = _within_limit(unused)
         self._keep()
 
     def finish(self) -> Trace:
@@ -81,7 +76,7 @@ class Reader:
         self._counts.write(counts)
 
     def _read_line(self, data: bytes) -> None:
-        line = os.fsdecode(data)
+        line = os.fsdecode(_within_limit(data))
         if " => " in line and (parsed := lines.parse_branch(line)):
             branch, place = parsed
             self._walker.branch(*branch)
@@ -95,10 +90,8 @@ class Reader:
 
     def _map(self, found: Match[str]) -> None:
         pid, start, size, offset = (int(found[i], 0) for i in ("pid", "address", "size", "offset"))
-        mappings = self._mappings[pid]
-        if any(older.start < start + size and start < older.end for older in mappings):
+        if size and self._mappings[pid].add(Mapping(start, start + size, offset, found["path"])):
             self._walker.forget_code(pid)
-        mappings.append(_Mapping(start, start + size, offset, found["path"]))
 
     def _name(self, found: Match[str]) -> None:
         self._names[int(found["tid"])] = found["name"]
@@ -112,7 +105,7 @@ class Reader:
         self._walker.retire(tid)
         if found["event"] == "FORK":
             if pid != parent_pid:
-                self._mappings[pid] = list(self._mappings[parent_pid])
+                self._mappings[pid] = Mappings(self._mappings[parent_pid])
             if parent_tid in self._names:
                 self._names[tid] = self._names[parent_tid]
 
@@ -134,8 +127,14 @@ class Reader:
     def _locate(self, pid: int, address: int) -> tuple[str, str | None, int]:
         if address >= _KERNEL_START:
             return KERNEL, None, 0
-        for mapping in reversed(self._mappings[pid]):
-            if mapping.start <= address < mapping.end:
-                return mapping.path, None, address - mapping.start + mapping.offset
+        if mapping := self._mappings[pid].at(address):
+            return mapping.path, None, address - mapping.start + mapping.offset
         path, symbol, _ = lines.parse_place(self._described.get((pid, address), ""))
         return path or "", symbol or "", address
+
+
+def _within_limit(line: bytes) -> bytes:
+    if len(line) > limits.TRACE_LINE_BYTES:
+        remedy = "give a perf.data, or the text of `perf script`"
+        raise too_large("a line of the trace", limits.TRACE_LINE_BYTES, remedy)
+    return line

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from greencc.errors import GreenccError
-from greencc.meters.sysfs import number
+from greencc.meters.sysfs import cpu_place
 from greencc.paths import sysfs_root
 
 PLACEMENTS = ("circular", "sequential")
@@ -24,14 +24,12 @@ def read_topology(sysfs: str | None = None) -> dict[int, Place]:
     """Every online CPU. A tree that holds only meters leaves this to /sys."""
     for root in (sysfs or sysfs_root(), "/sys"):
         folders = Path(root, "devices/system/cpu").glob("cpu[0-9]*/topology")
-        if places := {int(folder.parent.name[3:]): _place(folder) for folder in folders}:
-            return dict(sorted(places.items()))
+        if cpus := sorted(int(folder.parent.name[3:]) for folder in folders):
+            return {cpu: _place(*cpu_place(root, cpu)) for cpu in cpus}
     return {cpu: Place(0, (0, cpu)) for cpu in sorted(os.sched_getaffinity(0))}
 
 
-def _place(folder: Path) -> Place:
-    names = ("physical_package_id", "die_id", "core_id")
-    socket, die, core = (max(number(folder / name) or 0, 0) for name in names)  # some give -1
+def _place(socket: int, die: int, core: int) -> Place:
     return Place(socket, (die, core))
 
 

@@ -13,8 +13,9 @@ from support import sh
 
 from greencc.cuda import fit
 from greencc.cuda.model import read_model, write_model
-from greencc.cuda.table import MOST_ROWS, read_table
+from greencc.cuda.table import read_table
 from greencc.cuda.training import train
+from greencc.limits import TRAINING_ROWS
 
 KINDS = ("compute", "global", "shared", "other")
 
@@ -182,7 +183,7 @@ def test_an_untidy_table_is_read_as_it_is():
         ("blocks,watts\n1,50\n", "line 2: there is no `program`"),
         ("format,kernel,blocks,watts\n2,a,1,50\n", "format is not 1"),
         ("gpu,kernel,blocks,watts\nT4,a,1,50\nL4,a,1,50\n", "mixes 2 kinds"),
-        ("kernel,blocks,watts\n" + "a,1,50\n" * (MOST_ROWS + 1), "limit of 10000 rows"),
+        ("kernel,blocks,watts\n" + "a,1,50\n" * (TRAINING_ROWS + 1), "limit of 10000 rows"),
         ("kernel,blocks,watts\n" + "a,1,50\n" * 30, "too few"),
         ("kernel,blocks,watts\n" + "a,1,50\nb,1,60\nc,1,70\n" * 10, "never vary"),
     ],

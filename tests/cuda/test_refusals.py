@@ -3,8 +3,6 @@ from pathlib import Path
 
 import pytest
 
-from greencc.cuda.toolkit import MOST_PTX_BYTES
-
 
 @pytest.mark.parametrize(
     ("body", "message"),
@@ -53,10 +51,9 @@ def test_calls_and_counts_have_limits(cuda):
         ("a.ptx", b"", "starts with `.version`"),
         ("a.ptx", b"\x7fELF\0\0\xff;", "starts with `.version`"),
         ("a.ptx", b".version 8.0\n.func f() { ret; }", "has no kernel"),
-        ("a.ptx", b" " * (MOST_PTX_BYTES + 1), "limit of 16 MiB"),
         ("a.cu", b"\n__global__ void k() { oops; }", "a.cu:2:23: error"),
     ],
-    ids=["empty", "binary", "no kernel", "huge", "source"],
+    ids=["empty", "binary", "no kernel", "source"],
 )
 def test_files_that_are_not_kernels(cuda, name, data, message):
     Path(name).write_bytes(data)
@@ -103,9 +100,9 @@ def test_users_extend_the_table_of_gpus(cuda, config):
     for broken, message in [
         (json.dumps({"format": 1, "gpus": {"T": card | {"multiprocessors": 0}}}), "whole"),
         (json.dumps({"format": 1, "gpus": {"T": card | {"capability": "3.5"}}}), "'3.5'"),
-        ('{"format": 2}', "format is not 1"),
+        ('{"format": 2}', "format is 2"),
         ('{"format": 1,\n"gpus" {}}', "line 2"),
-        ("[" * 100_000, "nests too deeply"),
+        ("[" * 100_000, "nests over 100 deep"),
     ]:
         (config / "gpus.json").write_text(broken)
         assert message in cuda.error("gpus")

@@ -1,0 +1,115 @@
+"""Tells a sound profile from a damaged one: by its checksum or, where it has none, row by row."""
+
+import zlib
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from greencc.documents import checked, conforms
+from greencc.profile.model import Profile, Run
+
+# SQLite's header has counters that may hold any value, and that rise when it edits the file. They
+# are given the checksum and its negative, so they add up to zero until then.
+_HEADER_BYTES = 100
+_CHANGE_COUNTERS, _SCHEMA_COUNTER = (24, 92), 40
+_WORD = 2**32
+
+_REFERENCES = {
+    "functions": {"object": "objects"},
+    "blocks": {"function": "functions"},
+    "instructions": {"block": "blocks"},
+    "frames": {"function": "functions"},
+}
+_SHARED = ("functions", "threads", "regions")
+_SIGNED = ("pid", "tid", "address", "start_seconds", "end_seconds")
+_WATTS = dict.fromkeys(("watts", "low_watts", "high_watts"), float)
+_NEEDED: dict[str, dict[str, Any]] = {
+    "idle": {"watts": float, "source": str},
+    "model": {"name": str, "input": str, "fitted": bool, **_WATTS},
+    "trace": {"whole": bool, "branches": dict[str, int], "gaps": dict[str, int]},
+    "ranks": {"rank": int, "host": str, "joules": float, "joules_by_domain": dict[str, float]},
+    "machine": {
+        **dict.fromkeys(("host", "cpu", "architecture", "job_id"), str | None),
+        **dict.fromkeys(("rank", "ranks"), int | None),
+        "allowed_cpus": list[int] | None,
+        "power_cap_watts": dict[str, float] | None,
+    },
+}
+
+
+def seal(path: Path) -> None:
+    with open(path, "r+b") as file:
+        checksum = _checksum(file)
+        values = dict.fromkeys(_CHANGE_COUNTERS, checksum) | {_SCHEMA_COUNTER: -checksum % _WORD}
+        for at, value in values.items():
+            file.seek(at)
+            file.write(value.to_bytes(4, "big"))
+
+
+def is_sealed(path: Path) -> bool:
+    """False if it was edited, or is older than checksums. Raises ValueError if it is damaged."""
+    with open(path, "rb") as file:
+        header = file.read(_HEADER_BYTES)
+        stored, negative = (
+            int.from_bytes(header[at : at + 4], "big")
+            for at in (_CHANGE_COUNTERS[0], _SCHEMA_COUNTER)
+        )
+        if (stored + negative) % _WORD:
+            return False
+        if stored != _checksum(file):
+            raise ValueError("its checksum is wrong")
+    return True
+
+
+def _checksum(file: BinaryIO) -> int:
+    file.seek(_HEADER_BYTES)
+    checksum = 0
+    while chunk := file.read(1 << 20):
+        checksum = zlib.crc32(chunk, checksum)
+    return checksum
+
+
+def check(profile: Profile) -> None:
+    """Raises ValueError for whatever a report could stumble over. It needs all the tables."""
+    checked(profile)
+    for name, needed in _NEEDED.items():
+        value = getattr(profile, name)
+        for record in value if name == "ranks" else [] if value is None else [value]:
+            for key, kind in needed.items():
+                if not conforms(record.get(key), kind):
+                    raise ValueError(f"its {name} has no usable {key}")
+    if not profile.command or not profile.folder or "\0" in profile.folder:
+        raise ValueError("it names no command or folder")
+    for run in profile.runs:
+        _check_amounts(run)
+        _check_references(run)
+
+
+def _check_amounts(run: Run) -> None:
+    tables = [getattr(run, name) for name in Run.__slots__ if name != "totals"]
+    for row in (row for rows in ([run.totals], *tables) for row in rows):
+        for name in row.__slots__:
+            value = getattr(row, name)
+            if isinstance(value, str) and "\0" in value:
+                raise ValueError(f"{name} holds a null byte")
+            # Sums of joules may come out a rounding error below zero.
+            is_amount = isinstance(value, int | float) and name not in _SIGNED
+            if is_amount and (value < -1e-6 or 0 < abs(value) < 1e-100):
+                raise ValueError(f"{name} cannot be {value}")
+    if run.totals.wall_seconds <= 0:
+        raise ValueError("a run lasts no time")
+
+
+def _check_references(run: Run) -> None:
+    for table in ("objects", "functions", "blocks", "frames", "regions"):
+        for position, row in enumerate(getattr(run, table)):
+            parent = getattr(row, "parent", None)
+            if row.id != position or (parent is not None and parent >= position):
+                raise ValueError(f"its {table} are out of order")
+    for table, references in _REFERENCES.items():
+        for name, target in references.items():
+            places = (getattr(row, name) for row in getattr(run, table))
+            if any(at is not None and at >= len(getattr(run, target)) for at in places):
+                raise ValueError(f"some of its {target} are missing")
+    for share in run.shares:
+        if share.kind not in _SHARED or share.row >= len(getattr(run, share.kind)):
+            raise ValueError("a share belongs to no row")
