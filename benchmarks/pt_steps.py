@@ -15,7 +15,9 @@ import capstone
 import numpy as np
 from elftools.elf.elffile import ELFFile
 
-PROGRAMS = Path(__file__).parents[1] / "tests" / "programs" / "pt"
+from benchmarks.commands import TEST_PROGRAMS
+
+PROGRAMS = TEST_PROGRAMS / "pt"
 _DISASSEMBLER = capstone.Cs(capstone.CS_ARCH_X86, capstone.CS_MODE_64)
 
 

@@ -17,15 +17,16 @@ _CALLS = 20_000_000
 
 def files(count: int, folder: Path) -> Steps:
     expected = write_program(folder, count, _SMALL_FILE_FUNCTIONS)
-    steps = _build(folder)
+    steps = _build(folder, "-O2")
     usage_of(greencc_run(folder / "run.greencc", [folder / "counting"], "--tracer=count"))
     check_calls(folder / "run.greencc", expected)
     return steps
 
 
 def functions(count: int, folder: Path) -> Steps:
+    """Without optimisation, which at this size would take clang itself several minutes."""
     expected = write_program(folder, max(count // _LARGE_FILE_FUNCTIONS, 1), _LARGE_FILE_FUNCTIONS)
-    steps, profile = _build(folder), folder / "run.greencc"
+    steps, profile = _build(folder, "-O0"), folder / "run.greencc"
     steps["The program alone"] = usage_of([folder / "plain"])
     cache = str(folder / "cache")  # with no source lines in it yet
     run = greencc_run(profile, [folder / "counting"])
@@ -42,7 +43,7 @@ def functions(count: int, folder: Path) -> Steps:
 def write_program(folder: Path, parts: int, each: int) -> dict[str, int]:
     """A source file for each part, and one for `main`. It gives each function's calls."""
     chance, rounds = random.Random(1), max(_CALLS // (3 * parts * each), 1)
-    expected = {}
+    expected: dict[str, int] = {}
     for part in range(parts):
         names = [f"step_{part}_{number}" for number in range(each)]
         (folder / f"part{part}.c").write_text("".join(_part(part, names, chance)))
@@ -61,8 +62,8 @@ def _part(part: int, names: list[str], chance: random.Random) -> Iterator[str]:
         yield (
             f"static unsigned {name}(unsigned x) {{\n"
             f"  if (x & {1 << chance.randrange(8, 24)})\n"
-            f"    return x / (x % {chance.randrange(3, 1000)} + 1) + {chance.getrandbits(31)};\n"
-            f"  return x * {chance.getrandbits(30) | 1} + 1;\n}}\n"
+            f"    return x + {chance.getrandbits(31)};\n"
+            f"  return x * {chance.getrandbits(30) | 1};\n}}\n"
         )
     yield (
         f"static unsigned (*volatile steps[])(unsigned) = {{{', '.join(names)}}};\n"
@@ -73,12 +74,12 @@ def _part(part: int, names: list[str], chance: random.Random) -> Iterator[str]:
     )
 
 
-def _build(folder: Path) -> Steps:
+def _build(folder: Path, level: str) -> Steps:
     """Clang makes line tables too, as greencc does unasked."""
     sources = sorted(folder.glob("*.c"))
     (folder / "Makefile").write_text(
         f"all: {' '.join(f'{source.stem}.o' for source in sources)}\n"
-        "CFLAGS = -O2 -gline-tables-only\n"
+        f"CFLAGS = {level} -gline-tables-only\n"
     )
     objects = [source.with_suffix(".o") for source in sources]
 

@@ -12,7 +12,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import BinaryIO
 
 import numpy as np
 
@@ -24,7 +23,7 @@ from greencc.attribute.attribution import attribute
 from greencc.profile.store import write_profile
 from greencc.record.packed import PackedRows
 from greencc.record.recorder import record
-from greencc.record.recording import SAMPLE, Outcome, Recording, Rows, reading_type
+from greencc.record.recording import SAMPLE, Outcome, Recording, Rows, Spool, reading_type
 from greencc.record.request import Request
 
 _LAP_SECONDS = 2
@@ -81,7 +80,7 @@ def replayed(lap: Recording, laps: int) -> Iterator[Recording]:
         )
 
 
-def _within(lap: Recording, spool: BinaryIO | PackedRows, dtype: np.dtype) -> np.ndarray:
+def _within(lap: Recording, spool: Spool, dtype: np.dtype) -> np.ndarray:
     start_ns, end_ns = lap.marks["time_ns"][[0, -1]]
     rows = Rows(spool, dtype)
     rows.until(start_ns)

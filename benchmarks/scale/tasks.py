@@ -26,12 +26,12 @@ def seconds(length: int, folder: Path) -> Steps:
     return {"The program alone": alone.result(), **ours, **perf.result()}
 
 
-def _commands(folder: Path, kind: str, size: int) -> list[Command]:
+def _commands(folder: Path, kind: str, size: int) -> tuple[Command, Command]:
     """For the plain build, and for greencc's."""
-    builds = {folder / "plain": clang(), folder / "counting": GREENCC}
-    for program, compiler in builds.items():
+    plain, counting = folder / "plain", folder / "counting"
+    for program, compiler in ((plain, clang()), (counting, GREENCC)):
         output_of(compiler, "-O2", "-pthread", WORKLOADS / "tasks.c", "-o", program)
-    return [[program, kind, str(size)] for program in builds]
+    return [plain, kind, str(size)], [counting, kind, str(size)]
 
 
 def _in_turn(plain: Command, counting: Command, folder: Path) -> Steps:

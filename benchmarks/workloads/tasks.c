@@ -1,6 +1,6 @@
 /* tasks threads|children|seconds N: calls `work` from N threads that are alive
- * at once, from N short processes, or for N seconds while busy a fifth of the
- * time. It prints how many calls it made. */
+ * at once, from N short processes, or for N seconds, busy a fifth of the
+ * time and under ever new stacks. It prints how many calls it made. */
 #include <pthread.h>
 #include <spawn.h>
 #include <stdio.h>
@@ -10,7 +10,7 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { THREAD_CALLS = 50, CHILD_CALLS = 3, BURST_CALLS = 100, STEPS = 100000 };
+enum { THREAD_CALLS = 25, CHILD_CALLS = 3, BURST_CALLS = 100, STEPS = 100000 };
 
 extern char **environ;
 static pthread_barrier_t together;
@@ -66,12 +66,29 @@ static double seconds_on(clockid_t clock) {
   return time.tv_sec + time.tv_nsec / 1e9;
 }
 
+/* Sixteen calls deep, by one of four billion routes. */
+typedef void turn(unsigned route, int depth);
+static turn north, east, south, west;
+static turn *const turns[] = {north, east, south, west};
+/* The assembly keeps each from being a tail call, or a copy of another. */
+#define TURN(name)                                                             \
+  __attribute__((noinline)) static void name(unsigned route, int depth) {      \
+    depth < 16 ? turns[route % 4](route / 4, depth + 1) : work();              \
+    __asm__ volatile("# " #name);                                              \
+  }                                                                            \
+  static turn name
+TURN(north);
+TURN(east);
+TURN(south);
+TURN(west);
+
 static long for_seconds(int length) {
   long calls = 0;
   double start = seconds_on(CLOCK_MONOTONIC), elapsed;
   while ((elapsed = seconds_on(CLOCK_MONOTONIC) - start) < length)
     if (seconds_on(CLOCK_PROCESS_CPUTIME_ID) < elapsed / 5)
-      calls += call(BURST_CALLS);
+      for (int made = 0; made < BURST_CALLS; made++, calls++)
+        north(calls * 2654435761u, 0);
     else
       usleep(20000);
   return calls;

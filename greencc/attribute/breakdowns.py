@@ -9,9 +9,6 @@ from greencc.attribute.booking import Booking
 from greencc.profile import model
 from greencc.record.recording import Recording
 
-# A server that starts a thread for each request would otherwise grow its profile without end.
-MOST_THREADS = 2000
-
 _Task = tuple[int, int]
 """A process's id and a thread's."""
 
@@ -46,7 +43,7 @@ def _threads(booking: Booking, names: Mapping[int, str], own: float) -> list[mod
 def _thread_rows(booking: Booking) -> list[_Task]:
     """The row of each thread in the ledger: its own, its process's rest, or the rest of all."""
     threads = booking.ledger.threads()
-    kept = {row[:2] for row in nlargest(MOST_THREADS, threads, key=itemgetter(-1))}
+    kept = {row[:2] for row in nlargest(model.MOST_THREADS, threads, key=itemgetter(-1))}
     processes = {pid for pid, _ in kept}
     return [
         (pid, tid) if (pid, tid) in kept else (pid if pid in processes else 0, 0)

@@ -9,7 +9,7 @@ from greencc.binary.blocks import Block
 from greencc.binary.instructions import Transfer
 from greencc.binary.symbols import Extent
 
-_LONGEST_INSTRUCTION_BYTES = 15
+LONGEST_INSTRUCTION_BYTES = 15
 _LONGEST_GAP_BYTES = 64
 _JUMPS = (Transfer.BRANCH, Transfer.JUMP, Transfer.INDIRECT_JUMP)
 
@@ -47,7 +47,7 @@ def unlisted_extents(binary: Binary, executed: Executed) -> Iterator[Extent]:
         gap = range(address + 1, address + _LONGEST_GAP_BYTES)
         end = next((at for at in gap if at in executed.counts or binary.symbols.find(at)), None)
         if end is None or binary.symbols.find(end):
-            yield Extent(start, (end or address + _LONGEST_INSTRUCTION_BYTES) - start, None)
+            yield Extent(start, (end or address + LONGEST_INSTRUCTION_BYTES) - start, None)
             start = None
 
 

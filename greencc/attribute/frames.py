@@ -5,10 +5,11 @@ from collections.abc import Sequence
 
 from greencc.attribute.booking import Booking
 from greencc.attribute.code import RanFile
-from greencc.attribute.rows import UNKNOWN, function_name
+from greencc.attribute.rows import UNKNOWN
 from greencc.binary.lines import NOWHERE, Location
 from greencc.binary.origin import users_location
 from greencc.binary.probes import RUNTIME_PREFIX
+from greencc.binary.symbols import function_name
 from greencc.profile import model
 
 UNKNOWN_CALLERS = "[unknown callers]"

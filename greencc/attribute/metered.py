@@ -8,7 +8,7 @@ import numpy as np
 from greencc.attribute.booking import Booking, book_by_time
 from greencc.attribute.cpu_time import Chunk, CpuTime, chunks, settle
 from greencc.core.ledger import split_intervals
-from greencc.profile.model import Power
+from greencc.profile import model
 from greencc.record.recording import Readings, Recording, Rows, reading_type
 
 TOTAL = "total"
@@ -19,14 +19,13 @@ NEVER_APPORTIONED = ("gpu",)
 _MOST_UNSAMPLED_WATTS = 60
 # A meter that updates less often than this cannot tell one function from the next.
 _SLOW_PERIOD_NS = 50_000_000
-_MOST_POWER_SPANS = 2000
 
 
 @dataclass
 class Metered:
     bookings: dict[str, Booking]
     """TOTAL and each domain that can be apportioned."""
-    power: list[Power]
+    power: list[model.Power]
 
 
 @dataclass
@@ -184,16 +183,19 @@ class _MeterSeries:
         return edges, np.diff(np.transpose(energy_uj), axis=0) / 1e6
 
 
-def _power_rows(recording: Recording, readings: Readings, joules: np.ndarray) -> list[Power]:
+def _power_rows(recording: Recording, readings: Readings, joules: np.ndarray) -> list[model.Power]:
     """Windows are joined as needed, so that a long run's profile stays small."""
-    marks = recording.marks
-    elapsed = ((marks["time_ns"] - marks["time_ns"][0]) / 1e9).tolist()
+    marks, most = recording.marks, model.MOST_POWER_SPANS
+    elapsed = (marks["time_ns"] - marks["time_ns"][0]) / 1e9
     measured = np.flatnonzero(marks["measuring"][:-1])
-    step = -(-len(measured) // _MOST_POWER_SPANS)
+    step = -(-len(measured) // most)
+    pauses = np.flatnonzero(np.diff(measured) > 1) + 1
     rows = []
-    for stretch in np.split(measured, np.flatnonzero(np.diff(measured) > 1) + 1):
+    for stretch in np.split(measured, pauses if len(pauses) < most else []):
         for span in np.split(stretch, range(step, len(stretch), step)):
-            start, end = elapsed[span[0]], elapsed[span[-1] + 1]
+            # A span that takes in pauses ends that much earlier, so that its power is right.
+            paused = (elapsed[span[1:]] - elapsed[span[:-1] + 1]).sum()
+            start, end = float(elapsed[span[0]]), float(elapsed[span[-1] + 1] - paused)
             for channel, used in zip(readings.channels, joules[span].sum(0).tolist(), strict=True):
-                rows.append(Power(start, end, channel.domain, channel.socket, used))
+                rows.append(model.Power(start, end, channel.domain, channel.socket, used))
     return rows

@@ -9,14 +9,10 @@ from greencc.attribute.shares import Tally, energy_fractions, total
 from greencc.binary.blocks import Block
 from greencc.binary.lines import NOWHERE, Location, locate
 from greencc.binary.origin import is_system_binary, users_location
-from greencc.core.names import demangle
+from greencc.binary.symbols import function_name
 from greencc.profile import model
 
 UNKNOWN = "[unknown]"
-
-
-def function_name(symbol: str | None, address: int) -> str:
-    return demangle(symbol) if symbol else f"[unknown {address:#x}]"
 
 
 def add_row(run: model.Run, name: str, tally: Tally, object_id: int | None = None) -> None:

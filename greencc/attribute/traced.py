@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from greencc.attribute.executed import Executed
+from greencc.attribute.executed import LONGEST_INSTRUCTION_BYTES, Executed
 from greencc.attribute.shares import Tally
 from greencc.binary import x86_64
 from greencc.binary.binary import Binary
@@ -15,7 +15,6 @@ from greencc.errors import GreenccError
 from greencc.pt.trace import Span, Trace
 from greencc.record.recording import Recording
 
-_LONGEST_INSTRUCTION_BYTES = 15
 # For code that cannot be read: a typical instruction's size, and its cost.
 _TYPICAL_BYTES, _TYPICAL_PICOJOULES = 4, 1250
 
@@ -111,7 +110,7 @@ class _File:
 
     def _decode(self, binary: Binary, start: int, last: int) -> None:
         cost = load_costs(binary.elf.isa).picojoules
-        data = binary.elf.read(start, last - start + _LONGEST_INSTRUCTION_BYTES)
+        data = binary.elf.read(start, last - start + LONGEST_INSTRUCTION_BYTES)
         for address, size, mnemonic, operands in x86_64.decode(data, start):
             if address > last:
                 break

@@ -6,6 +6,7 @@ import numpy as np
 
 from greencc.binary.elf import Elf, records
 from greencc.binary.unwind import UnwindTable
+from greencc.core.names import demangle
 
 _SYMBOL = np.dtype(
     [
@@ -25,6 +26,10 @@ class Extent(NamedTuple):
     address: int
     size: int
     symbol: str | None
+
+
+def function_name(symbol: str | None, address: int) -> str:
+    return demangle(symbol) if symbol else f"[unknown {address:#x}]"
 
 
 class Symbols:

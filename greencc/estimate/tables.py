@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from greencc.binary.blocks import Block
 from greencc.binary.elf import Elf
 from greencc.binary.lines import NOWHERE, locate
-from greencc.core.names import demangle
+from greencc.binary.symbols import function_name
 from greencc.estimate.frequencies import WeighedFunction
 from greencc.estimate.loops import find_loops
 
@@ -83,8 +83,7 @@ def tabulate(
     """The `top` rows of each kind, costliest first. Only these are symbolised."""
     tables: dict[str, list[_Entry]] = {kind: [] for kind in kinds}
     for function in functions:
-        address, _, symbol = function.extent
-        name = demangle(symbol) if symbol else f"[unknown {address:#x}]"
+        name = function_name(function.extent.symbol, function.extent.address)
         for kind, entries in tables.items():
             entries += KINDS[kind](function, name)
     for entries in tables.values():

@@ -6,6 +6,10 @@ An `id` is the row's position in its list. None means unknown.
 from dataclasses import dataclass, field
 from typing import Any
 
+# These keep a long run's profile small.
+MOST_POWER_SPANS = 2000
+MOST_THREADS = 2000
+
 
 @dataclass(slots=True)
 class Object:

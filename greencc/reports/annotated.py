@@ -39,8 +39,7 @@ class Annotator:
         else:
             for function in subject:
                 self._show_function(function)
-        for warning in self._view.profile.warnings:
-            self._page.say(("warning: ", "yellow"), warning)
+        self._page.warn(self._view.profile.warnings)
 
     def _show_file(self, path: str) -> None:
         users = any(instruction.user_file == path for instruction in self._run.instructions)

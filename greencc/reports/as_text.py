@@ -17,8 +17,7 @@ def show_profile(page: Page, view: View, by: str, top: int | None) -> None:
     if view.profile.tracer != "none" or by in ("repeat", "rank"):
         page.say()
         _show_table(page, view, by, top)
-    for warning in view.profile.warnings:
-        page.say(("warning: ", "yellow"), warning)
+    page.warn(view.profile.warnings)
 
 
 def _show_table(page: Page, view: View, by: str, top: int | None) -> None:

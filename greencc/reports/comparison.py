@@ -82,8 +82,7 @@ def show_comparison(page: Page, comparison: Comparison) -> None:
     page.say()
     for candidate in candidates[1:]:
         page.say((verdict(comparison, candidate), "bold"))
-    for warning in comparison.warnings:
-        page.say(("warning: ", "yellow"), warning)
+    page.warn(comparison.warnings)
 
 
 def _show_columns(page: Page, rows: Sequence[Sequence[str]]) -> None:

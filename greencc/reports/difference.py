@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from greencc.gate.changes import Amount, Change
 from greencc.gate.checks import ALPHA, COUNTS, DRIFT, ENERGY, FAIL, LIBRARIES, PASS, UNSURE, Check
 from greencc.gate.difference import NO_LIMIT, NOT_COMPARABLE, Difference, Outcome
-from greencc.reports.words import quantity, short_name
+from greencc.reports.words import listed, quantity, short_name
 
 _LABELS = {COUNTS: "Counted", LIBRARIES: "Libraries", ENERGY: "Energy"}
 _NAME_CELLS = 60
@@ -193,8 +193,7 @@ def _grouped(
         for sentence in say(found):
             tests.setdefault(sentence, []).append(found.name)
     for sentence, names in tests.items():
-        more = f" and {len(names) - 3} more" if len(names) > 3 else ""
-        yield f"{sentence} ({', '.join(names[:3])}{more})"
+        yield f"{sentence} ({listed(names)})"
 
 
 def _legend(outcome: Outcome, compared: list[Difference]) -> Iterator[str]:

@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import TextIO
 
@@ -31,6 +31,10 @@ class Page:
         styled = [(part, "") if isinstance(part, str) else part for part in parts]
         text = Text.assemble(*((self._encodable(words), style) for words, style in styled))
         self._console.print(text, soft_wrap=not wrap)
+
+    def warn(self, warnings: Iterable[str]) -> None:
+        for warning in warnings:
+            self.say(("warning: ", "yellow"), warning)
 
     def _encodable(self, text: str) -> str:
         text, encoding = printable(text), self._console.encoding

@@ -11,7 +11,6 @@ from support import ROOT, assert_adds_up, build, calls, profile, report, sh
 
 from benchmarks.scale.code import write_program
 from benchmarks.scale.replay import replayed
-from greencc.attribute import breakdowns
 from greencc.attribute.attribution import attribute
 from greencc.commands import dispatch
 from greencc.profile import model
@@ -26,8 +25,8 @@ TASKS = ROOT / "benchmarks" / "workloads" / "tasks.c"
 
 
 def test_ten_times_the_run_stores_no_more_rows(rapl, built, tmp_path, monkeypatch):
-    monkeypatch.setattr(breakdowns, "MOST_THREADS", 100)
-    monkeypatch.setattr("greencc.attribute.metered._MOST_POWER_SPANS", 50)
+    monkeypatch.setattr(model, "MOST_THREADS", 100)
+    monkeypatch.setattr(model, "MOST_POWER_SPANS", 50)
     command = [str(built(TASKS, "-pthread")), "threads", "4"]
     with record(Request(command, idle_watts=10, discard_output=True)) as lap:
         runs, paths = [], [tmp_path / "short.greencc", tmp_path / "long.greencc"]
@@ -35,7 +34,7 @@ def test_ten_times_the_run_stores_no_more_rows(rapl, built, tmp_path, monkeypatc
             with replayed(lap, laps) as recording:
                 write_profile(attribute(recording), path)
             assert_adds_up(document := report(path))
-            assert calls(document)["work"] == 200 * laps
+            assert calls(document)["work"] == 100 * laps
             runs += read_profile(path).runs
     short, long = runs
     assert long.totals.total_joules == pytest.approx(10 * short.totals.total_joules, rel=0.01)
@@ -45,12 +44,25 @@ def test_ten_times_the_run_stores_no_more_rows(rapl, built, tmp_path, monkeypatc
     assert paths[1].stat().st_size <= 1.1 * paths[0].stat().st_size
 
 
+def test_a_run_that_pauses_often_keeps_few_spans_at_the_right_power(rapl, built, monkeypatch):
+    monkeypatch.setattr(model, "MOST_POWER_SPANS", 20)
+    command = [str(built(TASKS, "-pthread")), "threads", "4"]
+    request = Request(command, idle_watts=10, discard_output=True)
+    with record(request) as lap, replayed(lap, 400) as recording:
+        recording.marks["measuring"][1::2] = 0
+        (run,) = attribute(recording).runs
+    assert len(run.power) <= 20
+    assert sum(span.joules for span in run.power) == pytest.approx(run.totals.total_joules)
+    seconds = sum(span.end_seconds - span.start_seconds for span in run.power)
+    assert seconds == pytest.approx(run.totals.wall_seconds)
+
+
 @pytest.mark.parametrize("kind", ["threads", "children"])
 def test_the_cheapest_threads_share_rows_and_lose_nothing(rapl, built, tmp_path, monkeypatch, kind):
     command = [str(built(TASKS, "-pthread")), kind, {"threads": "20", "children": "200"}[kind]]
     with record(Request(command, idle_watts=10, discard_output=True)) as recording:
         whole = attribute(recording).runs[0].threads
-        monkeypatch.setattr(breakdowns, "MOST_THREADS", 3)
+        monkeypatch.setattr(model, "MOST_THREADS", 3)
         write_profile(attribute(recording), path := tmp_path / "folded.greencc")
     rows = [row for row in report(path)["threads"] if row["kind"] == "thread" and row["samples"]]
     (rest,) = (row for row in rows if row["tid"] is None)

@@ -7,9 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from greencc.profile.model import Power, Run
-
-_MOST_POWER_SPANS = 2000
+from greencc.profile.model import MOST_POWER_SPANS, Power, Run
 
 
 class Span(NamedTuple):
@@ -70,8 +68,8 @@ def _outside(span: Span, taken: Sequence[Span]) -> Iterator[Span]:
 def add_meters(meters: Sequence[Sequence[Power]]) -> list[Power]:
     """The sum of several nodes' rows, by domain and socket, over common spans."""
     edges = np.unique([(row.start_seconds, row.end_seconds) for rows in meters for row in rows])
-    if len(edges) > _MOST_POWER_SPANS:
-        edges = np.linspace(edges[0], edges[-1], _MOST_POWER_SPANS + 1)
+    if len(edges) > MOST_POWER_SPANS:
+        edges = np.linspace(edges[0], edges[-1], MOST_POWER_SPANS + 1)
     series = defaultdict(list)
     for node, rows in enumerate(meters):
         for row in rows:

@@ -36,14 +36,16 @@ function onKeys(target, actions) {
 }
 
 const WHOLE = new Intl.NumberFormat("en", { maximumFractionDigits: 0 });
-const PREFIXES = [[1e9, "G"], [1e6, "M"], [1e3, "k"], [1, ""], [1e-3, "m"], [1e-6, "µ"], [1e-9, "n"]];
+const PREFIXES = [
+  [1e15, "P"], [1e12, "T"], [1e9, "G"], [1e6, "M"], [1e3, "k"], [1, ""], [1e-3, "m"], [1e-6, "µ"], [1e-9, "n"],
+];
 
 /** As in the text reports: three significant digits with an SI prefix. */
 function quantity(value, unit) {
   if (value === null) return "–";
   if (!value) return `0 ${unit}`;
   const rounded = Number(value.toPrecision(3));
-  const size = Math.min(Math.abs(rounded), unit === "s" ? 1 : 1e9);
+  const size = Math.min(Math.abs(rounded), unit === "s" ? 1 : Infinity);
   const [scale, prefix] = PREFIXES.find(([least]) => least <= size) ?? [1e-12, "p"];
   const scaled = Math.abs(rounded / scale);
   return `${(rounded / scale).toFixed(scaled < 10 ? 2 : scaled < 100 ? 1 : 0)} ${prefix}${unit}`;

@@ -86,8 +86,8 @@ class _Data:
         for (file, line), margin in margins(self._run).items():
             callees = sorted(margin.callees.items(), key=lambda callee: -callee[1])
             figures = (margin.joules, margin.called_joules, self._charged.get((file, line), 0))
-            calls = [[callee, _rounded(joules)] for callee, joules in callees]
-            lines[file].append([line or 0, *map(_rounded, figures), margin.count, calls])
+            calls = [_rounded(callee) for callee in callees]
+            lines[file].append([line or 0, *_rounded(figures), margin.count, calls])
         files, room = [], MOST_SOURCE_CHARACTERS
         for path in filter(None, self._files):
             text = tree.read(path) if tree else Text([], _NO_SOURCE)
@@ -178,8 +178,8 @@ class _Data:
         if column.kind == "name":
             return [self._text(str(row[column.key] or "?")) for row in rows]
         if column.key == _ERROR_KEY:
-            return [_rounded(row.get("margin_joules") or row[_ERROR_KEY]) for row in rows]
-        return [_rounded(row[column.key]) for row in rows]
+            return _rounded([row.get("margin_joules") or row[_ERROR_KEY] for row in rows])
+        return _rounded([row[column.key] for row in rows])
 
     def _link(self, row: Row) -> tuple[int | None, int | None, int | None]:
         """The function, or the user's line, that a row leads to."""
@@ -222,10 +222,12 @@ def _power(run: Run) -> list[Row]:
 def _by_column(names: str, rows: Iterable[Sequence[Any]]) -> dict[str, list[Any]]:
     columns = list(zip(*rows, strict=True))
     return {
-        name: list(map(_rounded, columns[position])) if columns else []
+        name: _rounded(columns[position]) if columns else []
         for position, name in enumerate(names.split())
     }
 
 
-def _rounded(value: Any) -> Any:
-    return (float(f"{value:.6g}") or 0) if isinstance(value, float) else value
+def _rounded(values: Sequence[Any]) -> list[Any]:
+    if float not in set(map(type, values)):
+        return list(values)
+    return [(v and float(f"{v:.6g}")) or 0 if type(v) is float else v for v in values]
