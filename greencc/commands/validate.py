@@ -69,7 +69,7 @@ def command(
     profile's command is run again.
     """
     if plain and len(plain) != len(paths):
-        raise click.UsageError(f"Give --plain once for each of the {len(paths)} profile(s).")
+        raise click.UsageError(f"Give --plain once for each PROFILE; {len(paths)} were named.")
     request = base_request(**measuring)
     if paths or workloads:
         _check_blocks(request, runs, plain, form, paths, workloads, scale, tracer)

@@ -113,7 +113,7 @@ def _sampled(
     if doubt or not whole:
         return Check(name, fmean(old), fmean(new), doubt=doubt or "the base used no energy")
     if min(len(old), len(new)) < FEWEST_REPEATS:
-        doubt = f"it takes {FEWEST_REPEATS} runs or more a side; use --repeat, or `greencc gate`"
+        doubt = f"it takes {FEWEST_REPEATS} runs or more a side; give `run` or `gate` that --repeat"
     elif seconds < SHORTEST_SECONDS:
         doubt = f"a run takes under {SHORTEST_SECONDS * 1000:.0f} ms; give it more work"
     return Check(

@@ -33,6 +33,9 @@ class Point(NamedTuple):
     placement: str
     threads: int
 
+    def __str__(self) -> str:
+        return f"{self.program}, {self.threads} thread(s), {self.placement}, {self.duty_percent}%"
+
 
 def greencc(*arguments: object) -> str:
     command = ["greencc", *map(str, arguments)]

@@ -1,0 +1,144 @@
+"""The manual's examples that are not shell: code, input files and the recipe for CI."""
+
+import json
+import os
+import re
+import textwrap
+from pathlib import Path
+
+from docs.pages import SHELLS, assert_none, example, pages
+from support import SAMPLES, clang, profile, report, sh
+
+from greencc.models.events import read_event_model
+
+# The examples that a test here, or the project that test_commands.py works in, makes use of.
+TRIED = {
+    ("docs/api.md", "c"),
+    ("docs/api.md", "python"),
+    ("docs/calibration.md", "csv"),
+    ("docs/cmake.md", "cmake"),
+    ("docs/compilation-database.md", "json"),
+    ("docs/cuda.md", "json"),
+    ("docs/gate.md", "toml"),
+    ("docs/gate.md", "yaml"),
+    ("docs/inlining.md", "c"),
+    ("docs/meters.md", "csv"),
+    ("docs/models.md", "json"),
+    ("docs/running.md", "c"),
+}
+
+
+def compiled(page, declarations, compiler="greencc"):
+    """A program whose `main` is the page's example."""
+    include, _, body = example(page, "c").partition("\n")
+    Path("example.c").write_text(f"{include}\n{declarations}\nint main(void) {{{body}}}\n")
+    sh(compiler, "-O2", "-Wall", "-Werror", "-I.", "example.c", "-o", "example")
+    return "./example"
+
+
+def test_every_example_is_tried():
+    fences = (fence for page in pages().values() for fence in page.fences)
+    untried = [
+        f"{fence.page}:{fence.line}: {fence.language}"
+        for fence in fences
+        if fence.language not in (*SHELLS, "", "text") and (fence.page, fence.language) not in TRIED
+    ]
+    assert_none(untried, f"Try each of these examples in {__file__}, and add it to TRIED:")
+
+
+def test_python_reads_the_meter(rapl):
+    code = "import time\ndef work(): time.sleep(0.5)\n" + example("docs/api.md", "python")
+    joules, *_ = sh("python", "-c", code).stdout.split()
+    assert float(joules) > 0
+
+
+def test_c_reads_the_meter_and_compiles_anywhere(rapl):
+    declarations = "#include <stdlib.h>\nstatic void use_fewer_threads(void) { exit(1); }"
+    sh(compiled("docs/api.md", declarations))
+    sh("cp", SAMPLES.with_name("pass_plugin") / "include/greencc.h", ".")
+    sh(compiled("docs/api.md", declarations, clang()))
+
+
+def test_marks_give_a_region():
+    declarations = "volatile int n = 5; void load(void) {} void serve(int i) { (void)n; }"
+    (region,) = (
+        r for r in profile(compiled("docs/running.md", declarations))["regions"] if r["entries"]
+    )
+    assert (region["name"], region["entries"]) == ("request", 5)
+
+
+def test_the_marks_for_inlining_compile():
+    Path("marks.c").write_text("struct table;\n" + example("docs/inlining.md", "c"))
+    assert not sh("greencc", "-Wall", "-c", "marks.c").stderr
+
+
+def test_the_wattmeter_log_is_understood():
+    """It stopped long ago, which must be the only complaint."""
+    Path("power.csv").write_text(example("docs/meters.md", "csv"))
+    said = sh("greencc", "run", "--meter", "csv:power.csv", "true", status=125).stderr
+    assert "keep the logger writing it" in said
+
+
+def test_the_calibration_table_is_understood():
+    heading, row = example("docs/calibration.md", "csv").split()
+    rows = [",".join(str(float(cell) * n) for cell in row.split(",")) for n in range(1, 41)]
+    Path("runs.csv").write_text("\n".join([heading, *rows]))
+    assert "40 of the 40 rows" in sh("greencc", "calibrate", "--csv=runs.csv", "--dry-run").stdout
+
+
+def test_the_model_file_is_read():
+    Path("model.json").write_text(example("docs/models.md", "json"))
+    assert read_event_model("model.json").nanojoules["cache-misses"] == 60
+
+
+def test_the_added_gpu_is_listed(tmp_path, monkeypatch):
+    monkeypatch.setenv("GREENCC_CONFIG", str(tmp_path))
+    Path("cuda").mkdir()
+    Path("cuda/gpus.json").write_text(example("docs/cuda.md", "json"))
+    assert "RTX 3050" in sh("greencc", "cuda", "gpus").stdout
+
+
+def test_the_chain_file_is_what_rewrite_writes(tmp_path):
+    entry = {"directory": str(tmp_path), "file": "a.c", "command": "cc -O2 -c a.c -o a.o"}
+    Path("a.c").write_text("int a;\n")
+    Path("compile_commands.json").write_text(json.dumps([entry]))
+    sh("greencc", "rewrite", ".", "-o", "chains.json")
+
+    def outline(text):
+        document = json.loads(text)
+        (chain,) = document["chains"]
+        steps = [step["name"] for step in chain["steps"]]
+        return document["schema"], chain["route"], chain["output"], chain["temporaries"], steps
+
+    shown = example("docs/compilation-database.md", "json")
+    assert outline(shown) == outline(Path("chains.json").read_text())
+
+
+def test_the_recipe_for_github_actions_comments_on_a_pull_request(project, tmp_path, monkeypatch):
+    steps = re.findall(r"run: ([>|])\n((?: {10}.*\n)+)", example("docs/gate.md", "yaml"))
+    gh = tmp_path / "gh"
+    gh.write_text(f'#!/bin/sh\ncp "$5" "{tmp_path}/comment-on-$3"\n')
+    gh.chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path}{os.pathsep}{os.environ['PATH']}")
+    summary = tmp_path / "summary"
+    runner = {"RUNNER_TEMP": str(tmp_path), "GITHUB_STEP_SUMMARY": str(summary), "NUMBER": "7"}
+    for style, script in steps:
+        script = " ".join(script.split()) if style == ">" else textwrap.dedent(script)
+        sh(
+            "bash",
+            "-e",
+            "-c",
+            script.replace(" gate ", " gate --repeat 2 "),
+            env=os.environ | runner,
+        )
+    assert "Pass" in summary.read_text()
+    assert (tmp_path / "comment-on-7").read_text() == summary.read_text()
+
+
+def test_the_keys_of_the_json_report_are_documented(built):
+    profile(built("marks_regions.c", "-pthread"))
+    document = report()
+    rows = [value[0] for value in document.values() if isinstance(value, list) and value]
+    keys = {*document, *(key for row in rows if isinstance(row, dict) for key in row)}
+    documented = {span.text for span in pages()["docs/reports.md"].spans}
+    assert_none(sorted(keys - documented), "Describe these keys in docs/reports.md:")
