@@ -13,6 +13,8 @@ from support import PROGRAMS, sh
 from greencc.driver.toolchain import find_toolchain
 
 TRACE_LINE = re.compile(r"^greencc: (chain|fused|passed through|step \w+): .*\n", re.MULTILINE)
+# A temporary's name, and the offset in a linker's message, which probes move.
+VARYING = re.compile(r"-[0-9a-f]{6,}(?=\.o)|(?<=\(\.text)\+0x[0-9a-f]+")
 
 
 class Outcome:
@@ -37,7 +39,7 @@ class Outcome:
         self.visible = {
             "status": done.returncode,
             "stdout": done.stdout,
-            "stderr": re.sub(r"-[0-9a-f]{6,}\.o", ".o", TRACE_LINE.sub("", done.stderr)),
+            "stderr": VARYING.sub("", TRACE_LINE.sub("", done.stderr)),
             "files": sorted(str(path.relative_to(work)) for path in work.rglob("*")),
             "depfiles": {path.name: path.read_text() for path in work.rglob("*.d")},
             "temporaries": list(scratch.iterdir()),

@@ -5,6 +5,7 @@
 // STEPS gets a thread id and an address, 64 bits each, for every instruction.
 // MAPS gets the program's /proc/PID/maps as it exits.
 
+#include <elf.h>
 #include <signal.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -21,6 +22,17 @@ static void copy_maps(pid_t pid, const char *path) {
     putc(c, to);
   fclose(from);
   fclose(to);
+}
+
+// The vDSO has no file to decode, and glibc 2.41 calls it in every start-up.
+static void hide_vdso(pid_t pid) {
+  long *word = (long *)ptrace(PTRACE_PEEKUSER, pid,
+                              __builtin_offsetof(struct user, regs.rsp), 0);
+  for (int lists = 2; lists;) // the arguments, then the environment
+    lists -= !ptrace(PTRACE_PEEKDATA, pid, word++, 0);
+  for (long key; (key = ptrace(PTRACE_PEEKDATA, pid, word, 0)); word += 2)
+    if (key == AT_SYSINFO_EHDR)
+      ptrace(PTRACE_POKEDATA, pid, word, (long)AT_IGNORE);
 }
 
 int main(int argc, char **argv) {
@@ -40,9 +52,11 @@ int main(int argc, char **argv) {
         exit_code = WEXITSTATUS(status);
       continue;
     }
-    if (!started++)
+    if (!started++) {
+      hide_vdso(tid);
       ptrace(PTRACE_SETOPTIONS, tid, 0,
              PTRACE_O_TRACECLONE | PTRACE_O_TRACEEXIT | PTRACE_O_EXITKILL);
+    }
     int event = status >> 16;
     if (event == PTRACE_EVENT_EXIT && tid == pid)
       copy_maps(pid, argv[2]);
