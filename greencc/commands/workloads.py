@@ -1,7 +1,6 @@
 """What `dataset` and `validate` share: profiles that are named, and those of the workloads."""
 
-import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
@@ -9,12 +8,12 @@ from typing import Any, TypeVar
 import click
 
 from greencc.commands.measuring import measuring_options
+from greencc.commands.progress import with_progress
 from greencc.dataset.workloads import build_workloads, run_quietly
 from greencc.profile.model import Profile
 from greencc.record.request import Request
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
-_Item = TypeVar("_Item")
 
 _OPTIONS = [
     click.argument("paths", nargs=-1, metavar="[PROFILE]...", type=click.Path(path_type=Path)),
@@ -49,12 +48,3 @@ def record_workloads(
     built = build_workloads(folder, scale, probes=tracer not in ("pt", "valgrind"))
     for name, command in with_progress(built, "Recording the workloads"):
         yield name, run_quietly(replace(request, tracer=tracer), command)
-
-
-def with_progress(items: Sequence[_Item], label: str) -> Iterator[_Item]:
-    """A bar that is drawn between runs only, so that it costs no energy during one."""
-    if not sys.stderr.isatty():
-        yield from items
-        return
-    with click.progressbar(items, label=label, file=sys.stderr) as bar:
-        yield from bar

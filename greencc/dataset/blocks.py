@@ -14,7 +14,7 @@ from greencc.dataset.normal import normalise, split
 from greencc.errors import GreenccError
 from greencc.profile.model import Profile, Run
 
-_ISAS = {"x86_64": "x86-64", "aarch64": "aarch64"}
+ISAS = {"x86_64": "x86-64", "aarch64": "aarch64"}
 
 
 class Origin(NamedTuple):
@@ -86,7 +86,7 @@ def shipped_costs(isa: str) -> CostTable:
 
 def sightings(profile: Profile) -> list[Sighting]:
     machine, program = profile.machine, shlex.join(profile.command)
-    isa = _ISAS.get(machine.get("architecture") or "", "x86-64")
+    isa = ISAS.get(machine.get("architecture") or "", "x86-64")
     origin = Origin(isa, machine.get("cpu") or "unknown", profile.basis, profile.meter)
     found = [seen for run in profile.runs for seen in _in_run(run, origin, program)]
     if not found:

@@ -5,13 +5,13 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from greencc.binary.costs import CostTable, read_table
-from greencc.dataset.blocks import Sighting, UniqueBlock, only_origin, shipped_costs
-from greencc.errors import GreenccError
-from greencc.models.events import is_amount
+from greencc.dataset.blocks import ISAS, Sighting, UniqueBlock, only_origin, shipped_costs
+from greencc.documents import checked, read_stored
 
 FORMAT = 1
 # The strongest comes first, and so wins a tie.
@@ -103,20 +103,17 @@ def _solve(folds: Sequence[_Fold], prior: float) -> np.ndarray:
 
 
 def read_costs(path: Path) -> FittedCosts:
-    remedy = f"`greencc dataset --costs {path}` writes one"
-    try:
-        values = json.loads(path.read_bytes())
-        if (version := values.pop("format")) != FORMAT:
-            raise ValueError(f"its format is {version!r}, and this greencc reads {FORMAT}")
-        costs = FittedCosts(**values)
-        table = read_table(costs.isa)
-        if costs.table != table["name"]:
-            raise ValueError(f"it scales table {costs.table}, and this greencc has {table['name']}")
-        for name, factor in costs.factors.items():
-            if name not in table["class_picojoules"] or not is_amount(factor):
-                raise ValueError(f"{name}: {factor!r} is not a class with a factor of 0 or more")
-    except OSError as error:
-        raise GreenccError(f"cannot read {path}: {error.strerror}; {remedy}") from error
-    except (ValueError, LookupError, TypeError, AttributeError) as error:
-        raise GreenccError(f"{path} is not a file of fitted costs ({error}); {remedy}") from error
+    return read_stored(path, FORMAT, _costs, f"`greencc dataset --costs {path}` writes one")
+
+
+def _costs(values: dict[str, Any]) -> FittedCosts:
+    costs = checked(FittedCosts(**values))
+    if costs.isa not in ISAS.values():
+        raise ValueError(f"its ISA is {costs.isa!r:.20}")
+    table = read_table(costs.isa)
+    if costs.table != table["name"]:
+        raise ValueError(f"it scales table {costs.table}, and this greencc has {table['name']}")
+    for name, factor in costs.factors.items():
+        if name not in table["class_picojoules"] or factor < 0:
+            raise ValueError(f"{name}: {factor!r} is not a class with a factor of 0 or more")
     return costs
