@@ -170,8 +170,9 @@ cdef class Decoder:
     def drain_ring(self, unsigned char[::1] memory, bint last):
         cdef greencc_ring* ring = _ring(memory)
         cdef uint64_t count = GREENCC_RING_WORDS, tail = ring.tail, first, size, at
-        cdef uint64_t head = min(load_acquire(&ring.head), tail + count)
-        while tail < head:
+        # The program can write anything anywhere here, so no sum may be trusted not to wrap.
+        cdef int64_t left = min(<int64_t>(load_acquire(&ring.head) - tail), <int64_t>count)
+        while left > 0:
             first = load_acquire(&ring.words[tail % count])
             size = (first >> 48) // 8 or 1
             if <uint32_t>first:
@@ -180,9 +181,10 @@ cdef class Decoder:
             elif ring.stalls < PATIENCE and not last:
                 ring.stalls += 1
                 break
-            for at in range(tail, tail + size):
-                ring.words[at % count] = 0
+            for at in range(size):
+                ring.words[(tail + at) % count] = 0
             tail += size
+            left -= size
         store_release(&ring.tail, tail)
         self.lost += take_all(&ring.lost)
 
@@ -193,6 +195,8 @@ cdef class Decoder:
         head = min(head, count - first)
         self._words.insert(self._words.end(), words + first, words + first + head)
         self._words.insert(self._words.end(), words, words + size // 8 - head)
+        # The size in the copy must be that of the copy, even if the record has changed meanwhile.
+        self._words[start] = self._words[start] << 16 >> 16 | size // 8 * 8 << 48
         # A sample has its period after its time; any other record ends with its CPU.
         cdef bint sample = <uint32_t>self._words[start] == <uint32_t>PERF_RECORD_SAMPLE
         cdef size_t time = start + 3 if sample else self._words.size() - 2

@@ -23,8 +23,8 @@ _REMEDIES = {
 def advise(recording: Recording, files: Sequence[RanFile], joules: float) -> Iterator[str]:
     if (readings := recording.readings) and is_slow(readings) and recording.tracer != "none":
         yield (
-            f"The {readings.meter} meter updates every {readings.period_ns / 1e9:g} s, so it gives "
-            "totals only, and they are split by CPU time."
+            f"The {readings.meter} meter is too slow to tell functions apart, so it gives totals "
+            "only, and they are split by CPU time."
         )
     has_counters = not (recording.attached or recording.counts_lost or recording.tracer == "none")
     if (

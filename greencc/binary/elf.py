@@ -28,6 +28,8 @@ class Elf:
 
     def __init__(self, path: str) -> None:
         self.path = path
+        if os.path.exists(path) and not os.path.isfile(path):  # opening a pipe would wait
+            raise GreenccError(f"{path} is not a regular file; name a linked program or library")
         try:
             with open(path, "rb") as file:
                 # Not a mapping, which would raise SIGBUS if the file were written over.

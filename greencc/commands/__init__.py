@@ -13,6 +13,7 @@ import click
 from greencc.cleanup import Stopped, stoppable, uninterrupted
 from greencc.errors import GreenccError
 from greencc.files import NO_ROOM
+from greencc.reports.words import printable
 
 # `run` exits with its program's status, so its own failures need one that programs seldom use.
 RUN_FAILED = 125
@@ -31,7 +32,9 @@ Given anything but a command below, greencc and green++ act as clang and clang++
 
 class _Commands(click.Group):
     def __init__(self, names: Sequence[str]) -> None:
-        super().__init__("greencc", help=HELP)
+        super().__init__(
+            "greencc", help=HELP, context_settings={"help_option_names": ["-h", "--help"]}
+        )
         self._names = list(names)
 
     def list_commands(self, ctx: click.Context) -> list[str]:
@@ -107,5 +110,5 @@ def _drop_output() -> None:
 
 
 def _fail(message: str, status: int) -> int:
-    print(f"greencc: error: {message}", file=sys.stderr)
+    print(f"greencc: error: {printable(message)}", file=sys.stderr)
     return status

@@ -3,6 +3,7 @@
 import math
 import os
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar
 
 import click
@@ -66,6 +67,7 @@ def _watts(text: str | None) -> float | None:
 
 def seconds(value: str | float) -> float:
     """An option's type."""
-    if not 0 <= (number := float(str(value).removesuffix("s"))) < 1e9:
-        raise ValueError(f"{value} is not a number of seconds.")
-    return number
+    with suppress(ValueError):
+        if 0 <= (number := float(str(value).removesuffix("s"))) < 1e9:
+            return number
+    raise ValueError(f"{value} is not a number of seconds.")

@@ -13,7 +13,7 @@ from typing import Any
 from greencc import __version__
 from greencc.errors import GreenccError
 from greencc.files import replacing
-from greencc.profile import model
+from greencc.profile import integrity, model
 
 APPLICATION_ID = 0x47524343  # "GRCC"
 FORMAT = 1
@@ -50,6 +50,7 @@ def write_profile(profile: model.Profile, path: Path) -> None:
             for table, row_type in TABLES.items():
                 _write_table(database, table, row_type, map(attrgetter(table), profile.runs))
             database.commit()
+            integrity.seal(temporary)
     except sqlite3.Error as error:
         raise GreenccError(
             f"cannot write {path}: {error}; free some space, or name another file"
@@ -77,7 +78,7 @@ def read_profile(path: Path, tables: Collection[str] = TABLES) -> model.Profile:
         with closing(sqlite3.connect(uri, uri=True)) as database:
             database.text_factory = cache(bytes.decode)  # rows repeat a few paths and texts
             return _read(database, path, tables)
-    except (sqlite3.Error, ValueError, KeyError, IndexError, TypeError) as error:
+    except (sqlite3.Error, ValueError, KeyError, IndexError, TypeError, RecursionError) as error:
         raise GreenccError(
             f"{path} is damaged or is not a profile ({error}); record it again with `greencc run`"
         ) from error
@@ -95,6 +96,7 @@ def _read(database: sqlite3.Connection, path: Path, tables: Collection[str]) -> 
         )
     if pragma("page_count") * pragma("page_size") > path.stat().st_size:
         raise ValueError("it is cut short")
+    sealed = integrity.is_sealed(path)
 
     def rows(table: str, row_type: type) -> Iterable[tuple[int, Any]]:
         columns = ", ".join(field.name for field in fields(row_type))
@@ -105,7 +107,10 @@ def _read(database: sqlite3.Connection, path: Path, tables: Collection[str]) -> 
     runs = [model.Run(totals) for _, totals in rows("runs", model.Totals)]
     if not runs:
         raise ValueError("it holds no run")
-    for table in tables:
+    for table in tables if sealed else TABLES:
         for number, row in rows(table, TABLES[table]):
             getattr(runs[number], table).append(row)
-    return model.Profile(**{name: json.loads(header[name]) for name in _HEADER}, runs=runs)
+    profile = model.Profile(**{name: json.loads(header[name]) for name in _HEADER}, runs=runs)
+    if not sealed:
+        integrity.check(profile)
+    return profile

@@ -84,7 +84,7 @@ class Program:
         # The program inherits the signal mask, so it is lifted for a moment.
         handlers = {
             number: signal.signal(number, lambda number, _: self._early.append(number))
-            for number in FORWARDED
+            for number in (*FORWARDED, signal.SIGIO)
             if signal.getsignal(number) is not signal.SIG_IGN
         }
         held = signal.pthread_sigmask(signal.SIG_SETMASK, signals.mask)
@@ -113,8 +113,11 @@ class Program:
 
     def wait(self, seconds: float) -> bool:
         while self._early:
-            self._signals.interrupted |= self._early[-1] in INTERRUPTS
-            self._send(self._early.pop())
+            number = self._early.pop()
+            self._signals.interrupted |= number in INTERRUPTS
+            if number in FORWARDED:
+                self._send(number)
+            seconds = 0
         if not self._has_ended():
             sent = self._signals.take(seconds)
             if sent and sent.si_signo in FORWARDED:

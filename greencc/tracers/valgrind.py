@@ -36,7 +36,7 @@ _OPTIONS = [
     # The second -v logs where each file is loaded.
     *("-v", "-v"),
 ]
-_LOADED = re.compile(r"Reading syms from (.*)\n.* svma (0x\w+), avma (0x\w+)")
+_LOADED = re.compile(r"Reading syms from (.*)\n.* svma (0x[\da-f]+), avma (0x[\da-f]+)")
 _PROBLEMS = {
     "unhandled instruction": "valgrind met an unknown instruction; build without AVX-512",
     "corrupted debuginfo": "valgrind cannot read the program's DWARF; build with -gdwarf-4",
@@ -129,7 +129,12 @@ def read_counts(folder: Path, logs: dict[str, str]) -> dict[str, InstructionCoun
     found: dict[str, InstructionCounts] = defaultdict(InstructionCounts)
     for path in folder.glob("*.out*"):
         with open(path, errors="surrogateescape") as lines:
-            _read_dump(lines, found)
+            try:
+                _read_dump(lines, found)
+            except (ValueError, IndexError) as error:
+                raise GreenccError(
+                    "valgrind's counts are cut short or damaged; set TMPDIR to a larger disk"
+                ) from error
         # callgrind names a file only for .text, and gives other code by its address in memory.
         # A child that only forked logs no loads, and shares its parent's.
         loads = _loads(logs.get(path.name.partition(".")[0], "")) or _loads("".join(logs.values()))
@@ -150,6 +155,8 @@ def _read_dump(lines: Iterable[str], found: dict[str, InstructionCounts]) -> Non
         if line.startswith("0x"):
             address, *cost = line.split()
             if cost and not inclusive:
+                if not 0 <= int(cost[0]) < 2**56:
+                    raise ValueError(line)
                 found[name].counts[int(address, 16)] += int(cost[0])
         elif line.startswith("ob="):
             name = line[3:-1]

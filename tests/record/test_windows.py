@@ -37,6 +37,14 @@ def test_start_stop_and_regions(built, sampler):
         assert per in sh("greencc", "report", "profile.greencc", "--per", per, status=2).stderr
 
 
+def test_a_start_that_comes_before_greencc_is_ready():
+    Path("early.c").write_text("#include <greencc.h>\nint main() { greencc_start(); }")
+    sh("greencc", "early.c")
+    # strace holds greencc back just after the program has started.
+    slowed = ["strace", "-o", "trace", "-e", "inject=vfork,clone,clone3:delay_exit=300000"]
+    assert profile("./a.out", launcher=slowed)["exit_code"] == 0
+
+
 def test_the_header_is_nothing_elsewhere():
     include = f"-I{ROOT / 'pass_plugin/include'}"
     program = build("marks_regions.c", include, "-pedantic", compiler="gcc")
