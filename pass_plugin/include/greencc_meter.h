@@ -47,9 +47,10 @@ struct greencc_meter_state {
 extern struct greencc_meter_state greencc_meter_state_1;
 __attribute__((weak)) struct greencc_meter_state greencc_meter_state_1;
 
-/* <time.h> hides these from strict C99. */
+/* libc's headers hide these from strict C99. */
 int greencc_meter_clock(int, long *) __asm__("clock_gettime");
 int greencc_meter_sleep(const long *, long *) __asm__("nanosleep");
+char *greencc_meter_getenv(const char *) __asm__("secure_getenv");
 
 static __inline__ double greencc_meter_seconds(void) {
   long now[2] = {0, 0};
@@ -66,7 +67,7 @@ static __inline__ void greencc_meter_pause(long microseconds) {
 /* A path under sysfs, or an empty one if it is too long. */
 __attribute__((format(printf, 2, 3))) static __inline__ const char *
 greencc_meter_path(char *path, const char *format, ...) {
-  const char *root = getenv("GREENCC_SYSFS");
+  const char *root = greencc_meter_getenv("GREENCC_SYSFS");
   char tail[128];
   va_list arguments;
   va_start(arguments, format);
