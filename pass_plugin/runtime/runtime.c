@@ -26,7 +26,6 @@ enum {
   MOST_SLOTS = 16384,
   CLAIMED = 1, /* an owner that is no thread pointer */
   PATH_BYTES = 4000,
-  FOLDER_BYTES = 256,
 };
 
 /* The first 4,096 bytes of a slot. The counters follow. */
@@ -60,7 +59,8 @@ EXPORTED struct state {
   word owner[ENTRIES], offset[ENTRIES];
   /* Threads that race to fill these in all write the same bytes. */
   enum { UNDECIDED, ALONE, RECORDED } mode;
-  char folder[FOLDER_BYTES], mapping[PATH_BYTES];
+  char folder[PATH_BYTES], mapping[PATH_BYTES];
+  word folder_length;
   struct slot *recorded_slots;
   word slots_made;
 } GREENCC_NAME(table);
@@ -134,7 +134,8 @@ SMALL CALLED_BY_POINTER static int take_folder(const char *variable) {
   for (const char *name = "GREENCC_RECORDING="; *name; name++)
     if (*variable++ != *name)
       return 0;
-  copy(state->folder, variable, sizeof state->folder);
+  state->folder_length =
+      copy(state->folder, variable, sizeof state->folder) - state->folder;
   return 1;
 }
 
@@ -183,7 +184,9 @@ SMALL static struct slot *map_file(void *address, word entry) {
     return 0;
   SYSTEM(SYS_CLOCK_GETTIME, CLOCK_REALTIME, now);
   word tid = SYSTEM(SYS_GETTID);
-  char path[FOLDER_BYTES + 34], *end = copy(path, state->folder, FOLDER_BYTES);
+  /* No longer than it must be, since this may be a fiber's small stack. */
+  char path[state->folder_length + sizeof "/0123456789abcdef"];
+  char *end = copy(path, state->folder, state->folder_length + 1);
   *end++ = '/';
   for (word bits = tid << 40 | (now[0] & 1023) << 30 | now[1]; bits; bits /= 16)
     *end++ = 'a' + bits % 16;

@@ -109,6 +109,13 @@ def test_a_cleared_environment_is_reported(built):
     assert document["counted"]["instructions"] is None
 
 
+def test_a_deep_temporary_folder_takes_the_counts(built):
+    program, deep = built("lifetimes.c"), Path(*["deep" * 50] * 10).absolute()
+    deep.mkdir(parents=True)
+    document = profile(program, "fork", env=os.environ | {"TMPDIR": str(deep)})
+    assert calls(document)["work"] == 8_001_000
+
+
 def test_alone_it_writes_no_file(built):
     program = built("lifetimes.c")
     for mode in ("threads", "fork"):
