@@ -119,7 +119,7 @@ void split(PendingBranch Whole, bool IsAnd, Value *First, Value *Second,
 } // namespace
 
 void splitConditions(Function &F, Isa Target, FunctionAnalysisManager &FAM) {
-  if (splitSwitches(F))
+  if (splitSwitches(F, Target))
     FAM.invalidate(F, PreservedAnalyses::none());
   const auto &BPI = FAM.getResult<BranchProbabilityAnalysis>(F);
   const auto &TTI = FAM.getResult<TargetIRAnalysis>(F);

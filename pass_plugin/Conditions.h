@@ -11,7 +11,7 @@ void splitConditions(llvm::Function &F, Isa Target,
                      llvm::FunctionAnalysisManager &FAM);
 
 /// The same for a switch of scattered cases. Returns whether there was one.
-bool splitSwitches(llvm::Function &F);
+bool splitSwitches(llvm::Function &F, Isa Target);
 
 } // namespace greencc
 

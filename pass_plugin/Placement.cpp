@@ -264,4 +264,15 @@ std::vector<CounterSite> placeCounters(Function &F, const Escapes &Calls,
   return Sites;
 }
 
+void forgetNoReturn(Module &M) {
+  for (Function &F : M) {
+    if (!F.isIntrinsic())
+      F.removeFnAttr(Attribute::NoReturn);
+    for (BasicBlock &Block : F)
+      for (Instruction &I : Block)
+        if (auto *Call = dyn_cast<CallBase>(&I))
+          Call->removeFnAttr(Attribute::NoReturn);
+  }
+}
+
 } // namespace greencc

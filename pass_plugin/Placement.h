@@ -37,6 +37,10 @@ struct CounterSite {
 std::vector<CounterSite> placeCounters(llvm::Function &F, const Escapes &Calls,
                                        llvm::FunctionAnalysisManager &FAM);
 
+/// That also puts a trap after each call that never returns. AArch64's back end
+/// deletes such a trap, unless this has made it forget which calls those are.
+void forgetNoReturn(llvm::Module &M);
+
 } // namespace greencc
 
 #endif

@@ -171,6 +171,8 @@ struct CountPass : PassInfoMixin<CountPass> {
     }
     if (!Changed)
       return PreservedAnalyses::all();
+    if (Target == Isa::AArch64)
+      forgetNoReturn(M);
     Writer.finish();
     linkRuntime(M, Target);
     return PreservedAnalyses::none();

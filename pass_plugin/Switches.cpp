@@ -5,6 +5,7 @@
 
 #include "Conditions.h"
 
+#include "llvm/Config/llvm-config.h"
 #include "llvm/IR/CFG.h"
 #include "llvm/IR/IRBuilder.h"
 
@@ -14,8 +15,16 @@ namespace greencc {
 namespace {
 
 // The back end's own thresholds.
-constexpr size_t MostLeafTests = 3, LeastTableCases = 4, BitTestWidth = 64;
+constexpr size_t MostLeafTests = 3, BitTestWidth = 64;
 constexpr uint64_t TablePercent = 10, SmallCodeTablePercent = 40;
+
+size_t leastTableCases(const Function &F, Isa Target) {
+  if (F.getFnAttribute("no-jump-tables").getValueAsBool())
+    return SIZE_MAX;
+  if (Target == Isa::X86_64 || LLVM_VERSION_MAJOR < 18)
+    return 4;
+  return LLVM_VERSION_MAJOR < 21 ? 13 : 10;
+}
 
 struct Case {
   ConstantInt *Value;
@@ -24,7 +33,8 @@ struct Case {
 using Group = ArrayRef<Case>;
 
 /// Runs of sorted cases that one test can probably serve.
-std::vector<Group> groupCases(Group Cases, uint64_t Percent) {
+std::vector<Group> groupCases(Group Cases, size_t LeastTableCases,
+                              uint64_t Percent) {
   std::vector<Group> Groups;
   while (!Cases.empty()) {
     size_t Length = 1;
@@ -83,7 +93,7 @@ void buildTree(SwitchInst &Whole, ArrayRef<Group> Groups, BasicBlock *Block) {
   buildTree(Whole, Groups.drop_front(Middle), Above);
 }
 
-bool split(SwitchInst &Switch) {
+bool split(SwitchInst &Switch, size_t LeastTableCases) {
   BasicBlock *Head = Switch.getParent();
   Function *F = Head->getParent();
   // With weights the back end shapes its tree by them.
@@ -97,7 +107,8 @@ bool split(SwitchInst &Switch) {
     return A.Value->getValue().slt(B.Value->getValue());
   });
   auto Groups =
-      groupCases(Cases, F->hasOptSize() ? SmallCodeTablePercent : TablePercent);
+      groupCases(Cases, LeastTableCases,
+                 F->hasOptSize() ? SmallCodeTablePercent : TablePercent);
   if (Groups.size() <= MostLeafTests)
     return false;
 
@@ -113,7 +124,7 @@ bool split(SwitchInst &Switch) {
 
 } // namespace
 
-bool splitSwitches(Function &F) {
+bool splitSwitches(Function &F, Isa Target) {
   // There the back end tests one case after another, which counters can follow.
   if (F.hasOptNone() || F.hasMinSize())
     return false;
@@ -123,7 +134,7 @@ bool splitSwitches(Function &F) {
       Switches.push_back(Switch);
   bool Changed = false;
   for (SwitchInst *Switch : Switches)
-    Changed |= split(*Switch);
+    Changed |= split(*Switch, leastTableCases(F, Target));
   return Changed;
 }
 

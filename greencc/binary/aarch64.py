@@ -1,5 +1,6 @@
 """Control flow in AArch64 code."""
 
+import itertools
 import re
 from collections.abc import Container, Iterator, Sequence
 from functools import cache
@@ -14,6 +15,7 @@ _DISASSEMBLER.skipdata_setup = ("(unknown)", None, None)
 _DISASSEMBLER.skipdata = True
 _TABLE_LOAD = re.compile(r"\w+, \[(x\d+), [xw]\d+")
 _SPILLS = ("ldr", "ldur", "str", "stur")
+_CALLEE_SAVED = tuple(f"x{number}" for number in range(19, 29))
 _ENTRY_BYTES = {"ldrb": 1, "ldrh": 2, "ldrsw": 4, "ldr": 8}
 
 
@@ -86,13 +88,41 @@ def jump_tables(
     return {load[0]: targets for load in loads if (targets := entries(*load[1:]))}
 
 
+def tests_a_bit(block: Sequence[Instruction]) -> bool:
+    if len(block) < 3 or block[-2].mnemonic != "tst":
+        return False
+    shifts = (i.operands for i in block if i.mnemonic == "lsl" and "#" not in i.operands)
+    return any(shift.partition(",")[0] in block[-2].operands.split(", ") for shift in shifts)
+
+
 def mark_upkeep(code: Sequence[Instruction]) -> None:
-    # Registers are saved in pairs, so one more is nearly free. Spills matter at -O0.
-    store = next(i for i in code if i.probe and i.mnemonic == "str")
-    slot = find_spill(code, _stored, store.operands.partition("[")[2].rstrip("]"))
+    store = next((i for i in code if i.probe and i.mnemonic == "str"), None)
+    if store is None:  # the file is damaged
+        return
+    base = store.operands.partition("[")[2].rstrip("]")
+    slot = find_spill(code, _stored, base)
     for instruction in code if slot else ():
         if instruction.mnemonic in _SPILLS and instruction.operands.partition(", ")[2] == slot:
             instruction.probe = True
+    # A register that the program also keeps a value in would have been saved anyway.
+    moves = (i.operands.partition(",")[0] for i in code if i.mnemonic == "mov" and not i.probe)
+    if base in _CALLEE_SAVED and all(register[1:] != base[1:] for register in moves):
+        _mark_odd_save(code)
+
+
+def _mark_odd_save(code: Sequence[Instruction]) -> None:
+    """Registers are saved in pairs, so one more costs nothing unless it makes their number odd."""
+    used: set[str] = set()
+    for save in itertools.takewhile(lambda instruction: not instruction.probe, code):
+        register, _, place = save.operands.partition(", ")
+        is_save = save.mnemonic == "str" and place.startswith("[sp") and register[1:] not in used
+        if is_save and register in (*_CALLEE_SAVED, "x29", "x30"):
+            # One that moves the stack pointer first is undone by one that moves it afterwards.
+            restore = re.sub(r", #-(\w+)\]!", r"], #\1", save.operands)
+            for instruction in code:
+                instruction.probe |= instruction is save or instruction.text == f"ldr {restore}"
+            return
+        used.add(register[1:])
 
 
 def _stored(instruction: Instruction) -> tuple[str, str] | None:

@@ -25,6 +25,8 @@ class Block:
     """Where it may branch, jump or call to."""
     counter: int | None = None
     """The index of a counter that is incremented in this block."""
+    tests_a_bit: bool = False
+    """It is the second half of a lowered `switch`. Known only in a function with probes."""
 
     @property
     def size(self) -> int:
@@ -72,6 +74,7 @@ def cut(elf: Elf, extent: Extent, probes: Sequence[Probe]) -> list[Block]:
         isa.mark_upkeep(code)
         for block in blocks:
             _mark_detour(block)
+            block.tests_a_bit = isa.tests_a_bit(block.instructions)
     return blocks
 
 

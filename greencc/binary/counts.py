@@ -71,8 +71,7 @@ def _cost(block: Block) -> int:
         return _TRAPS
     # A switch becomes a range check and a bit test mostly for a class of characters, and then
     # what does not match is seldom in the range.
-    is_bit_test = len(block.instructions) > 1 and block.instructions[-2].mnemonic == "bt"
-    return _GUESSED if is_bit_test else _USUAL
+    return _GUESSED if block.tests_a_bit else _USUAL
 
 
 def _is_padding(block: Block) -> bool:

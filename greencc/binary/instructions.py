@@ -51,6 +51,9 @@ class Isa(Protocol):
     ) -> dict[int, list[int]]:
         """The targets of each table that `code` uses, by the address of the use."""
 
+    def tests_a_bit(self, block: Sequence[Instruction]) -> bool:
+        """Whether a block ends as a `switch` does that looks its value up in a mask."""
+
     def mark_upkeep(self, code: Sequence[Instruction]) -> None:
         """Mark as probes the instructions that only save or restore the counters' address."""
 

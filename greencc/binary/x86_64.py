@@ -87,9 +87,15 @@ def jump_tables(
     return {use: targets[table] for use, table in uses.items() if targets[table]}
 
 
+def tests_a_bit(block: Sequence[Instruction]) -> bool:
+    return len(block) > 1 and block[-2].mnemonic == "bt"
+
+
 def mark_upkeep(code: Sequence[Instruction]) -> None:
-    at = next(i for i, x in enumerate(code) if x.probe and x.mnemonic == "inc")
-    base = code[at].operands.partition("[")[2].rstrip("]")
+    increment = next((i for i in code if i.probe and i.mnemonic == "inc"), None)
+    if increment is None:  # the file is damaged
+        return
+    base = increment.operands.partition("[")[2].rstrip("]")
     slot = find_spill(code, _stored, base)
     for instruction in code if slot else ():
         if instruction.mnemonic == "mov" and slot in instruction.operands.split(", "):

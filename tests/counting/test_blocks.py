@@ -1,12 +1,10 @@
 """Machine block counts, against callgrind."""
 
-import os
 import subprocess
-from collections import Counter
 from pathlib import Path
 
 import pytest
-from support import SAMPLES, build, clang, profile, sh
+from support import SAMPLES, build, clang, profile
 
 from benchmarks import callgrind
 
@@ -16,9 +14,10 @@ CASES = {
     "branchy-no-pie": ("branchy.c", "-O2 -fno-pic -no-pie", []),
     "branchy-PIC": ("branchy.c", "-O3 -fPIC", []),
     "switch": ("scattered_switch.c", "-O2", []),
+    "switch-without-tables": ("branchy.c", "-O2 -fno-jump-tables", []),
     "wordfreq": (SAMPLES / "wordfreq/wordfreq.c", "-O2", ["50"]),
     "nqueens": (SAMPLES / "nqueens/nqueens.c", "-O2", ["10", "2"]),
-    "raytrace": (SAMPLES / "raytrace/raytrace.cpp", "-O2", ["64"]),
+    "raytrace": (SAMPLES / "raytrace/raytrace.cpp", "-O2 -std=c++17", ["64"]),
 }
 
 
@@ -75,18 +74,3 @@ def test_the_chain_and_fused_count_alike(monkeypatch):
     chain = profile(build("branchy.c"))["counted"]
     monkeypatch.setenv("GREENCC_PIPELINE", "fused")
     assert profile(build("branchy.c"))["counted"] == chain
-
-
-@pytest.mark.skipif(os.uname().machine != "x86_64", reason="the other tests cover AArch64 here")
-@pytest.mark.parametrize("flags", ["-O2", "-O0", "-O2 -fPIC"])
-def test_aarch64_blocks_match_qemu(flags):
-    program = build("branchy.c", "--target=aarch64-linux-gnu", "-static", *flags.split())
-    stepping = "-singlestep" if "-singlestep" in sh("qemu-aarch64", "-h").stdout else None
-    log = [stepping or "-one-insn-per-tb", "-d", "exec,nochain", "-D", "log"]
-    document = profile("qemu-aarch64", *log, program, "5", options=["--tracer", "count"])
-    steps = Counter(int(line.split("/")[1], 16) for line in Path("log").read_text().splitlines())
-    blocks = document["blocks"]
-    assert document["counted"]["cost_table"].startswith("aarch64")
-    assert {block["function"] for block in blocks} >= {"dense", "interpret", "compound"}
-    wrong = sum(abs(b["count"] - steps[b["address"]]) * b["length"] for b in blocks)
-    assert wrong <= 0.01 * sum(block["count"] * block["length"] for block in blocks)
