@@ -38,7 +38,7 @@ INSTRUMENTED = [
     ("greencc -r main.c util.c -o both.o", CHAIN),
     ("greencc -mllvm -inline-threshold=0 -Xclang -fno-pch-timestamp -O2 -c util.c", FUSED),
     ("greencc -g -gsplit-dwarf -c util.c", FUSED),
-    ("greencc -O2 -fstack-usage -Wframe-larger-than=1 -Rpass=inline -c main.c", FUSED),
+    ("greencc -O2 -fstack-usage -Wframe-larger-than=4096 -Rpass=inline -c main.c", FUSED),
     ("greencc -Wall -c backend_warning.c", FUSED),
     (f"greencc -O2 -save-temps {LINK}", FUSED),
     ("greencc -c util.c -lm", FUSED),
@@ -95,6 +95,12 @@ def test_instruments_and_otherwise_acts_as_clang(like_clang, command, route):
 @pytest.mark.parametrize(("command", "route"), OTHERS)
 def test_acts_as_clang(like_clang, command, route):
     like_clang(command, route, FILES)
+
+
+def test_the_back_end_warns_as_clangs_does(like_clang):
+    """Without probes, since they may take a word of the frame."""
+    ours, _ = like_clang("greencc -O2 -Wframe-larger-than=1 -c main.c", FUSED, GREENCC_PROBES="off")
+    assert "exceeds limit" in ours.visible["stderr"]
 
 
 def test_reads_standard_input_once(like_clang):

@@ -34,7 +34,8 @@ def test_clang_agrees_on_which_options_take_a_value(toolchain):
     said = sh(toolchain.clang, "-###", *words, status=None).stderr
     unknown = {name for name in names if f"unknown argument: '{name}'" in said}
     taken_for_input = {name for name in names if f"directory: 'value{name}.o'" in said}
-    assert taken_for_input <= unknown
+    # Before 17, clang reads this one as a bundle of the letters that -d takes.
+    assert taken_for_input <= unknown | ({"-dumpdir"} if toolchain.major < 17 else set())
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ static volatile int sink;
 __attribute__((noinline)) void work(void) { sink++; }
 __attribute__((noinline)) static int chosen(void) { return 7; }
 __attribute__((noinline)) static int prefers_chosen(void) { return sink >= 0; }
-static void *resolve(void) { return prefers_chosen() ? chosen : 0; }
+void *resolve(void) { return prefers_chosen() ? chosen : 0; }
 int indirect(void) __attribute__((ifunc("resolve")));
 
 __attribute__((naked)) void bare(void) { __asm__("ret"); }
