@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from greencc.cleanup import scratch_folder
+from greencc.commands.destinations import check_writable
 from greencc.commands.measuring import base_request, measuring_options, seconds
 from greencc.commands.output import report_file
 from greencc.compare.comparison import FEWEST_REPEATS, METRICS
@@ -25,7 +26,7 @@ from greencc.inline.search import Effort
 from greencc.reports.comparison_plot import SUFFIXES
 
 _FILE = click.Path(path_type=Path, dir_okay=False)
-_COUNT = click.IntRange(1, MOST)
+_COUNT = click.IntRange(min=1)
 
 
 def _growth(text: str) -> float:
@@ -60,7 +61,9 @@ def _bounds(text: str) -> tuple[int, int]:
 @click.option("--match", multiple=True, metavar="PATTERN", help="Try functions with such names.")
 @click.option("--all", "everything", is_flag=True, help="Try all functions.")
 @click.option("--max-growth", type=_growth, default="25%", metavar="N%", help="Of machine code.")
-@click.option("--threshold", type=_COUNT, metavar="N", help="Use this one, and tune none.")
+@click.option(
+    "--threshold", type=click.IntRange(1, MOST), metavar="N", help="Use this one, and tune none."
+)
 @click.option(
     "--cost", type=click.IntRange(-MOST, MOST), metavar="N", help="Replace LLVM's cost of a call."
 )
@@ -98,7 +101,9 @@ def _bounds(text: str) -> tuple[int, int]:
     metavar="N",
     help="Measure each build N times.",
 )
-@click.option("--alpha", type=float, default=0.01, help="The accepted chance of a false verdict.")
+@click.option(
+    "--alpha", type=float, default=0.01, metavar="P", help="The accepted chance of a false verdict."
+)
 @click.option(
     "--metric", type=click.Choice(list(METRICS)), default="total", help="What the verdict is on."
 )
@@ -119,7 +124,9 @@ def command(
     **options: Any,
 ) -> None:
     """Find out whether more inlining would save energy, and at what size."""
-    _check_files(plan, output, plot)
+    if plot and plot.suffix.lower() not in SUFFIXES:
+        raise GreenccError(f"cannot draw {plot}; end its name with {' or '.join(SUFFIXES)}")
+    check_writable(plan, output, plot)
     design = _design(list(words[1:]), **options)
     project = load_project(build, words[0], link)
     with scratch_folder() as scratch:
@@ -162,15 +169,6 @@ def _design(arguments: list[str], **given: Any) -> Design:
         **{key: given[key] for key in ("cost", "max_growth", "objective", "callees")},
         **{key: given[key] for key in ("finalists", "alpha")},
     )
-
-
-def _check_files(plan: Path, output: Path | None, plot: Path | None) -> None:
-    """Find out now, and not after the search."""
-    if plot and plot.suffix.lower() not in SUFFIXES:
-        raise GreenccError(f"cannot draw {plot}; end its name with {' or '.join(SUFFIXES)}")
-    for path in (plan, output, plot):
-        if path and not (path.exists() or os.access(f"{path.parent}/", os.W_OK)):
-            raise GreenccError(f"cannot write in {path.parent}; create it, or name another folder")
 
 
 def _show(progress: str) -> None:

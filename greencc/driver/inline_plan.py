@@ -1,13 +1,14 @@
 """The inline plan: which calls to inline. The driver imports this only when there is one."""
 
-import codecs
 import os
 import re
 import shlex
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from greencc import limits
 from greencc.errors import GreenccError
+from greencc.reading import decode, read_limited
 
 VERSION = 1
 HEADER = "greencc-inline-plan"
@@ -64,19 +65,14 @@ def render_plan(rules: Iterable[Rule], comments: Iterable[str] = ()) -> str:
 
 def read_plan(path: str) -> list[Rule]:
     remedy = "make one with `greencc inline`, or unset GREENCC_INLINE"
-    try:
-        with open(path, "rb") as file:
-            data = file.read()
-    except OSError as error:
-        hint = "" if os.path.isabs(path) else "give its absolute path, "
-        raise GreenccError(
-            f"cannot read the inline plan {path}: {error.strerror}; {hint}{remedy}"
-        ) from error
-    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    text = data.decode("utf-16", "replace") if wide else data.decode("utf-8-sig", "surrogateescape")
+    hint = "" if os.path.isabs(path) else "give its absolute path, "
+    text = decode(read_limited(path, limits.SETTINGS_BYTES, hint + remedy), "surrogateescape")
     rules, version = [], None
     for number, line in enumerate(text.splitlines(), 1):
         try:
+            if len(line) > limits.PLAN_LINE_LETTERS:
+                most = limits.PLAN_LINE_LETTERS
+                raise ValueError(f"the line is over the limit of {most:,} characters")
             words = shlex.split(line.replace("\xa0", " "), comments=True)
             if words and version:
                 rules.append(_rule(words))

@@ -8,6 +8,7 @@ from pathlib import Path
 from elftools.elf.constants import SH_FLAGS
 from elftools.elf.elffile import ELFFile
 
+from greencc.cleanup import child
 from greencc.driver.plan import Step
 from greencc.errors import GreenccError
 
@@ -15,7 +16,7 @@ from greencc.errors import GreenccError
 def run_step(step: Step, directory: str, what: str) -> float:
     """The CPU seconds that it took."""
     with tempfile.TemporaryFile() as printed:
-        with subprocess.Popen(
+        with child(
             step.arguments,
             cwd=directory,
             env={**os.environ, "PWD": directory, **step.environment},

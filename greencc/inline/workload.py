@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from greencc.attribute.attribution import attribute
+from greencc.cleanup import child
 from greencc.errors import GreenccError
 from greencc.inline.builder import Build
 from greencc.profile.model import Run
@@ -66,14 +67,15 @@ class Workload:
         self._alias.unlink(missing_ok=True)
         self._alias.symlink_to(build.program)
         with tempfile.TemporaryFile() as output:
-            status = subprocess.call(
+            with child(
                 [self._alias, *self._arguments],
                 env={**inherited_environment(), **variables},
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=subprocess.DEVNULL,
-                timeout=seconds,
-            )
+                start_new_session=True,
+            ) as process:
+                status = process.wait(seconds)
             output.seek(0)
             digest = hashlib.sha256()
             while chunk := output.read(1 << 20):

@@ -7,6 +7,7 @@ import os
 import shutil
 import signal
 import subprocess
+import time
 from dataclasses import replace
 from pathlib import Path
 
@@ -154,6 +155,36 @@ def test_an_interrupt_leaves_nothing_behind():
         assert b"Traceback" not in process.stderr.read()
     assert process.returncode == 130
     assert set(snapshot(".")) == before
+
+
+def test_a_kill_leaves_no_variant_running_and_nothing_behind():
+    Path("waits.c").write_text(
+        "#include <fcntl.h>\n#include <unistd.h>\n"
+        'int main(void) { open("alive", O_WRONLY); fork(); sleep(100); }'
+    )
+    makefile(Path("waits.c").absolute())
+    Path("tmp").mkdir()
+    os.mkfifo("alive")
+    before = set(snapshot("."))
+    environment = {**os.environ, "TMPDIR": str(Path("tmp").absolute())}
+    with subprocess.Popen(["greencc", "inline", "./app"], env=environment) as process:
+        alive = os.open("alive", os.O_RDONLY | os.O_NONBLOCK)
+        while process.poll() is None and not has_writer(alive):
+            time.sleep(0.05)
+        process.kill()
+    assert process.returncode == -signal.SIGKILL
+    deadline = time.monotonic() + 60
+    while has_writer(alive) or os.listdir("tmp"):
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+    os.close(alive)
+    assert set(snapshot(".")) == before
+
+
+def has_writer(pipe):
+    with contextlib.suppress(BlockingIOError):
+        return bool(os.read(pipe, 1))
+    return True
 
 
 @pytest.mark.parametrize(
