@@ -7,7 +7,7 @@ from typing import Literal
 
 from greencc.binary.lines import symbolizer
 from greencc.driver.plugin import missing_parts, plugin_path
-from greencc.driver.toolchain import REFERENCE_VERSION, find_toolchain
+from greencc.driver.toolchain import NEWEST_TESTED_VERSION, find_toolchain
 from greencc.errors import GreenccError
 from greencc.meters.choice import EVENTS, METERS, MODEL, choose_meter
 from greencc.meters.event_energy import open_event_energy
@@ -47,6 +47,10 @@ class Diagnosis:
     sections: dict[str, list[Finding]]
     run: Choice
 
+    @property
+    def counts_events(self) -> bool:
+        return _offers(self.sections[ENERGY], EVENTS)
+
 
 def _compiler() -> Iterator[Finding]:
     try:
@@ -55,8 +59,10 @@ def _compiler() -> Iterator[Finding]:
     except GreenccError as error:
         yield _failed("clang", "absent", error)
         return
-    reference = "" if toolchain.major == REFERENCE_VERSION else f" (tested: {REFERENCE_VERSION})"
-    yield Finding("clang", "ok", f"{version} at {toolchain.clang}{reference}")
+    note = (
+        f" (tested to {NEWEST_TESTED_VERSION})" if toolchain.major > NEWEST_TESTED_VERSION else ""
+    )
+    yield Finding("clang", "ok", f"{version} at {toolchain.clang}{note}")
     if missing := missing_parts(toolchain):
         cause = f"{toolchain.folder} comes without {', '.join(missing)}"
         yield Finding("llvm", "absent", cause, f"run `{toolchain.install_command}`")
@@ -169,12 +175,16 @@ def _failed(name: str, state: State, error: Exception) -> Finding:
     return Finding(name, state, cause, remedy or None)
 
 
-SAMPLING, TRACING = "Sampling", "Tracing"
+def _offers(findings: list[Finding], name: str) -> bool:
+    return any(finding.name == name and finding.usable for finding in findings)
+
+
+SAMPLING, TRACING, ENERGY = "Sampling", "Tracing", "Energy"
 CHECKS: dict[str, list[Callable[[], Iterator[Finding]]]] = {
     "Building": [_compiler, _symbolizer],
     SAMPLING: [_perf_event, _timers],
     TRACING: [_intel_pt, _valgrind],
-    "Energy": [_meters, _counter_model, _model],
+    ENERGY: [_meters, _counter_model, _model],
 }
 """By heading. Samplers are in the order in which `greencc run` tries them."""
 
@@ -185,8 +195,7 @@ def diagnose() -> Diagnosis:
         for heading, checks in CHECKS.items()
     }
     sampler = next((finding.name for finding in sections[SAMPLING] if finding.usable), None)
-    traces = any(finding.name == pt.NAME and finding.usable for finding in sections[TRACING])
-    tracer = pt.NAME if traces else "sample" if sampler else "count"
+    tracer = pt.NAME if _offers(sections[TRACING], pt.NAME) else "sample" if sampler else "count"
     try:
         meter = choose_meter("auto", [])
     except (GreenccError, OSError):

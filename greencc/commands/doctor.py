@@ -46,7 +46,8 @@ def _show(page: Page, diagnosis: Diagnosis) -> None:
             if finding.remedy:  # on one line, so that its command can be copied
                 page.say(indent, (f"-> {finding.remedy}", "cyan"), wrap=False)
     run = diagnosis.run
-    source = f"by {run.meter}" if run.basis == "measured" else "from CPU time"
+    model = "hardware event counts" if diagnosis.counts_events else "CPU time"
+    source = f"by {run.meter}" if run.basis == "measured" else f"from {model}"
     page.say()
     page.say(
         ("greencc run", "bold"),

@@ -4,14 +4,17 @@ import fcntl
 import os
 import shlex
 import shutil
-import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from subprocess import DEVNULL, PIPE
 
+from greencc.cleanup import child, scratch_folder
 from greencc.driver.toolchain import Toolchain
 from greencc.errors import GreenccError
 from greencc.paths import shipped
 
+# Hidden inlines leave fewer symbols to bind, which happens twice for every source file.
+_PLUGIN_FLAGS = ("-std=c++17", "-O1", "-fPIC", "-fvisibility-inlines-hidden")
 # The runtime is linked into programs that may have no libc, and runs between their instructions.
 _RUNTIME_FLAGS = (
     *("-O2", "-fPIC", "-ffreestanding", "-fno-builtin", "-fno-stack-protector"),
@@ -28,20 +31,17 @@ def build_once(toolchain: Toolchain, library: str) -> None:
             f"run `{toolchain.install_command}`, or set GREENCC_PROBES=off"
         )
     folder = Path(library).parent
-    draft = folder.with_suffix(".draft")
     try:
         with folder.with_suffix(".lock").open("w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             if os.path.exists(library):
                 return
-            for leftover in (draft, folder):
-                shutil.rmtree(leftover, ignore_errors=True)
-            draft.mkdir()
-            try:
+            shutil.rmtree(folder, ignore_errors=True)
+            with scratch_folder(str(folder.parent)) as scratch:
+                draft = scratch / folder.name
+                draft.mkdir(0o700)
                 _build(toolchain, draft / Path(library).name, folder.with_suffix(".log"))
                 draft.rename(folder)
-            finally:
-                shutil.rmtree(draft, ignore_errors=True)
     except OSError as error:
         raise GreenccError(
             f"cannot build the pass plugin in {folder.parent}: {error.strerror}; "
@@ -51,29 +51,22 @@ def build_once(toolchain: Toolchain, library: str) -> None:
 
 def _build(toolchain: Toolchain, library: Path, log: Path) -> None:
     def run(command: list[str]) -> str:
-        done = subprocess.run(
-            command, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace"
-        )
-        if done.returncode:
-            log.write_text(f"{shlex.join(command)}\n{done.stdout}{done.stderr}")
+        with child(command, stdin=DEVNULL, stdout=PIPE, stderr=PIPE) as process:
+            output, complaints = process.communicate()
+        if process.returncode:
+            log.write_bytes(os.fsencode(f"{shlex.join(command)}\n") + output + complaints)
             raise GreenccError(
                 f"the pass plugin does not build with {toolchain.clang} (see {log}); "
                 "install g++ if that is missing, or choose another clang with GREENCC_CLANG"
             )
-        return done.stdout
+        return os.fsdecode(output)
 
     sources = Path(shipped("pass_plugin"))
-    version, *flags = run([toolchain.require("llvm-config"), "--version", "--cxxflags"]).split()
-    if version.partition(".")[0] != str(toolchain.major):
-        raise GreenccError(
-            f"{toolchain.clang} is clang {toolchain.version}, but the LLVM beside it is {version}; "
-            f"run `{toolchain.install_command}`, or choose another clang with GREENCC_CLANG"
-        )
-    # Its -I is left out, because llvm-config does not quote a path that has spaces.
-    llvm_flags = [flag for flag in flags if flag.startswith(("-D", "-f", "-stdlib="))]
-    cxx = [*toolchain.driver(cxx=True), f"-I{toolchain.headers}", *llvm_flags]
-    cxx += ["-std=c++17", "-O1", "-fPIC"]
-    cxx.append("-fvisibility-inlines-hidden")  # fewer symbols to bind, twice for every source file
+    cxx = [
+        *toolchain.driver(cxx=True),
+        *_llvm_flags(toolchain, run([toolchain.require("llvm-config"), "--version", "--cxxflags"])),
+        *_PLUGIN_FLAGS,
+    ]
     objects = {path: library.with_name(f"{path.stem}.o") for path in sorted(sources.glob("*.cpp"))}
     commands = [[*cxx, "-c", str(path), "-o", str(output)] for path, output in objects.items()]
     for arch, flags in _RUNTIME_TARGETS.items():
@@ -86,3 +79,15 @@ def _build(toolchain: Toolchain, library: Path, log: Path) -> None:
     run([*toolchain.driver(cxx=True), "-shared", *map(str, objects.values()), "-o", str(library)])
     for path in objects.values():
         path.unlink()
+
+
+def _llvm_flags(toolchain: Toolchain, llvm_config_output: str) -> list[str]:
+    version, *flags = llvm_config_output.split()
+    if version.partition(".")[0] != str(toolchain.major):
+        raise GreenccError(
+            f"{toolchain.clang} is clang {toolchain.version}, but the LLVM beside it is {version}; "
+            f"run `{toolchain.install_command}`, or choose another clang with GREENCC_CLANG"
+        )
+    # Its own -I is left out, because llvm-config does not quote a path that has spaces.
+    kept = [flag for flag in flags if flag.startswith(("-D", "-f", "-stdlib="))]
+    return [f"-I{toolchain.headers}", *kept]

@@ -7,10 +7,10 @@ from greencc.driver.memo import output_of, remembered_output
 from greencc.driver.response import split
 from greencc.errors import GreenccError
 
-OLDEST_VERSION, REFERENCE_VERSION = 14, 19
+OLDEST_VERSION, REFERENCE_VERSION, NEWEST_TESTED_VERSION = 14, 19, 22
 CHAIN_TOOLS = ("opt", "llc", "llvm-mc")
 
-_NAMES = ("clang", f"clang-{REFERENCE_VERSION}", *(f"clang-{n}" for n in range(25, 13, -1)))
+_NAMES = ("clang", *(f"clang-{n}" for n in (REFERENCE_VERSION, *range(25, OLDEST_VERSION - 1, -1))))
 # LLVM 14 added this one, so the search passes over older installs without running them.
 _HEADER = "llvm/Passes/OptimizationLevel.h"
 _VERSION_HEADER = "llvm/Config/llvm-config.h"

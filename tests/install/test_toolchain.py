@@ -2,10 +2,12 @@
 
 import os
 import shutil
+import subprocess
+import time
 from pathlib import Path
 
 import pytest
-from support import PROGRAMS, sh
+from support import PROGRAMS, eventually, is_running, sh
 
 from greencc.driver.plugin import plugin_path
 from greencc.driver.toolchain import Toolchain, find_toolchain
@@ -48,6 +50,29 @@ def test_no_plugin_is_built_from_another_versions_headers():
     Path("mixed/include").symlink_to(real.headers)
     Path("mixed/bin/llvm-config").symlink_to(real.require("llvm-config"))
     assert f"is clang 99.0.0git, but the LLVM beside it is {real.version}" in refusal(clang)
+
+
+def test_a_kill_while_the_plugin_builds_leaves_nothing():
+    real = find_toolchain().clang
+    slow = script(
+        "slow", f'case "$*" in *.cpp*) echo $$ >>pids; exec sleep 600;; esac; exec {real} "$@"'
+    )
+    environment = os.environ | {"GREENCC_CLANG": str(slow), "GREENCC_CACHE": "cache"}
+    pids = Path("pids")
+    pids.touch()
+
+    def alive():
+        return any(map(is_running, pids.read_text().split()))
+
+    def folders():
+        return [path for path in Path("cache/plugin").iterdir() if path.is_dir()]
+
+    with subprocess.Popen(["greencc", "-c", PROGRAMS / "branchy.c"], env=environment) as compiler:
+        eventually(alive)
+        time.sleep(1)  # a child is covered from just after its start
+        assert folders()
+        compiler.kill()
+    eventually(lambda: not alive() and not folders())
 
 
 def test_the_plugin_follows_the_clang_behind_a_wrapper(monkeypatch):
