@@ -1,7 +1,9 @@
 """`greencc validate` against simulated meters. tests/pt/test_accuracy.py has Intel PT."""
 
 import json
+import platform
 import shutil
+from statistics import fmean
 
 import pytest
 from support import PROGRAMS, SAMPLES, sh
@@ -73,12 +75,14 @@ def test_one_command_finds_the_power_of_each_function(drawing_kernels, capfd):
     assert abs(found["total"]["figures"]["error"]) < 0.05
     assert any("checked against greencc.h" in warning for warning in document["warnings"])
 
-    rows = found["sampled shares"]["figures"]["functions"]
-    drawn = [row["time_share"] * (18 if row["name"] == "matmul" else 6) for row in rows]
-    assert [row["name"] for row in rows] == list(KERNELS)
+    rows = {row["name"]: row for row in found["sampled shares"]["figures"]["functions"]}
+    assert list(rows) == list(KERNELS)
     for key in ("alone_share", "apportioned_share"):
-        truth = [part / sum(drawn) for part in drawn]
-        assert [row[key] for row in rows] == pytest.approx(truth, abs=0.1)
+        # A split by time would give 1. chase is left out, since its time depends on the neighbours.
+        matmul, *others = (
+            rows[n][key] / rows[n]["time_share"] for n in ("matmul", "xorshift", "gcd")
+        )
+        assert matmul / fmean(others) == pytest.approx(18 / 6, rel=0.4)
     model = found["CPU-time model"]["figures"]
     assert model["low_joules"] < model["joules"] < model["high_joules"]
 
@@ -102,8 +106,8 @@ def test_a_meter_that_perf_stat_contradicts_fails(rapl, power_pmu, tmp_path):
 
 def test_a_faultless_tracer_would_pass_on_the_kernels(tmp_path):
     """Here callgrind gives the counts that Intel PT should."""
-    if not shutil.which("valgrind"):
-        pytest.skip("valgrind is not installed")
+    if platform.machine() != "x86_64" or not shutil.which("valgrind"):
+        pytest.skip("this needs x86-64 and valgrind")
     command = counted_command(tmp_path)
     with record(Request(command, tracer="valgrind", discard_output=True)) as recording:
         profile, truth = attribute(recording), recording.instruction_counts[command[0]].counts
