@@ -73,6 +73,7 @@ cdef enum:
     # A writer that was killed in mid-record never finishes it. It is passed over after this many
     # drains.
     PATIENCE = 5
+    LONGEST_SAMPLE_SECONDS = 60
 
 KERNEL = -1
 UNMAPPED = -2
@@ -225,7 +226,10 @@ cdef class Decoder:
         cdef name_record* name = <name_record*>record
         cdef task_record* task = <task_record*>record
         if header.type == PERF_RECORD_SAMPLE and header.size >= sizeof(sample_record):
-            self._add_sample(header, <sample_record*>record)
+            if (<sample_record*>record).period_ns < LONGEST_SAMPLE_SECONDS * 1e9:
+                self._add_sample(header, <sample_record*>record)
+            else:
+                self.lost += 1
         elif header.type == PERF_RECORD_MMAP2 and header.size > sizeof(mapping_record):
             self._map(<mapping_record*>record, _text(record, sizeof(mapping_record), header.size))
         elif header.type == GREENCC_REGION_BEGIN:

@@ -39,6 +39,8 @@ enum { MOST_MAPPINGS = 4096, PATH_BYTES = 4096, SIGNAL_STACK_BYTES = 1 << 18 };
 static struct greencc_ring *ring;
 static pthread_key_t timer_key;
 static struct sigaction program_action;
+static unsigned long
+    period_ns; /* a copy, as the program may write over the ring */
 static int with_stacks;
 static PER_THREAD uint64_t stack_low, stack_high;
 static PER_THREAD void *signal_stack;
@@ -167,7 +169,7 @@ static void publish_sample(const mcontext_t *state, int missed) {
        with_stacks ? sizeof record + record.size : sizeof record.fixed},
       ip,
       origin(),
-      ring->period_ns * (1 + missed)};
+      period_ns * (1 + missed)};
   greencc_ring_write(ring, &record, sizeof record / 8, (const void *)sp);
 }
 
@@ -225,7 +227,7 @@ static void start_timer(void) {
                            .sigev_signo = TICK,
                            .sigev_value.sival_ptr = &ring,
                            ._sigev_un._tid = syscall(SYS_gettid)};
-  struct itimerspec every = {{0, ring->period_ns}, {0, ring->period_ns}};
+  struct itimerspec every = {{0, period_ns}, {0, period_ns}};
   int timer;
   pthread_setspecific(timer_key, NULL);
   if (syscall(SYS_timer_create, CLOCK_THREAD_CPUTIME_ID, &event, &timer))
@@ -267,6 +269,7 @@ static void start_process(void) {
   sigfillset(&action.sa_mask);
   NEXT(sigaction)(TICK, &action, &program_action);
   ring = shared;
+  period_ns = ring->period_ns;
   with_stacks = getenv("GREENCC_TIMER_STACKS") != NULL;
   find_stack();
   pthread_atfork(NULL, NULL, after_fork);

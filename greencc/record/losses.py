@@ -5,6 +5,8 @@ from collections.abc import Iterator
 
 from greencc.record.follower import Sources
 
+_MOST_CREDIBLE_LOSSES = 2**40
+
 
 def describe_losses(sources: Sources, out_of_room: bool) -> Iterator[str]:
     decoder, counters = sources.decoder, sources.counters
@@ -13,7 +15,12 @@ def describe_losses(sources: Sources, out_of_room: bool) -> Iterator[str]:
             "Nothing could be sampled: perf_event_open is refused, and a static or set-user-ID "
             "program loads no timers. Link it dynamically, or see `greencc doctor`."
         )
-    if decoder.lost:
+    if decoder.lost > _MOST_CREDIBLE_LOSSES:
+        yield (
+            "The program wrote over its samples, so some time is misplaced. "
+            "Look for the stray write with -fsanitize=address."
+        )
+    elif decoder.lost:
         yield (
             f"{decoder.lost} samples or region marks were lost because greencc could not keep up, "
             "so some time is misplaced. Leave it a spare core, use --no-stacks, or mark less often."

@@ -57,6 +57,7 @@ def test_a_scribbled_sample_ring_leaves_the_counts(app, built, value):
     document = profile(app, "scribble", "timer-ring", 0, value, launcher=launcher)
     assert calls(document)["work"] == 1000
     assert document["cpu_seconds"] < 5
+    assert value == "9" or warned(document, "wrote over its samples")
 
 
 def test_a_program_that_empties_tmpdir(app):

@@ -48,8 +48,10 @@ static void say_and_wait(void) {
 int main(int argc, char **argv) {
 #define MODE(name) (argc > 1 && !strcmp(argv[1], name))
   repeat(NULL);
-  if (MODE("scribble"))
+  if (MODE("scribble")) {
     scribble(argv[2], atol(argv[3]), strtoul(argv[4], NULL, 0));
+    spin(0.02);
+  }
   if (MODE("close-all")) {
     spin(0.1);
     for (int descriptor = 0; descriptor < 1024; descriptor++)
