@@ -28,6 +28,7 @@ NOT_RUN = {
     r"^\./(demo|check)\b|^\. \S*activate|pip install|^micromamba |check_installs": "installs",
     r"^(pytest|ruff|python setup\.py) ": "what ./check runs",
     r"^python -m (benchmarks|scripts)\.": "takes minutes, or needs data that is not shipped",
+    r"-m fuzz\.campaign ": "takes minutes; tests/fuzz runs its targets",
     r"^sudo .* validate$": "needs root and hardware; tests/accuracy simulates them",
     r"^greencc calibrate$": "needs a meter; tests/calibrate simulates one",
     r"--tracer pt |^perf (record|script) |^greencc import ": "tests/pt/test_manual.py runs them",
