@@ -18,9 +18,11 @@ _T = TypeVar("_T")
 _hints = cache(get_type_hints)
 
 
-def read_json(path: str | os.PathLike[str], most_bytes: int, remedy: str) -> Any:
+def read_json(
+    path: str | os.PathLike[str], most_bytes: int, remedy: str, if_large: str = ""
+) -> Any:
     try:
-        data = read_limited(path, most_bytes, remedy)
+        data = read_limited(path, most_bytes, remedy, if_large)
         # Paths and macros are bytes to a compiler, so those that are not UTF-8 are carried along.
         text = data.decode(json.detect_encoding(data), "surrogateescape").rstrip("\x1a")
         del data

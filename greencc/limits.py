@@ -5,7 +5,7 @@ GIB = 1 << 30
 
 RESPONSE_BYTES = 64 * MIB
 """Of all the response files of one command. So is the next."""
-RESPONSE_FILES = 100_000
+RESPONSE_FILES = 10_000
 RESPONSE_NESTING = 100
 
 DATABASE_BYTES = 2 * GIB
@@ -29,7 +29,8 @@ TRAINING_COLUMNS = 200
 PTX_BYTES = 256 * MIB
 PTX_STATEMENT_BYTES = MIB
 """An instruction or a function's heading. Initialised data may be of any length."""
-PTX_BRANCH_TARGETS = 10_000_000
+PTX_BRANCH_TARGETS = 1_000_000
+"""Of all indexed branches."""
 PTX_BRACE_NESTING = 64
 PTX_LOOP_NESTING = 32
 PTX_CALL_NESTING = 64

@@ -16,13 +16,15 @@ _UNPACKERS = {
 }
 
 
-def read_limited(path: str | os.PathLike[str], most_bytes: int, remedy: str) -> bytes:
-    """A file or a pipe. `remedy` is for one that cannot be read, or is too large."""
+def read_limited(
+    path: str | os.PathLike[str], most_bytes: int, remedy: str, if_large: str = ""
+) -> bytes:
+    """A file or a pipe. `remedy` ends a refusal, unless `if_large` has one for that cause."""
     try:
         with open(path, "rb") as file:
             status = os.fstat(file.fileno())
             if status.st_size > most_bytes:
-                raise too_large(path, most_bytes, remedy)
+                raise too_large(path, most_bytes, if_large or remedy)
             chunks = [file.read(status.st_size or limits.MIB)]
             refuse_compressed(path, chunks[0])
             is_device = stat.S_ISCHR(status.st_mode) or stat.S_ISBLK(status.st_mode)
@@ -35,7 +37,7 @@ def read_limited(path: str | os.PathLike[str], most_bytes: int, remedy: str) -> 
     except OSError as error:
         raise GreenccError(f"cannot read {path}: {error.strerror}; {remedy}") from error
     if left < 0:
-        raise too_large(path, most_bytes, remedy)
+        raise too_large(path, most_bytes, if_large or remedy)
     return b"".join(chunks)
 
 

@@ -13,6 +13,7 @@ from greencc.models.events import event_code
 
 _BLOCKS = 10
 _FEWEST_ROWS = 10
+_LEAST_BUSY_NS = 1e6
 _ALIASES = {
     "cpu-cycles": "cycles",
     "cpu-instructions": "instructions",
@@ -38,7 +39,7 @@ def read_observations(path: Path, power: Sequence[str] = ()) -> Observations:
     seconds = np.ones(len(sheet.rows))
     if durations:
         unit = _DURATION_SECONDS[_key(sheet.headings[durations[0]])]
-        seconds = sheet.numbers(durations[0]) * unit
+        seconds = _with_unit(sheet, durations[0]) * unit
         if (seconds <= 0).any():
             raise sheet.error(int((seconds <= 0).argmax()), "it lasts no time; delete that row")
     events = {}
@@ -46,7 +47,7 @@ def read_observations(path: Path, power: Sequence[str] = ()) -> Observations:
         if event := _event(heading):
             if event in events:
                 raise GreenccError(f"{path} has two columns of {event}; keep one of them")
-            events[event] = sheet.numbers(column) * _CPU_TIME_NS.get(_key(heading), 1) / seconds
+            events[event] = _with_unit(sheet, column) * _CPU_TIME_NS.get(_key(heading), 1) / seconds
             if (events[event] < 0).any():
                 raise sheet.error(
                     int((events[event] < 0).argmax()), f"{event} is negative; mend it"
@@ -58,10 +59,21 @@ def read_observations(path: Path, power: Sequence[str] = ()) -> Observations:
         raise GreenccError(
             f"{path} has only {count} complete rows; record more, under varied loads"
         )
+    if CPU_TIME in events and 0 < events[CPU_TIME][kept].max() < _LEAST_BUSY_NS:
+        raise GreenccError(
+            f"no row of {path} keeps a thousandth of a CPU busy; name the unit of its CPU time, "
+            "as in `task-clock (ms)`"
+        )
     # Neighbouring rows are alike, so whole blocks of them are held out.
     groups = np.arange(count) * _BLOCKS // count
     source = f"{count} of the {len(kept)} rows of {path.name}"
     return Observations(source, watts[kept], groups, {e: r[kept] for e, r in events.items()})
+
+
+def _with_unit(sheet: Sheet, column: int) -> np.ndarray:
+    """Its cells may repeat the unit of time that its heading ends with."""
+    last = words(sheet.headings[column])[-1]
+    return sheet.numbers(column, {"seconds": "s", "s": "s", "ms": "ms", "ns": "ns"}.get(last, ""))
 
 
 def _key(heading: str) -> str:

@@ -41,7 +41,7 @@ def _as_json(job: Job) -> dict[str, object]:
 
 
 def read_chains(path: Path) -> list[Job]:
-    document = read_json(path, limits.CHAIN_FILE_BYTES, _REMEDY)
+    document = read_json(path, limits.CHAIN_FILE_BYTES, _REMEDY, "rewrite its database in parts")
     if not isinstance(document, dict) or not isinstance(document.get("chains"), list):
         raise GreenccError(f"{path} is not a chain file; {_REMEDY}")
     if document.get("schema") != SCHEMA:

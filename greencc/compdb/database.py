@@ -23,7 +23,9 @@ class Entry:
 
 
 def read_database(path: Path) -> list[Entry]:
-    entries = read_json(path, limits.DATABASE_BYTES, _REMEDY)
+    entries = read_json(
+        path, limits.DATABASE_BYTES, _REMEDY, "split it, or remove repeated entries"
+    )
     if not isinstance(entries, list):
         raise GreenccError(f"{path} is not an array of entries; {_REMEDY}")
     return [

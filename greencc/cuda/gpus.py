@@ -13,6 +13,7 @@ from greencc.errors import GreenccError
 from greencc.paths import config_dir
 
 FORMAT = 1
+_MOST_SCHEDULERS = 8  # with more, a scheduler's registers would not hold the largest warp
 _SHIPPED = Path(__file__).with_name("gpus.json")
 
 
@@ -87,6 +88,8 @@ def _extend(table: GpuTable, document: dict[str, Any]) -> None:
         *sizes, reserved = astuple(architecture)
         if not all(map(_is_count, (*sizes, reserved + 1))) or sizes[0] < MOST_BLOCK_THREADS:
             raise ValueError(f"{capability!r} needs whole numbers, with 1024 threads or more")
+        if architecture.schedulers > _MOST_SCHEDULERS:
+            raise ValueError(f"{capability!r} has over {_MOST_SCHEDULERS} schedulers")
         if not re.fullmatch(r"\d{1,2}\.\d", capability):
             raise ValueError(f"{capability!r} is not a compute capability like 8.6")
     for name, row in document.get("gpus", {}).items():

@@ -162,9 +162,9 @@ class _Parser:
             found = self._look_up(branch.operands[-1], branch, scope)
             ends = [self._look_up(n, branch, scope) for n in found] if type(found) is list else []
             branch.targets = tuple(end for end in (found, *ends) if isinstance(end, int))
-            self._target_count += len(branch.targets)
+            self._target_count += len(ends)
             if self._target_count > (most := limits.PTX_BRANCH_TARGETS):
-                raise self._malformed(f"branches are over the limit of {most:,} targets")
+                raise self._malformed(f"indexed branches are over the limit of {most:,} targets")
         self._function, self._labels, self._branches = None, {}, []
 
     def _look_up(self, label: str, branch: Instruction, scope: _Scope) -> int | list[str]:

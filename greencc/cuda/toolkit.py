@@ -30,7 +30,9 @@ class Resources:
 
 
 def read_ptx(path: Path, target: int, compiler: str = "auto", flags: Sequence[str] = ()) -> str:
-    data = read_limited(path, limits.PTX_BYTES, "name a file with only the kernels that matter")
+    data = read_limited(
+        path, limits.PTX_BYTES, "name a .ptx or .cu file", "keep only the kernels that matter"
+    )
     if path.suffix.lower() == ".cu":
         with scratch_folder() as folder:
             output = Path(folder, f"{path.stem}.ptx")

@@ -1,12 +1,12 @@
 """Two meters as one."""
 
-import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import BinaryIO
 
 import numpy as np
 
+from greencc.cleanup import scratch_file
 from greencc.meters.meter import Channel, Meter, Reader, energy_at, read_rows, write_rows
 
 _ROWS_AT_ONCE = 65536
@@ -23,7 +23,7 @@ class Combined:
 
     @contextmanager
     def polling(self, spool: BinaryIO, warnings: list[str]) -> Iterator[None]:
-        with tempfile.TemporaryFile() as main, tempfile.TemporaryFile() as extra:
+        with scratch_file() as main, scratch_file() as extra:
             with self._extra.polling(extra, warnings), self._main.polling(main, warnings):
                 yield
             extra_rows, width = read_rows(extra, self._extra), 1 + len(self._main.channels)

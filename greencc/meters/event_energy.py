@@ -40,7 +40,7 @@ class _Term:
 
     def __init__(self, name: str, nanojoules: float, cpus: Sequence[int]) -> None:
         self._joules = nanojoules / 1e9
-        period = min(max(round(_QUANTUM_NANOJOULES / nanojoules), 1), 2**40)
+        period = max(round(min(_QUANTUM_NANOJOULES / nanojoules, 2**40)), 1)
         # The kernel maps an inherited event's ring only if the event is tied to one CPU.
         self.events = [open_task_event(name, cpu=cpu, period=period) for cpu in cpus]
         self.owed_joules = self._given_joules = 0.0

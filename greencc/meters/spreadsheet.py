@@ -16,7 +16,7 @@ from greencc.errors import GreenccError
 from greencc.reading import UTF16_MARKS, decode, read_limited
 
 _MOST_TITLE_ROWS = 100
-_KEEP_LESS = "name a CSV file with only the rows and columns that matter"
+_KEEP_LESS = "keep only the rows and columns that matter"
 _LINE = re.compile(r"[^\r\n]+(?:\r\n?|\n)?|\r\n?|\n")
 _MISSING = {"", "-", "--", "na", "n/a", "#n/a", "nan", "null", "none"}
 _FORMULA_ERRORS = {"#VALUE!", "#DIV/0!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#N/A"}
@@ -66,6 +66,7 @@ class Sheet:
                 fault = f"is not a number like 1{mark}5"
                 fault = f"is over the limit of {most:.0e}" if math.isfinite(value) else fault
                 raise self.error(row, f"{where} {fault}; mend or delete it")
+        values[abs(values) < 1 / limits.NUMBER] = 0  # so that it is safe to divide by the others
         return values
 
     def _decimal_mark(self, texts: list[str]) -> str:
@@ -131,7 +132,7 @@ def _check_size(path: object, count: int, most: int, what: str) -> None:
 
 
 def read_text(path: str | os.PathLike[str]) -> str:
-    return as_text(path, read_limited(path, limits.TABLE_BYTES, _KEEP_LESS))
+    return as_text(path, read_limited(path, limits.TABLE_BYTES, "name a CSV file", _KEEP_LESS))
 
 
 def as_text(path: object, data: bytes) -> str:
@@ -170,7 +171,10 @@ def _find_header(
         if is_header(cells) and not figures(cells) and not is_header(below) and figures(below):
             return cells, cells, index + 1
         if is_header(cells) and not figures(below) and max(map(len, below)) <= len("[kWh]"):
-            headings = [" ".join(pair).strip() for pair in zip_longest(cells, below, fillvalue="")]
+            headings = [
+                heading if set(words(unit)) <= set(words(heading)) else f"{heading} {unit}".strip()
+                for heading, unit in zip_longest(cells, below, fillvalue="")
+            ]
             return cells, headings, index + 2
     return None
 

@@ -90,7 +90,8 @@ class Reader:
 
     def _map(self, found: Match[str]) -> None:
         pid, start, size, offset = (int(found[i], 0) for i in ("pid", "address", "size", "offset"))
-        if size and self._mappings[pid].add(Mapping(start, start + size, offset, found["path"])):
+        path = found["path"].rstrip(" ")  # text that is copied from a terminal is padded
+        if size and self._mappings[pid].add(Mapping(start, start + size, offset, path)):
             self._walker.forget_code(pid)
 
     def _name(self, found: Match[str]) -> None:

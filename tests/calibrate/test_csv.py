@@ -82,3 +82,22 @@ def test_the_readings_are_never_overwritten(tmp_path):
     (tmp_path / "k.csv").write_text("watts\n1\n")
     result = sh("greencc", "calibrate", "--csv", "k.csv", "-o", "k.csv", status=2)
     assert "another name" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("headings", "unit"),
+    [
+        ("task-clock,watts\nms,W", ""),
+        ("task-clock (ms),watts\nms,-", ""),
+        ("task-clock (ms),W", " ms"),
+    ],
+)
+def test_the_unit_of_cpu_time_may_stand_anywhere(calibrate, headings, unit):
+    rows = [f"{cpus * 1000}{unit},{10 + 6 * cpus}" for cpus in (0.25, 0.5, 1, 2) * 10]
+    Path("runs.csv").write_text("\n".join([headings, *rows]))
+    assert calibrate("--csv", "runs.csv")["cpu_watts"]["watts"] == pytest.approx(6)
+
+
+def test_milliseconds_are_not_taken_for_nanoseconds(calibrate):
+    Path("runs.csv").write_text("task-clock,watts\n" + "500,13\n1000,16\n" * 10)
+    assert "`task-clock (ms)`" in calibrate("--csv", "runs.csv", status=2)

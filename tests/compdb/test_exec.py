@@ -4,7 +4,7 @@ import time
 from pathlib import Path
 
 import pytest
-from support import sh
+from support import eventually, is_running, sh
 
 
 def chain(name, *scripts, **more):
@@ -73,3 +73,14 @@ def test_an_interrupt_leaves_no_partial_object():
 def test_a_bad_edit_is_named(steps, schema, status, problem):
     write(chain("a") | {"steps": steps}, schema=schema)
     assert problem in sh("greencc", "exec", "chains.json", status=status).stderr
+
+
+def test_a_kill_leaves_no_step_and_no_temporary():
+    Path("kept").mkdir()
+    # More than a pipe holds, so that the step goes on only once greencc is waiting for it.
+    script = "touch a.bc; yes | head -c 3000000; echo $$ > pid.new; mv pid.new pid; exec sleep 600"
+    write(chain("a", script, temporaries=["a.bc", "kept", "none/../kept"]))
+    with subprocess.Popen(["greencc", "exec", "chains.json"]) as runner:
+        eventually(Path("pid").exists)
+        runner.kill()
+    eventually(lambda: not is_running(int(Path("pid").read_text())) and files() == ["kept", "pid"])

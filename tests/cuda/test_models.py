@@ -140,7 +140,7 @@ def test_only_training_needs_scikit_learn(cuda, model):
 @pytest.mark.parametrize(
     ("damage", "message"),
     [
-        (lambda model: model.update(format=2), "format is not 1"),
+        (lambda model: model.update(format=2), "format is 2"),
         (lambda model: model.pop("slopes"), "lacks 'slopes'"),
         (lambda model: model.update(typical=float("nan")), "out of range"),
         (lambda model: model["inputs"].pop(), "cannot use"),

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import subprocess
 from collections import Counter
 from dataclasses import replace
 from pathlib import Path
@@ -9,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from pt.truth import assert_counts, imported, refusal
-from support import function, sh
+from support import eventually, function, is_running, sh
 
 from benchmarks.pt_recording import CLOCK, Recording, steady
 from benchmarks.pt_steps import Kind
@@ -238,3 +239,14 @@ def test_a_recording_without_intel_pt_is_named(perf):
 def test_a_missing_perf_is_named(moved, monkeypatch):
     monkeypatch.setenv("PATH", "/no/such/folder")
     assert "perf is not on PATH; install" in refusal(DATA)
+
+
+def test_killing_an_import_kills_perf(stepped, perf_on_path):
+    write(stepped("threads"))
+    # More than a pipe holds, so that it goes on only once greencc is reading.
+    started = "yes $(seq 200) | head -c 3000000; echo $$ > pid.new; mv pid.new pid"
+    perf_on_path(f'[ "$1" = script ] && {{ {started}; exec sleep 600; }}')
+    with subprocess.Popen(["greencc", "import", DATA, "-o", "p"]) as importer:
+        eventually(Path("pid").exists)
+        importer.kill()
+    eventually(lambda: not is_running(int(Path("pid").read_text())))

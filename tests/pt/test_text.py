@@ -81,3 +81,18 @@ def test_readings_on_another_clock_are_refused():
     assert "--energy-offset" in message
     document = imported("trace.txt", "--energy", "energy.csv", "--energy-offset", 49)
     assert document["energy"]["total_joules"] == pytest.approx(0.04)
+
+
+def test_time_in_the_vdso_is_named_and_is_no_fault():
+    """From version 2.41, glibc calls it in every start-up."""
+    Path("trace.txt").write_text(
+        "7/7 1.0: PERF_RECORD_MMAP2 7/7: [0x7ffff7fc1000(0x2000) @ 0 00:00 0 0]: r-xp [vdso]\n"
+        "7/7 1.000: tr strt 0 => 401000 main+0x0 (/far/app)\n"
+        "7/7 1.001: call 401010 => 7ffff7fc1a00\n"
+        "7/7 1.003: return 7ffff7fc1a40 => 401015 main+0x15 (/far/app)\n"
+        "7/7 1.004: tr end syscall 401020 => 0\n"
+    )
+    document = imported("trace.txt")
+    for name in ("[vdso]", "main"):
+        assert function(document, name)["cpu_seconds"] == pytest.approx(0.002)
+    assert not any("vdso" in warning for warning in document["warnings"])
