@@ -25,7 +25,7 @@ _RULES = [Rule("marked"), Rule("match", "*a*"), Rule("function", "absent")]
 _MARK = '-DaggressiveInline=annotate("greencc.inline")'
 _SITE = "  auto Groups =\n"
 _FAULTS = {
-    "heap-buffer-overflow": "Cases.shrink_to_fit(); Cases.end()->Target = Head;",
+    "heap-buffer-overflow": "Cases.data()[Cases.capacity()].Value = nullptr;",
     "shift exponent": "Cases.reserve(1 << (Cases.size() + 32));",
 }
 
@@ -46,7 +46,8 @@ class SanitizedPlugin:
         for runtime in Path(ensure_plugin(toolchain)).parent.glob("*.bc"):
             shutil.copy(runtime, folder)
         flags = shlex.split(output_of(toolchain.require("llvm-config"), "--cxxflags"))
-        self._cxx = [*toolchain.driver(cxx=True), *flags, "-std=c++17", "-UNDEBUG", *SANITIZE]
+        self._cxx = [*toolchain.driver(cxx=True), *flags, "-std=c++17", *SANITIZE]
+        self._cxx += ["-UNDEBUG", "-D_GLIBCXX_ASSERTIONS"]
         name = f"libclang_rt.asan-{os.uname().machine}.so"
         self._environment = os.environ | {
             "LD_PRELOAD": output_of(toolchain.clang, f"-print-file-name={name}").strip(),
