@@ -13,6 +13,7 @@ trap 'chmod -R u+w "$work"; rm -rf "$work"' EXIT
 cd "$work"
 unset "${!GREENCC_@}" PYTHONPATH
 export GREENCC_CACHE="$work/la mémoire" TMPDIR="$work/les éphémères" GREENCC_CONFIG=$work/none
+export PIP_DISABLE_PIP_VERSION_CHECK=1
 mkdir "$TMPDIR"
 
 build_distributions() {
