@@ -177,7 +177,7 @@ def test_the_readme_leads_to_every_page():
 
 def test_every_file_and_module_of_the_project_that_is_named_exists():
     path = rf"(?<![\w/.$~-])(?:{'|'.join(FOLDERS)})/[\w./*+-]*"
-    module = r"-m ((?:greencc|benchmarks|scripts)\.[\w.]+)"
+    module = r"-m ((?:greencc|benchmarks|scripts)\.[a-z][\w.]*)"
     faults = [
         piece
         for piece in all_code()

@@ -4,6 +4,7 @@ import os
 import shutil
 import signal
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -55,6 +56,8 @@ def stopped(scratch, tmp_path, monkeypatch):
             subprocess.Popen(["greencc", *arguments], stdin=quiet, stderr=stderr) as process,
         ):
             eventually(lambda: mark.exists() or process.poll() is not None)
+            # A SIGKILL in the moment before the janitor is told of a new child would miss it.
+            eventually(lambda: process.poll() is not None or is_waiting(process.pid))
             process.send_signal(number)
             process.wait(60)
         eventually(lambda: not leftovers(scratch))
@@ -62,6 +65,14 @@ def stopped(scratch, tmp_path, monkeypatch):
         return process.returncode
 
     return stop
+
+
+def is_waiting(pid):
+    for _ in range(3):
+        time.sleep(0.005)
+        if Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "S":
+            return False
+    return True
 
 
 def on_path(name, script, tmp_path, monkeypatch):
