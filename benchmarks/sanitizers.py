@@ -39,6 +39,13 @@ def plant(source: Path, folder: Path, sound: str, faulty: str) -> Path:
     return folder / source.name
 
 
+def shared_runtime(clang: str) -> str:
+    """What a program must preload before it can load a sanitized library."""
+    names = (f"libclang_rt.asan-{os.uname().machine}.so", "libclang_rt.asan.so")
+    paths = [output_of(clang, f"-print-file-name={name}").strip() for name in names]
+    return next(filter(os.path.exists, paths), paths[0])
+
+
 class SanitizedPlugin:
     def __init__(self, toolchain: Toolchain, folder: Path) -> None:
         self._toolchain, self._folder = toolchain, folder
@@ -48,9 +55,8 @@ class SanitizedPlugin:
         flags = shlex.split(output_of(toolchain.require("llvm-config"), "--cxxflags"))
         self._cxx = [*toolchain.driver(cxx=True), *flags, "-std=c++17", *SANITIZE]
         self._cxx += ["-UNDEBUG", "-D_GLIBCXX_ASSERTIONS"]
-        name = f"libclang_rt.asan-{os.uname().machine}.so"
         self._environment = os.environ | {
-            "LD_PRELOAD": output_of(toolchain.clang, f"-print-file-name={name}").strip(),
+            "LD_PRELOAD": shared_runtime(toolchain.clang),
             # LLVM frees nothing at exit, and its own copy of its allocators poisons nothing.
             "ASAN_OPTIONS": "detect_leaks=0:allow_user_poisoning=0",
         }

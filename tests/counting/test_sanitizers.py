@@ -7,7 +7,7 @@ import pytest
 from support import ROOT, build, calls, clang, function, profile, sh
 from sysfs import write_hwmon
 
-from benchmarks.sanitizers import SANITIZE, plant
+from benchmarks.sanitizers import SANITIZE, plant, shared_runtime
 
 RUNTIME = ROOT / "pass_plugin" / "runtime"
 COUNT = ["--tracer", "count"]
@@ -85,10 +85,9 @@ def test_the_header_is_clean_alone_and_recorded(monkeypatch):
 
 
 def test_the_timers_are_clean(built):
-    # GCC's, since its runtime is a shared library by default.
-    flags = ["-O1", "-shared", "-fPIC", "-fvisibility=hidden", "-Wl,-z,now"]
-    sh("gcc", *SANITIZE, *flags, ROOT / "cython_core" / "timers.c", "-o", "timers.so")
-    preload = f"LD_PRELOAD=./timers.so:{sh('gcc', '-print-file-name=libasan.so').stdout.strip()}"
+    flags = ["-O1", "-shared", "-shared-libasan", "-fPIC", "-fvisibility=hidden", "-Wl,-z,now"]
+    sh(clang(), *SANITIZE, *flags, ROOT / "cython_core" / "timers.c", "-o", "timers.so")
+    preload = f"LD_PRELOAD=./timers.so:{shared_runtime(clang())}"
     script = f'{preload} "$0" fork-in-thread && {preload} "$0" churn && {preload} "$1"'
     programs = [built("lifetimes.c"), built("busy_everywhere.c")]
     launcher = [built("refuses_perf.c", compiler="gcc")]
@@ -108,7 +107,9 @@ def test_sanitized_and_counted_files_share_a_program(built, kind):
     Path("main.c").write_text("int lives(int, char **);int main(int n,char **v){lives(n, v);}")
     counted = built("lifetimes.c", *OBJECT, "-Dmain=lives", "-Wno-return-type")
     sh("greencc", f"-fsanitize={kind}", "main.c", counted, "-o", "app")
-    # Older runtimes know nothing of the wider random addresses of newer kernels.
-    document = profile("setarch", "-R", "./app", "threads")
+    sh(clang(), f"-fsanitize={kind}", "-xc", "-", "-o", "plain", input="int main(void) {}")
+    if sh("./plain", status=None).returncode:  # with wide random addresses that it may not turn off
+        pytest.skip(f"-fsanitize={kind} does not run here")
+    document = profile("./app", "threads")
     assert function(document, "work")["calls"] == WORK["threads"]
     assert any("main.c" in line and "-fsanitize" in line for line in document["warnings"])

@@ -38,15 +38,21 @@ def effects(program, folder):
     return [name for name, yes in zip(variables, obeyed, strict=True) if yes]
 
 
-@pytest.mark.skipif(os.geteuid() != 0, reason="only root can give a file away")
+def can_raise_rights():
+    ids = Path("/proc/self/uid_map").read_text().split()[2::3]
+    return (
+        os.geteuid() == 0
+        and sum(map(int, ids)) > NOBODY
+        and not os.statvfs(".").f_flag & os.ST_NOSUID
+        and "NoNewPrivs:\t1" not in Path("/proc/self/status").read_text()
+    )
+
+
 @pytest.mark.parametrize("bit", ["u+s", "g+s"])
 @pytest.mark.parametrize("flags", [(), ("-static", "-fPIC")])
 def test_our_variables_are_ignored(flags, bit):
-    if (
-        os.statvfs(".").f_flag & os.ST_NOSUID
-        or "NoNewPrivs:\t1" in Path("/proc/self/status").read_text()
-    ):
-        pytest.skip("set-user-ID bits have no effect here")
+    if not can_raise_rights():
+        pytest.skip("this needs root, another user, and set-user-ID bits that take effect")
     # Paths are relative, since the folders above this one are closed to other users.
     Path().chmod(0o755)
     program = build("strains_the_header.c", *flags)
