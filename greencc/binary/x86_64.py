@@ -78,7 +78,7 @@ def jump_tables(
         while (at := table + size * len(targets)) == table or at not in tables:
             offset = int.from_bytes(elf.read(at, 4), "little", signed=True)
             target = table + offset if size == 4 else elf.pointer_at(at)
-            if target not in starts or target == table:
+            if target not in starts or target in (table, 0):  # past the file, all reads give 0
                 break
             targets.append(target)
         return targets
