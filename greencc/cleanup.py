@@ -29,6 +29,8 @@ while IFS= read -r line; do todo=$line; done; eval "$todo"
 """
 _STOPS = (signal.SIGHUP, signal.SIGINT, signal.SIGTERM)
 _ABANDONED_SECONDS = 60
+# A folder is renamed first, or a daemon could add files to it as fast as they were removed.
+_GOING = "~"
 _deferred: list[int] | None = None
 
 
@@ -152,9 +154,9 @@ def _kill_group(leader: "subprocess.Popen[bytes]") -> None:
 @contextmanager
 def temporary(path: Path) -> Iterator[Path]:
     """Whatever is at `path` is removed on leaving this."""
-    quoted = shlex.quote(os.path.abspath(path))
-    # A dying program may add a file meanwhile, and a build may have left a read-only folder.
-    task = f"rm -rf {quoted} || {{ sleep 1; chmod -R u+rwX {quoted}; rm -rf {quoted}; }}"
+    here, moved = (shlex.quote(os.path.abspath(path) + end) for end in ("", _GOING))
+    remove = f"rm -rf {here} {moved}"
+    task = f"mv {here} {moved}; {remove} || {{ chmod -R u+rwX {moved}; {remove}; }}"
     _janitor.add(task)
     try:
         yield path
@@ -204,7 +206,7 @@ def _no_scratch(error: OSError) -> GreenccError:
 
 def _sweep(parent: str, prefix: str) -> None:
     """Remove this user's folders whose janitor died too, as when a whole cgroup is killed."""
-    ours = re.compile(prefix + "[0-9a-f]{12}")
+    ours = re.compile(prefix + "[0-9a-f]{12}" + f"{_GOING}*")
     with suppress(OSError):
         for path in (Path(parent, name) for name in os.listdir(parent) if ours.fullmatch(name)):
             with suppress(OSError):
@@ -228,8 +230,10 @@ def _remove(path: Path) -> None:
         with suppress(OSError):
             path.unlink()
         return
+    with suppress(OSError):
+        path = path.rename(f"{path}{_GOING}")
     shutil.rmtree(path, ignore_errors=True)
-    if path.exists():
+    if path.exists():  # a build may have left a read-only folder
         for folder, inner, _ in os.walk(path):
             for name in inner:
                 with suppress(OSError):

@@ -18,7 +18,7 @@ def cache_dir(name: str) -> str:
     home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
     try:
         try:
-            return _private_folder(chosen or os.path.join(home, "greencc"), name)
+            return _private_folder(chosen or os.path.join(home, "greencc"), name, bool(chosen))
         except OSError:
             if chosen:
                 raise
@@ -41,18 +41,30 @@ def spare_cache_dir(parent: str, name: str) -> str:
     return _private_folder(root, name)
 
 
-def _private_folder(root: str, name: str) -> str:
+def _private_folder(root: str, name: str, chosen: bool = False) -> str:
     """The compiler runs what is in the cache, so another user's folder is never used."""
-    path = os.path.abspath(os.path.join(root, name))
+    root = os.path.abspath(root)
+    path = os.path.join(root, name)
     if not os.path.isdir(path):
+        nearest = root
+        while not os.path.exists(nearest):
+            nearest = os.path.dirname(nearest)
+        if nearest == root or not chosen:  # so that sudo leaves nothing of root's in a user's home
+            _check_owner(nearest, 0)
         os.makedirs(root, mode=0o700, exist_ok=True)
         os.makedirs(path, mode=0o700, exist_ok=True)
-    status = os.stat(path)
-    if status.st_uid != os.geteuid():
-        raise PermissionError(0, "it belongs to another user", path)
+    _check_owner(root, 0)
+    status = _check_owner(path)
     if status.st_mode & 0o077 and os.access(path, os.W_OK):
         os.chmod(path, 0o700)
     return path
+
+
+def _check_owner(path: str, *also_allowed: int) -> os.stat_result:
+    status = os.stat(path)
+    if status.st_uid not in (os.geteuid(), *also_allowed):
+        raise PermissionError(0, "it belongs to another user", path)
+    return status
 
 
 def config_dir(name: str) -> str:

@@ -1,5 +1,6 @@
 """Subcommands, loaded on demand, and the one place where errors become messages."""
 
+import errno
 import gc
 import importlib
 import os
@@ -17,6 +18,7 @@ from greencc.reports.words import printable
 
 # `run` exits with its program's status, so its own failures need one that programs seldom use.
 RUN_FAILED = 125
+_REMEDIES = dict.fromkeys(NO_ROOM, "free some space") | {errno.EMFILE: "raise `ulimit -n`"}
 _BLAS_THREADS = "OPENBLAS_NUM_THREADS"
 
 HELP = """A drop-in clang replacement that shows where a program's energy goes.
@@ -95,7 +97,7 @@ def dispatch(arguments: list[str], names: Sequence[str]) -> int:
         return 141
     except OSError as error:
         where = f"{error.filename}: " if error.filename else ""
-        remedy = "free some space" if error.errno in NO_ROOM else "mend that"
+        remedy = _REMEDIES.get(error.errno or 0, "mend that")
         _drop_output()
         return _fail(f"{where}{error.strerror or error}; {remedy} and try again", failed)
 

@@ -145,7 +145,7 @@ class Follower:
         used = target.cpu_seconds()
         self._cpu_seconds += np.negative(used) if measuring else used
         if counters := self._sources.counters:
-            counters.switch(measuring, last)
+            counters.switch(measuring)
         self._gather(0, last)
         self._measuring = measuring
         self._sources.decoder.regions.switch(measuring, time.monotonic_ns())

@@ -19,6 +19,7 @@ class _Held:
     descriptor: int
     status: os.stat_result
     head: bytes
+    since_ns: int
 
     def is_unchanged(self) -> bool:
         """False once it has been written over in place. A build id tells that from `touch`."""
@@ -44,7 +45,15 @@ class HeldFiles:
             status, head = os.fstat(opened.fileno()), opened.read(_HEAD_BYTES)
             file = MappedFile(path, status.st_ino)
             if inode in (None, file.inode) and head[:4] == b"\x7fELF" and file not in self._held:
-                self._held[file] = _Held(os.dup(opened.fileno()), status, head)
+                self._held[file] = _Held(os.dup(opened.fileno()), status, head, time.time_ns())
+
+    def admits(self, file: MappedFile, modified_ns: int, counted_at_ns: int) -> bool:
+        """A short child's file may be rebuilt, even with the same inode, before it is held."""
+        self.hold(file.path, file.inode)
+        held = self._held.get(self.as_loaded(file))
+        if held and modified_ns and counted_at_ns < held.since_ns:
+            return modified_ns == held.status.st_mtime_ns
+        return True
 
     def as_loaded(self, file: MappedFile) -> MappedFile:
         """One name for a held file, whether it was seen before or after its deletion."""

@@ -44,8 +44,13 @@ def describe_losses(sources: Sources, out_of_room: bool) -> Iterator[str]:
     if counters and counters.missing:
         yield (
             f"The counts of some threads are missing: {counters.folder.parents[1]} was full, or "
-            "the counters were wiped or deleted, or a kill came as they were made. Set TMPDIR to "
-            "a larger disk, or look for a stray write with -fsanitize=address."
+            "their files were too large, wiped or deleted. Set TMPDIR to a larger disk, raise "
+            "`ulimit -f`, or look for a stray write with -fsanitize=address."
+        )
+    for path in sorted(counters.rebuilt) if counters else ():
+        yield (
+            f"{path} was rebuilt between two of its runs, so one version's counts are left out, "
+            "and its samples may be misplaced. Give each version a path of its own."
         )
     if out_of_room:
         yield (

@@ -2,6 +2,7 @@
 
 import math
 import os
+import resource
 import shutil
 import time
 from collections.abc import Iterator
@@ -113,7 +114,9 @@ def record(request: Request) -> Iterator[Recording]:
             counters=_counts(sources),
             readings=readings,
             held=held,
-            counts_lost=bool(counters and (counters.damaged or counters.missing)),
+            counts_lost=bool(
+                counters and (counters.damaged or counters.missing or counters.rebuilt)
+            ),
             thread_names=decoder.names,
             warnings=[*warnings, *describe_losses(sources, follower.out_of_room)],
             tracer="sample" if sampler else "count" if sources.counters else "none",
@@ -131,7 +134,8 @@ def record(request: Request) -> Iterator[Recording]:
         if not recording.marks["measuring"].any():
             raise GreenccError("the program ended before the window began; use a shorter --delay")
         exact.complete(recording, spools)
-        yield recording
+        with _all_descriptors():
+            yield recording
         lifetime.close()
         recording.status = (target.outcome and target.outcome.exit_code) or 0
 
@@ -188,7 +192,7 @@ def _open_sources(
     if not request.pid:
         sources.marks = stack.enter_context(closing(Marks(folder)))
         if request.tracer != "none":
-            sources.counters = Counters(folder, sources.held.hold)
+            sources.counters = Counters(folder, sources.held)
     for source in (sources.sampler, sources.marks, sources.counters):
         if source:
             source.prepare(environment)
@@ -207,6 +211,17 @@ def _open_sampler(folder: Path, stacks: bool) -> Sampler:
         return PerfEvents(stacks=stacks)
     except OSError:
         return Timers(folder, stacks)
+
+
+@contextmanager
+def _all_descriptors() -> Iterator[None]:
+    """Attribution opens every binary that ran. The next program must inherit the usual limit."""
+    usual, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (usual, most))
 
 
 def _wait_out(target: Target, counters: Counters | None) -> None:

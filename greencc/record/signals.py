@@ -1,5 +1,6 @@
 """Holds greencc's signals during a run, and tells which of them the program did not get too."""
 
+import ctypes
 import os
 import signal
 import subprocess
@@ -7,11 +8,29 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import NamedTuple
 
 INTERRUPTS = {signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM}
 FORWARDED = {*INTERRUPTS, signal.SIGALRM, signal.SIGUSR1, signal.SIGUSR2, signal.SIGXCPU}
 _WATCHED = {*FORWARDED, signal.SIGCHLD, signal.SIGIO}
 _FROM_KERNEL = 0x80  # SI_KERNEL
+_LIBC = ctypes.CDLL(None)
+
+
+class Sent(NamedTuple):
+    si_signo: int
+    si_code: int
+    si_pid: int
+
+
+def _wait_for_signal(seconds: float) -> Sent | None:
+    """`signal.sigtimedwait` returns stack garbage if Ctrl-Z lasts past its deadline."""
+    mask = (ctypes.c_ulong * 16)(sum(1 << number - 1 for number in _WATCHED))
+    timeout = (ctypes.c_long * 2)(*divmod(int(seconds * 1e9), 10**9))
+    info = (ctypes.c_int * 32)()
+    if _LIBC.sigtimedwait(mask, info, timeout) < 0:
+        return None
+    return Sent(info[0], info[2], info[4])
 
 
 class Signals:
@@ -28,12 +47,12 @@ class Signals:
         self._witness: subprocess.Popen[bytes] | None = None
         self._replace_witness()
 
-    def take(self, seconds: float) -> signal.struct_siginfo | None:
-        sent = signal.sigtimedwait(_WATCHED, seconds)
+    def take(self, seconds: float) -> Sent | None:
+        sent = _wait_for_signal(seconds)
         self.interrupted |= bool(sent and sent.si_signo in INTERRUPTS)
         return sent
 
-    def reached(self, sent: signal.struct_siginfo, pid: int) -> bool:
+    def reached(self, sent: Sent, pid: int) -> bool:
         """Whether a process got this signal as well."""
         to_group = sent.si_code == _FROM_KERNEL
         if self._witness:

@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Container
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -14,7 +14,7 @@ _START_FIELD = 19
 _GRACE_SECONDS = 0.05  # for those that the program told to end as it ended
 
 
-def survivors_warning(born_after_ns: int, sampled: Container[int], folder: Path) -> str | None:
+def survivors_warning(born_after_ns: int, sampled: Mapping[int, str], folder: Path) -> str | None:
     """Ours are those that were sampled, or whose environment names the recorder's folder.
 
     Neither sign is enough: there may be no sampler, and servers write a title over theirs.
@@ -24,13 +24,11 @@ def survivors_warning(born_after_ns: int, sampled: Container[int], folder: Path)
         with suppress(OSError, IndexError):
             fields = status_fields(pid)
             young = (int(fields[_START_FIELD]) + 1) * TICK_NS >= born_after_ns
-            alive = fields[0] != b"Z"
-            if (
-                young
-                and alive
-                and (pid in sampled or bytes(folder) in process_file(pid, "environ"))
-            ):
-                return Path(f"/proc/{pid}/comm").read_text(errors="replace").strip()
+            if young and fields[0] != b"Z" and int(fields[1]) != os.getpid():  # not a helper
+                name = Path(f"/proc/{pid}/comm").read_text(errors="replace").removesuffix("\n")
+                # The name tells a sampled process from a later one with its id.
+                if sampled.get(pid) == name or bytes(folder) in process_file(pid, "environ"):
+                    return name
         return None
 
     pids = list(filter(name_if_ours, map(int, filter(str.isdigit, os.listdir("/proc")))))

@@ -4,15 +4,16 @@ import fcntl
 import os
 import struct
 import time
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Protocol
 
 import numpy as np
 
-_HEADER = struct.Struct("<8sQ16x16xQ40x4000s")
+_HEADER = struct.Struct("<8sQ2Q16xQ16xQ16x4000s")
 _MAGIC = b"GCCSLOT1"
+_BEGUN_MODE, _FAILED_MODE = 0o600, 0o400
 _MOST_PER_NS = 16  # no thread adds to one counter faster than this
 
 
@@ -22,32 +23,36 @@ class MappedFile:
     inode: int
 
 
+class Witness(Protocol):
+    def admits(self, file: MappedFile, modified_ns: int, counted_at_ns: int) -> bool:
+        """Told of each slot as early as can be. False if its file has changed since it ran."""
+
+
 class Counters:
-    def __init__(self, folder: Path, on_file: Callable[[str, int], None] | None = None) -> None:
-        """`on_file` is told the path and inode of each executable or library that counts."""
+    def __init__(self, folder: Path, witness: Witness | None = None) -> None:
         self.folder = folder / "slots"
         self.folder.mkdir()
         self.totals: dict[MappedFile, np.ndarray] = {}
         """The measured counts of all threads and processes, for each executable or library."""
-        self._on_file, self._started_ns = on_file, time.monotonic_ns()
+        self._witness, self._started_ns = witness, time.monotonic_ns()
         self._collected: dict[MappedFile, np.ndarray] = {}
         self._at_start: dict[MappedFile, np.ndarray] = {}
         self._lengths: dict[MappedFile, int] = {}
         self._noticed: set[str] = set()
-        self._blank: set[str] = set()
         self.shared = False
         """Some thread could not get a slot of its own, and counted in another's."""
         self.damaged = False
         self.missing = False
-        """A slot was never filled in, or it was wiped or removed."""
+        """A slot found no room, or it was wiped or removed."""
+        self.rebuilt: set[str] = set()
+        """Paths whose counts from before a rebuild are left out."""
 
     def prepare(self, environment: dict[str, str]) -> None:
         environment["GREENCC_RECORDING"] = str(self.folder)
 
-    def switch(self, measuring: bool, last: bool = False) -> None:
+    def switch(self, measuring: bool) -> None:
         """Begin or end a measured span. Counting is on from the start."""
         now = self._read(live=True)
-        self.missing |= last and bool(self._blank)
         if measuring:
             self._at_start = now
             return
@@ -82,14 +87,14 @@ class Counters:
         path = f"{self.folder}/{name}"
         with open(path, "rb", buffering=0) as file:
             # A slot is locked before it is given a size, so this order leaves no gap.
-            size = os.fstat(file.fileno()).st_size
-            ended = _is_unlocked(file.fileno())
-            if ended and not size:  # it is about to be locked, or there was no room for it
-                self._blank.add(name)
-                return
-            self._blank.discard(name)
-            if ended:
-                self._add(file.read(), self._collected)
+            status = os.fstat(file.fileno())
+            failed = status.st_mode & 0o777 == _FAILED_MODE
+            if failed or (status.st_size and _is_unlocked(file.fileno())):
+                slot = file.read()
+                # A thread that is killed as it makes its slot has counted nothing.
+                begun = os.fstat(file.fileno()).st_mode & 0o777 == _BEGUN_MODE
+                if any(slot[: len(_MAGIC)]) or not begun:
+                    self._add(slot, self._collected)
                 os.unlink(path)
                 self._noticed.discard(name)
                 return
@@ -106,33 +111,38 @@ class Counters:
         return True
 
     def _owner(self, slot: bytes) -> MappedFile | None:
-        magic, _, _, mapping = _HEADER.unpack_from(slot.ljust(_HEADER.size))
+        """None, with the reason noted, if its counts cannot be used."""
+        header = _HEADER.unpack_from(slot.ljust(_HEADER.size, b"\0"))
+        magic, _, seconds, nanoseconds, shared, modified_ns, mapping = header
         # A line of /proc/self/maps: addresses, permissions, offset, device, inode and path.
         fields = mapping.partition(b"\0")[0].split(None, 5)
         if magic != _MAGIC or len(fields) != 6 or not fields[4].isdigit():
+            self.damaged |= any(magic)
+            self.missing |= not any(magic)
             return None
+        self.shared |= bool(shared)
         file = MappedFile(os.fsdecode(fields[5]), int(fields[4]))
-        if self._on_file and file not in self._lengths:
-            self._on_file(file.path, file.inode)
+        created_ns = seconds * 10**9 + nanoseconds
+        if self._witness and not self._witness.admits(file, modified_ns, created_ns):
+            self.rebuilt.add(file.path)
+            return None
         return file
 
     def _add(self, slot: bytes, totals: dict[MappedFile, np.ndarray]) -> None:
-        magic, size, shared, _ = _HEADER.unpack_from(slot.ljust(_HEADER.size, b"\0"))
-        if not any(magic):
-            self.missing = True
+        if not (file := self._owner(slot)):
             return
-        file = self._owner(slot)
-        if not file or size != len(slot) - _HEADER.size:
+        size = len(slot) - _HEADER.size
+        if size < 0 or size != _HEADER.unpack_from(slot)[1]:
             self.damaged = True
             return
-        self.shared |= bool(shared)
         counts = np.frombuffer(slot, np.int64, size // 8, _HEADER.size)
         most = (time.monotonic_ns() - self._started_ns) * _MOST_PER_NS
-        possible = counts.view(np.uint64).max(initial=0) <= most
-        if possible and self._lengths.setdefault(file, len(counts)) == len(counts):
-            totals[file] = totals.get(file, 0) + counts
-        else:
+        if counts.view(np.uint64).max(initial=0) > most:
             self.damaged = True
+        elif self._lengths.setdefault(file, len(counts)) != len(counts):
+            self.rebuilt.add(file.path)
+        else:
+            totals[file] = totals.get(file, 0) + counts
 
 
 def _is_unlocked(descriptor: int) -> bool:

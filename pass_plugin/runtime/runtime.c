@@ -37,10 +37,14 @@ struct slot {
   word shared; /* another thread or process had to count here too */
   struct slot *next;
   word entry;
-  word unused[3];
+  word modified_ns; /* of the module's file when it started, or 0 */
+  word unused[2];
   char mapping[PATH_BYTES]; /* the module's line in /proc/self/maps */
 };
 _Static_assert(sizeof(struct slot) == 4096, "the recorder relies on this");
+/* A slot's mode tells what a full disk or a stray write could keep its header
+ * from telling. */
+enum { BEGUN = 0600, FAILED = 0400, READY = 0700 };
 static const word MAGIC = 0x31544f4c53434347; /* "GCCSLOT1" */
 
 #define BOUND(side) __asm__(side GREENCC_TEXT(GREENCC_COUNTERS_SECTION))
@@ -62,7 +66,7 @@ EXPORTED struct state {
   char folder[PATH_BYTES], mapping[PATH_BYTES];
   word folder_length;
   struct slot *recorded_slots;
-  word slots_made;
+  word slots_made, modified_ns;
 } GREENCC_NAME(table);
 
 /* Gigabytes of the program's own arrays may lie before it, out of the reach of
@@ -147,6 +151,12 @@ SMALL CALLED_BY_POINTER static int take_mapping(const char *line) {
   if (high <= (word)take_mapping)
     return 0;
   copy(state->mapping, line, sizeof state->mapping);
+  while (*line && *line != '/')
+    line++;
+  word status[STAT_WORDS];
+  if (!SYSTEM(SYS_FSTATAT, AT_FDCWD, line, status, 0))
+    state->modified_ns =
+        status[STAT_MTIME] * 1000000000 + status[STAT_MTIME + 1];
   return 1;
 }
 
@@ -180,8 +190,6 @@ SMALL static void decide(void) {
 SMALL static struct slot *map_file(void *address, word entry) {
   word bytes = sizeof(struct slot) + counter_bytes(), limit[2], now[2];
   SYSTEM(SYS_GETRLIMIT, RLIMIT_FSIZE, limit);
-  if (limit[0] < bytes) /* passing it would raise SIGXFSZ */
-    return 0;
   SYSTEM(SYS_CLOCK_GETTIME, CLOCK_REALTIME, now);
   word tid = SYSTEM(SYS_GETTID);
   /* No longer than it must be, since this may be a fiber's small stack. */
@@ -192,27 +200,34 @@ SMALL static struct slot *map_file(void *address, word entry) {
     *end++ = 'a' + bits % 16;
   *end = 0;
   long file =
-      SYSTEM(SYS_OPENAT, AT_FDCWD, path, O_CREATE_NEW | O_CLOEXEC, 0600);
+      SYSTEM(SYS_OPENAT, AT_FDCWD, path, O_CREATE_NEW | O_CLOEXEC, BEGUN);
   if (file < 0)
     return 0;
   /* The lock lasts as long as the mapping, and tells the recorder when it may
    * collect the file. Space is reserved, or a full disk would raise SIGBUS. */
   SYSTEM(SYS_FLOCK, file, LOCK_SH);
-  long failed = SYSTEM(SYS_FALLOCATE, file, 0, 0, bytes);
+  long failed = limit[0] < bytes; /* passing it would raise SIGXFSZ */
+  if (!failed)
+    failed = SYSTEM(SYS_FALLOCATE, file, 0, 0, bytes);
   if (failed == -EOPNOTSUPP)
     failed = SYSTEM(SYS_FTRUNCATE, file, bytes);
   struct slot *slot = failed ? 0 : map(address, bytes, MAP_SHARED, file);
-  SYSTEM(SYS_CLOSE, file);
-  if (!slot)
+  if (!slot) {
+    SYSTEM(SYS_FCHMOD, file, FAILED);
+    SYSTEM(SYS_CLOSE, file);
     return 0;
+  }
   slot->counter_bytes = counter_bytes();
   slot->created[0] = now[0];
   slot->created[1] = now[1];
   slot->pid = SYSTEM(SYS_GETPID);
   slot->tid = tid;
   slot->entry = entry;
+  slot->modified_ns = state->modified_ns;
   copy(slot->mapping, state->mapping, sizeof state->mapping);
   __atomic_store_n(&slot->magic, MAGIC, __ATOMIC_RELEASE);
+  SYSTEM(SYS_FCHMOD, file, READY);
+  SYSTEM(SYS_CLOSE, file);
   slot->next = 0; /* a fork in another thread must find the list whole */
   while (!__atomic_compare_exchange_n(&state->recorded_slots, &slot->next, slot,
                                       0, __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE)) {

@@ -20,10 +20,12 @@ enum {
   SYS_GETPID = BY_ISA(39, 172),
   SYS_FLOCK = BY_ISA(73, 32),
   SYS_FTRUNCATE = BY_ISA(77, 46),
+  SYS_FCHMOD = BY_ISA(91, 52),
   SYS_GETRLIMIT = BY_ISA(97, 163),
   SYS_GETTID = BY_ISA(186, 178),
   SYS_CLOCK_GETTIME = BY_ISA(228, 113),
   SYS_OPENAT = BY_ISA(257, 56),
+  SYS_FSTATAT = BY_ISA(262, 79),
   SYS_FALLOCATE = BY_ISA(285, 47),
 };
 
@@ -41,6 +43,8 @@ enum {
   PROT_READ_WRITE = 3,
   RLIMIT_FSIZE = 1,
   SIG_SETMASK = 2,
+  STAT_MTIME = 11, /* in words */
+  STAT_WORDS = 18,
 };
 
 static inline long system_call(long number, long a, long b, long c, long d,

@@ -2,7 +2,10 @@
 
 import os
 import shutil
+import signal
 import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 from support import (
@@ -101,9 +104,11 @@ def test_a_program_that_is_deleted_is_counted_without_a_sampler(app):
 def test_attaching_to_a_deleted_program(app, sampler):
     shutil.copy(shutil.which("yes"), "app")
     with subprocess.Popen([app], stdout=subprocess.DEVNULL) as program:
-        os.remove("app")
-        sh(*RUN, "--pid", program.pid, "--duration", "1")
-        program.kill()
+        try:
+            os.remove("app")
+            sh(*RUN, "--pid", program.pid, "--duration", "1")
+        finally:
+            program.kill()
     assert not warned(report(), "is gone")
 
 
@@ -115,6 +120,50 @@ def test_a_binary_that_is_written_over_is_not_misread(app, built, change, kept):
     assert warned(document, "written over") != kept
     assert calls(document).get("work") == (3000 if kept else None)
     assert "other" not in calls(document)
+
+
+def test_two_versions_at_one_path_are_not_added_up(app, built):
+    shutil.copy(built("misbehaves.c", "-pthread", "-Dwork=other"), "new")
+    # Stopped, greencc cannot see the first version before it is gone.
+    script = "cp app x; kill -STOP $PPID; ./x; sleep 0.02; cp new x; kill -CONT $PPID; ./x"
+    document = profile("sh", "-c", script)
+    assert calls(document)["other"] == 1000
+    assert warned(document, "rebuilt between")
+
+
+def test_more_libraries_than_descriptors():
+    Path("l.c").write_text("void library_repeat(void) {}")
+    sh("greencc", "-shared", "-fPIC", "l.c", "-o", "l.so")
+    code = (
+        "import ctypes, shutil\n"
+        "for n in range(60): ctypes.CDLL(shutil.copy('l.so', f'./l{n}.so')).library_repeat()"
+    )
+    launcher = ["sh", "-c", 'ulimit -Sn 120; exec "$@"', "sh"]
+    document = profile(sys.executable, "-c", code, options=["--no-stacks"], launcher=launcher)
+    assert sum(row["name"] == "library_repeat" for row in document["functions"]) == 60
+
+
+def test_a_file_size_limit_does_not_lose_counts_silently(app):
+    document = profile("sh", "-c", "./app; ulimit -f 1; ./app")
+    assert calls(document)["work"] == 1000
+    assert warned(document, "ulimit -f")
+
+
+def test_children_that_are_killed_at_birth_get_no_warning(app):
+    assert not profile(app, "kill-children", options=["--tracer", "count"])["warnings"]
+
+
+def test_a_signal_to_the_group_gets_no_warning(app):
+    script = "./app; trap '' USR1; sleep 0.3; kill -USR1 0; sleep 0.3"
+    assert not warned(profile("sh", "-c", script, start_new_session=True), "left")
+
+
+def test_a_forking_daemon_cannot_keep_the_temporaries(app):
+    with paused(*RUN, app, "forking-daemon") as run:
+        try:
+            assert run.wait(60) == 0
+        finally:
+            os.kill(run.program, signal.SIGKILL)
 
 
 def test_a_stripped_program_keeps_its_counts():

@@ -8,7 +8,18 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
-from support import PROGRAMS, UNPRIVILEGED, calls, clang, paused, profile, report, sh, warned
+from support import (
+    PROGRAMS,
+    UNPRIVILEGED,
+    calls,
+    clang,
+    eventually,
+    paused,
+    profile,
+    report,
+    sh,
+    warned,
+)
 
 from greencc.commands import dispatch
 from greencc.errors import GreenccError
@@ -63,12 +74,14 @@ def test_tmpdir_fills_up_during_the_run(app, disk, sampler, spare_bytes):
     launcher = [*disk.launcher, "env", f"TMPDIR={disk.path}", *sampler[1]]
     with paused(*launcher, *RUN, app, "wait") as run:
         disk.fill(spare_bytes)
+        if spare_bytes:
+            eventually(Path("profile.greencc").exists)
         printed, said = run.communicate("\n")
     assert printed == "whole\n"
     assert "TMPDIR" in said
     if spare_bytes or run.returncode != 125:
         assert run.returncode == 0
-        assert warned(report(), "stopped early")
+        assert warned(report(), "stopped early") or warned(report(), "was full")
         assert calls(report())["work"] >= 1000
 
 
@@ -164,3 +177,6 @@ def test_another_users_cache_is_never_used(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "shared"))
     monkeypatch.setenv("TMPDIR", str(tmp_path))
     assert cache_dir("plugin") == str(tmp_path / "greencc-cache-0" / "plugin")
+    monkeypatch.setenv("XDG_CACHE_HOME", str(planted / ".cache"))  # as under `sudo -E`
+    assert cache_dir("plugin") == str(tmp_path / "greencc-cache-0" / "plugin")
+    assert not os.listdir(planted)

@@ -1,6 +1,7 @@
 /* Calls `work` 1,000 times, and then does to the recorder what argv[1] names.
  */
 #include <pthread.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -70,6 +71,22 @@ int main(int argc, char **argv) {
   }
   if (MODE("daemon"))
     wait(NULL);
+  for (int i = 0; MODE("kill-children") && i < 200; i++) {
+    int child = fork();
+    if (!child)
+      pause();
+    for (volatile int delay = 0; delay < i * 500; delay++) {
+    }
+    kill(child, SIGKILL);
+    wait(NULL);
+  }
+  if (MODE("forking-daemon") && !fork()) {
+    printf("%d\n", getpid());
+    fflush(stdout);
+    for (alarm(60);; wait(NULL))
+      if (!fork())
+        _exit(0);
+  }
   if (MODE("wait")) {
     spin(0.3);
     say_and_wait();
