@@ -24,8 +24,8 @@ Text = Iterable[str]
 
 class Shape(NamedTuple):
     text: Callable[[int], Text]
-    count: int
-    """At the smaller size."""
+    smaller: int
+    """What `text` is given at the smaller size."""
     command: list[str]
     """The file's name is added to it."""
 
@@ -168,10 +168,11 @@ def main() -> None:
     names = parser.parse_args().shapes or list(SHAPES)
     if unknown := set(names) - SHAPES.keys():
         parser.error(f"there is no shape {min(unknown)}")
+    measure(USUAL["database"], 1)  # which may have to build the plugin
     rows, too_steep = [], []
     for name in names:
         shape = SHAPES[name]
-        results = [measure(shape, shape.count * times) for times in (1, 10)]
+        results = [measure(shape, shape.smaller * times) for times in (1, 10)]
         (_, small), (_, large) = results
         growth = large.cpu_seconds / small.cpu_seconds, large.peak_bytes / small.peak_bytes
         cells = (

@@ -47,7 +47,8 @@ def read_times(sheet: Sheet) -> np.ndarray:
         if found := _STAMP.fullmatch(stamp):
             seconds[row] = float(found["second"].replace(",", "."))
         numbers[row] = minutes.setdefault(found and found.group(*_MINUTE), len(minutes))
-    readings, wrong, given = [], 0, np.array(list(map(bool, stamps)))
+    readings: list[np.ndarray] = []
+    wrong, given = 0, np.array(list(map(bool, stamps)))
     for day_first in (True, False):
         starts = np.array([_start(minute, day_first) if minute else math.nan for minute in minutes])
         if (unread := np.isnan(starts[numbers]) & given).any():

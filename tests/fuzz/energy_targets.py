@@ -54,7 +54,7 @@ def calibration_table(data):
 def event_model(data):
     model = read_event_model(str(saved(data, "model.json")))
     assert math.isfinite(model.joules(dict.fromkeys(model.nanojoules, 1e15)) * model.high_factor)
-    (model.name + model.source).encode()
+    (model.name + model.source).encode(errors="surrogateescape")
 
 
 def _calibrations():
@@ -78,7 +78,7 @@ def calibration(data):
     assert 0 <= model.low_watts <= model.watts <= model.high_watts and model.watts > 0
     assert math.isfinite(model.high_watts * 1e15)
     names = [model.name, found.idle and found.idle.meter, found.costs and found.costs.table]
-    "".join(name for name in names if name is not None).encode()
+    "".join(name for name in names if name is not None).encode(errors="surrogateescape")
 
 
 def _fitted_costs():

@@ -8,7 +8,20 @@ from pathlib import Path
 
 _NUMBERS = [0, 1, -1, 2, 255, 65536, 2**31 - 1, 2**31, 2**32, 2**62, 2**63 - 1, -(2**63)]
 _CELLS = [*_NUMBERS, None, "", "x", 0.5, -0.5, 1e308, 1e-320, float("inf")]
-_VALUES = [*_CELLS, 10**400, float("nan"), True, "\0", "\ud800", "a\nb", [], {}, [[]], {"x": 1}]
+_VALUES = [
+    *_CELLS,
+    10**400,
+    float("nan"),
+    True,
+    "\0",
+    "\ud800",
+    "\udcff",
+    "a\nb",
+    [],
+    {},
+    [[]],
+    {"x": 1},
+]
 _TOKEN = re.compile(rb"\w+|.", re.DOTALL)
 _PIECES = [
     *(str(number).encode() for number in (*_NUMBERS, 2**64, 10**30, "9" * 5000)),
@@ -92,7 +105,8 @@ def database(data, random):
 
 
 def _edit(connection, random):
-    names = [name for (name,) in connection.execute("SELECT name FROM sqlite_master")]
+    listed = connection.execute("SELECT name FROM sqlite_master WHERE type = 'table'")
+    names = [name for (name,) in listed]
     table = random.choice([*names, *["header"] * 3])
     cursor = connection.execute(f"SELECT rowid, * FROM {table}")
     if not (rows := cursor.fetchall()):

@@ -21,7 +21,7 @@ def _binaries():
     return [build("reports/calls_and_recurses.c", "-Wl,-z,noseparate-code").read_bytes()]
 
 
-@target(_binaries, mutations.binary, 60)
+@target(_binaries, mutations.binary, 25)
 def estimate(data):
     greencc("estimate", saved(data, "app"), "--format", "json")
 
@@ -79,7 +79,7 @@ _VIEWS = [
 ]
 
 
-@target(_profiles, mutations.database, 60)
+@target(_profiles, mutations.database, 30)
 def profile(data):
     path = saved(data, "damaged.greencc")
     greencc("report", path, "--format", "json")

@@ -75,6 +75,23 @@ def test_a_ring_whose_tail_wraps_is_drained():
     assert sh(sys.executable, "-c", script, timeout=60).stdout == "False\n"
 
 
+@pytest.mark.parametrize(
+    "edit",
+    [
+        "UPDATE runs SET program_joules = 0",
+        "UPDATE runs SET wall_seconds = 'long'",
+        "UPDATE functions SET object = 99",
+        "UPDATE header SET value = '7' WHERE key = 'trace'",
+    ],
+)
+def test_a_profile_that_is_edited_into_nonsense_is_refused(edit):
+    greencc("import", saved(TEXT.encode(), "trace"), "-o", "p")
+    with closing(sqlite3.connect("p", isolation_level=None)) as database:
+        database.execute(edit)
+    with pytest.raises(GreenccError, match="damaged"):
+        greencc("report", "p")
+
+
 def test_a_profile_with_a_changed_letter_is_refused_but_an_edited_one_is_read():
     greencc("import", saved(TEXT.encode(), "trace"), "-o", "p")
     shutil.copy("p", "edited")
