@@ -4,7 +4,6 @@ The profile's joules are random numbers: only the times and the size mean anythi
 """
 
 import argparse
-import base64
 import json
 import os
 import random
@@ -113,9 +112,6 @@ class Browser:
         kinds = ("Runtime.exceptionThrown", "Log.entryAdded")
         return [event["params"] for event in self.events if event.get("method") in kinds]
 
-    def screenshot(self) -> bytes:
-        return base64.b64decode(self.send("Page.captureScreenshot")["data"])
-
 
 @contextmanager
 def chromium() -> Iterator[Browser]:
@@ -197,9 +193,11 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as scratch:
         profile, page = Path(scratch, "app.greencc"), Path(scratch, "app.html")
         write_profile(made_up_profile(options.functions, Path(scratch)), profile)
-        took = usage_of([GREENCC, "report", profile, "--format", "html"], page).wall_seconds
-        megabytes = page.stat().st_size / 1e6
-        print(f"{options.functions:,} functions: {megabytes:.1f} MB, written in {took:.1f} s")
+        used = usage_of([GREENCC, "report", profile, "--format", "html"], page)
+        print(
+            f"{options.functions:,} functions: {page.stat().st_size / 1e6:.1f} MB, written in "
+            f"{used.wall_seconds:.1f} s wall, {used.cpu_seconds:.1f} s CPU"
+        )
         rounds = [time_page(page) for _ in range(options.rounds)]
     slow = False
     for name in rounds[0]:

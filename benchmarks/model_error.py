@@ -43,7 +43,7 @@ def print_error(source: str, readings: list[Reading], model: CpuTimeModel) -> No
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data_folder", type=Path, help="laid out as docs/models.md describes")
+    parser.add_argument("data_folder", type=Path, help="laid out as docs/refitting.md describes")
     folder = parser.parse_args().data_folder
     known = shipped_model(Cpu("Xeon E5-2667 v3", power_data.KEPLER_CORE, server=True))
     print_error("kepler-nx12", power_data.read_kepler(folder), known)

@@ -19,7 +19,7 @@ class Axis(NamedTuple):
 
 
 AXES = {
-    "files": Axis(code.files, 100, "files"),
+    "files": Axis(code.files, 50, "files"),
     "functions": Axis(code.functions, 10_000, "functions"),
     "threads": Axis(tasks.threads, 100, "threads"),
     "children": Axis(tasks.children, 1000, "children"),

@@ -127,7 +127,7 @@ def _by_source(run: Run, by_line: bool) -> list[Row]:
             row["instructions"] = (row["instructions"] or 0) + block.count * length
             row["counted_joules"] = (row["counted_joules"] or 0) + block.count * picojoules / 1e12
     for function in run.functions:
-        if function.address is None:
+        if function.address is None and (function.joules or function.samples):
             row = group(function.id, None, None)
             row["samples"] += function.samples
             row["joules"] += function.joules
@@ -148,8 +148,11 @@ def _finish(run: Run, rows: list[Row]) -> list[Row]:
 
 
 def with_errors(run: Run, rows: list[Row]) -> list[Row]:
-    """Add each row's standard error, as a binomial share of the samples."""
-    total = sum(function.samples for function in run.functions) or 1
+    """Add each row's standard error, as a binomial share of the samples.
+
+    One more sample is taken to have fallen elsewhere, or a row that has them all would be certain.
+    """
+    total = sum(function.samples for function in run.functions) + 1
     for row in rows:
         samples = row["samples"]
         spread = math.sqrt(max(1 - samples / total, 0) / samples) if samples else None
