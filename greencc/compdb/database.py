@@ -49,6 +49,9 @@ def _arguments(fields: Fields) -> list[str]:
     if not fields.has("command"):
         raise fields.error('has neither "arguments" nor "command"')
     try:
-        return shell.split(fields.text("command"))
+        words = shell.split(fields.text("command"))
     except ValueError as error:
         raise fields.error(f'has {error} in its "command"') from error
+    if not words or not words[0]:
+        raise fields.error('names no program in "command"')
+    return words

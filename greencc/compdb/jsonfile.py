@@ -39,7 +39,7 @@ class Fields:
 
     def text(self, key: str) -> str:
         value: str = self._checked(key, str, "a string")
-        if not value.strip() or not _is_word(value):
+        if not value or not _is_word(value):
             raise self.error(f'has an empty or unusable "{key}"')
         return value
 

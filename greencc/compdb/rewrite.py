@@ -97,14 +97,15 @@ def without_launchers(arguments: list[str]) -> tuple[dict[str, str], list[str]]:
 def _units(command: Command, entry: Entry) -> Iterator[tuple[str, str | None, list[str]]]:
     """The source, output and arguments of each compile in a command. Linking is left out."""
     words = [word for argument in command.arguments for word in argument.words]
-    single = command.compile_only and len(command.compiled) == 1
-    if not command.compiled or command.with_role(options.NO_OBJECT):
+    sources = [source for source in command.compiled if source.name]  # clang skips an empty word
+    single = command.compile_only and len(sources) == 1
+    if not sources or command.with_role(options.NO_OBJECT):
         yield entry.file, command.output, words
     elif single and command.output:
-        yield command.compiled[0].name, command.output, words
+        yield sources[0].name, command.output, words
     else:
         flags = command.words(options.COMPILE, options.COMMON, options.BACKEND, options.FUSED)
-        for source in command.compiled:
+        for source in sources:
             output = (single and entry.output) or object_name(source)
             unit = ["-o", output, "-c", *source.language_words]
             yield source.name, output, [*unit, *flags, source.name]

@@ -97,7 +97,8 @@ def _check_amounts(run: Run) -> None:
                 raise ValueError(f"{name} cannot be {value}")
     if run.totals.wall_seconds <= 0:
         raise ValueError("a run lasts no time")
-    if not run.totals.program_joules and any(r.joules for r in (*run.functions, *run.instructions)):
+    spent = any(f.joules for f in run.functions) or any(i.joules for i in run.instructions)
+    if spent and not run.totals.program_joules:
         raise ValueError("its code has joules, and its total has none")
     traced = [block for block in run.blocks if block.traced_joules]
     if traced and (run.totals.traced_seconds is None or not all(b.joules for b in traced)):

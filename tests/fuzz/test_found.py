@@ -31,6 +31,12 @@ def test_words():
     assert shell.split_list("a ';' && b ; c 'd") == [["a", ";"], ["b"], ["c"]]
 
 
+def test_an_empty_word_is_no_source():
+    entry = {"directory": ".", "file": "a.c", "arguments": ["cc", "-c", "-x", "c", "", "a.c"]}
+    greencc("rewrite", saved(json.dumps([entry]).encode(), "database"), "-o", "chains")
+    assert [chain["file"] for chain in json.loads(Path("chains").read_text())["chains"]] == ["a.c"]
+
+
 def test_the_newest_mapping_of_an_address_counts():
     random, mappings, pages = Random(0), Mappings(), {}
     for number in range(300):
