@@ -29,8 +29,7 @@ def show_findings(page: Page, findings: Findings) -> None:
         if rows := check.figures.get("functions"):
             _show_shares(page, rows)
     page.say()
-    for warning in findings.warnings:
-        page.say(("warning: ", "yellow"), warning)
+    page.warn(findings.warnings)
     verdict = overall(findings.checks)
     page.say(("Verdict: ", "bold"), (verdict, f"bold {_STYLES[verdict]}"))
     for outcome, word in _OUTCOMES.items():

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from greencc.binary.blocks import Block
-from greencc.binary.instructions import Transfer
+from greencc.binary.instructions import FALLS_THROUGH, Transfer
 from greencc.core.flow import complete_flow
 
 _OUTSIDE = 0
@@ -16,8 +16,6 @@ _GUESSED = 1  # such as an indirect jump to somewhere that no table lists
 _CALL_ESCAPES = 2  # through exit, longjmp or an exception
 _TRAPS = 8
 _CALL_RETURNS_TWICE = 16  # setjmp and fork
-
-_FALLS_THROUGH = (Transfer.NEXT, Transfer.BRANCH, Transfer.CALL)
 
 
 def solve_counts(blocks: Sequence[Block], counters: np.ndarray) -> list[int]:
@@ -44,7 +42,7 @@ def solve_counts(blocks: Sequence[Block], counters: np.ndarray) -> list[int]:
     link(_OUTSIDE, 1)
     for index, block in enumerate(blocks):
         bottom, kind = 2 * index + 2, block.transfer
-        if kind in _FALLS_THROUGH and index + 1 < len(blocks):
+        if kind in FALLS_THROUGH and index + 1 < len(blocks):
             link(bottom, bottom + 1)
         if kind is Transfer.CALL:
             link(bottom, _OUTSIDE, _CALL_ESCAPES)

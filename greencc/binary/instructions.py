@@ -20,6 +20,9 @@ class Transfer(Enum):
     TRAP = auto()
 
 
+FALLS_THROUGH = (Transfer.NEXT, Transfer.BRANCH, Transfer.CALL)
+
+
 @dataclass(slots=True)
 class Instruction:
     address: int

@@ -5,12 +5,14 @@ from typing import NamedTuple
 import numpy as np
 
 from greencc.binary.elf import Elf, records
+from greencc.errors import GreenccError
 
 _RECORD = np.dtype(
     [("address", "<i8"), ("counter", "<i8"), ("expected", "<f4"), ("size", "<u2"), ("kind", "<u2")]
 )
 _LOOKUP, _ENTRY = 0, 2
 _COUNTERS = "greencc_counters_v1"
+_MOST_COUNTERS = 1 << 26
 RUNTIME_PREFIX = "__greencc_"
 
 
@@ -26,6 +28,8 @@ class Probes:
     def __init__(self, elf: Elf) -> None:
         span = elf.sections.get(_COUNTERS)
         self.counter_count = span.size // 8 if span else 0
+        if self.counter_count > _MOST_COUNTERS:
+            raise GreenccError(f"{elf.path} has a damaged table of counters; build it again")
         rows = records(elf.section(".greencc.probes.v1"), _RECORD).copy()
         rows["counter"] = (rows["counter"] - (span.address if span else 0)) // 8
         # Some linkers keep the records of functions that they dropped, with null addresses.

@@ -108,8 +108,8 @@ def command(
             show_comparison(Page(file), comparison)
         else:
             file.write(table if form == "csv" else render_json(comparison, procedure, rows))
-    for warning in comparison.warnings if form == "csv" else ():
-        Page(sys.stderr).say(("warning: ", "yellow"), warning)
+    if form == "csv":
+        Page(sys.stderr).warn(comparison.warnings)
     if export:
         with report_file(export / "repeats.csv") as file:
             file.write(table)

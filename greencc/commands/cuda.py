@@ -128,7 +128,7 @@ def collect(output: Path, device: int, kernel: str | None, settle: str, duration
         raise GreenccError(f"{output} already exists; give -o another name")
     check_writable(output)
     collection, page = Collection(device, kernel), Page(sys.stderr)
-    text.show_warnings(page, collection.warnings)
+    page.warn(collection.warnings)
     total = len(collection.runs)
     page.say(
         f"{total} launches on the {collection.gpu.name}: {total * sum(times) / 60:.0f} minutes"
@@ -161,6 +161,6 @@ def _write(
         elif form == "csv":
             file.write(table)
             own = (f"{k['name']}: {each}" for k in document["kernels"] for each in k["warnings"])
-            text.show_warnings(Page(sys.stderr), [*document["warnings"], *own])
+            Page(sys.stderr).warn([*document["warnings"], *own])
         else:
             show(Page(file), document)

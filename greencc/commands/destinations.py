@@ -1,6 +1,7 @@
 """Finds out before a long job, and not after it, that its results could not be stored."""
 
 import os
+import shutil
 from pathlib import Path
 
 from greencc.errors import GreenccError
@@ -20,3 +21,11 @@ def check_folder(folder: Path) -> None:
         raise GreenccError(f"cannot write in {folder}; create it, or name another folder")
     if not os.access(folder, os.W_OK | os.X_OK):
         raise GreenccError(f"cannot write in {folder}; name a folder that you can write to")
+
+
+def check_profile_path(path: Path, program: str = os.curdir) -> None:
+    if path.exists() and not path.is_file():
+        raise GreenccError(f"{path} is not a regular file; give -o a file's name")
+    if path.exists() and path.samefile(shutil.which(program) or os.curdir):
+        raise GreenccError(f"{path} is the program itself; give -o another name")
+    check_folder(path.resolve().parent)

@@ -1,12 +1,12 @@
-import gc
 import os
 from pathlib import Path
 
 import click
 
 from greencc.attribute.attribution import attribute
+from greencc.commands.destinations import check_profile_path
 from greencc.commands.output import protect_inputs
-from greencc.commands.run import check_output, summarise
+from greencc.commands.summary import summarise
 from greencc.errors import GreenccError
 from greencc.profile.folder import new_path
 from greencc.profile.store import write_profile
@@ -56,9 +56,8 @@ def command(
         raise GreenccError("--idle or --energy-offset is out of range; give watts and seconds")
     output = output or new_path(path.name)
     protect_inputs(output, [path, energy], "what is being imported")
-    check_output(output, os.curdir)
+    check_profile_path(output)
     log = EnergyLog(energy, energy_offset or 0, idle or 0) if energy else None
-    gc.disable()  # decoding and attribution make many small objects and no cycles
     with import_recording(path, os.path.abspath(symfs) if symfs else "", log) as recording:
         profile = attribute(recording)
     write_profile(profile, output)

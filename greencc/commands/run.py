@@ -1,7 +1,5 @@
 import gc
 import os
-import shlex
-import shutil
 import stat
 import sys
 from collections.abc import Iterator
@@ -13,7 +11,9 @@ from typing import Any
 import click
 
 from greencc.attribute.attribution import attribute
+from greencc.commands.destinations import check_profile_path
 from greencc.commands.measuring import base_request, measuring_options, seconds
+from greencc.commands.summary import summarise
 from greencc.errors import GreenccError
 from greencc.profile.folder import keep_profile, new_path
 from greencc.profile.model import Profile
@@ -21,13 +21,9 @@ from greencc.record.machine import rank
 from greencc.record.recorder import record
 from greencc.record.recording import Recording
 from greencc.record.request import TRACERS, Request
-from greencc.reports.as_text import show_profile
 from greencc.reports.export import Export
-from greencc.reports.terminal import Page
 from greencc.reports.view import view
-from greencc.reports.words import quantity
 
-_SUMMARY_ROWS = 10
 _PATH = click.Path(path_type=Path)
 
 
@@ -80,7 +76,7 @@ def command(
     _check_request(request, repeat)
     name = program[0] if program else f"pid{pid}"
     path = _for_rank(output or new_path(name))
-    check_output(path, name)
+    check_profile_path(path, name)
     place = path.absolute()
     evidence = export and Export(_for_rank(export))
 
@@ -148,21 +144,6 @@ def _with_repeat(earlier: Profile | None, latest: Profile) -> Profile:
     return earlier
 
 
-def summarise(profile: Profile, path: Path) -> None:
-    if not sys.stderr:
-        return
-    with suppress(OSError):  # a closed stderr must not cost the program's status
-        page, shown, name = Page(sys.stderr), view(profile), shlex.quote(str(path))
-        if rank() is not None:  # a screen from each rank would bury the job's own output
-            joules = quantity(shown.run.totals.program_joules, "J")
-            page.say(f"rank {rank()}: {joules} ({profile.basis} total) in {name}", wrap=False)
-            return
-        page.say()
-        show_profile(page, shown, "function", _SUMMARY_ROWS)
-        by = "region" if shown.run.regions else "repeat" if profile.tracer == "none" else "line"
-        page.say((f"More: greencc report --by {by} {name}", "dim"), wrap=False)
-
-
 def _check_request(request: Request, repeat: int) -> None:
     if bool(request.pid) == bool(request.command):
         raise click.UsageError("Name either a PROGRAM or a --pid.")
@@ -181,14 +162,3 @@ def _check_request(request: Request, repeat: int) -> None:
 def _for_rank(path: Path) -> Path:
     """Under mpirun or srun, every rank is given the same name."""
     return path if rank() is None else path.with_name(f"{path.stem}.rank{rank()}{path.suffix}")
-
-
-def check_output(path: Path, program: str) -> None:
-    """Find out now, and not after a long run, that the profile cannot be stored."""
-    folder = path.resolve().parent
-    if path.exists() and not path.is_file():
-        raise GreenccError(f"{path} is not a regular file; give -o a file's name")
-    if path.exists() and path.samefile(shutil.which(program) or os.curdir):
-        raise GreenccError(f"{path} is the program itself; give -o another name")
-    if not folder.is_dir() or not os.access(folder, os.W_OK | os.X_OK):
-        raise GreenccError(f"cannot write in {folder}; create it, or give -o another folder")

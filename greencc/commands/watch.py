@@ -86,6 +86,5 @@ def _show(pid: int, frame: Frame, warnings: list[str]) -> None:
         ],
         [thread.watts for thread in threads],
     )
-    for warning in warnings:
-        page.say(("warning: ", "yellow"), warning)
+    page.warn(warnings)
     page.say()

@@ -1,6 +1,6 @@
 """Results for a terminal."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from greencc.cuda.documents import Document
 from greencc.cuda.gpus import GpuTable
@@ -26,7 +26,7 @@ def show_features(page: Page, document: Document) -> None:
         for loop in kernel["loops"]:
             trips = f"{count(loop['trips'])} trip(s), {_source(loop['source'])}"
             page.say(f"{'  ' * loop['depth']}Loop at PTX line {loop['line']}: {trips}")
-        show_warnings(page, kernel["warnings"])
+        page.warn(kernel["warnings"])
 
 
 def show_predictions(page: Page, document: Document) -> None:
@@ -47,7 +47,7 @@ def show_predictions(page: Page, document: Document) -> None:
             page.say(f"  {_with_range(kernel, 'joules', 'J')} in {quantity(seconds, 's')}")
         drivers = [(name, f"{watts:+.1f} W") for name, watts in kernel["drivers"].items()]
         _columns(page, [("a typical kernel", f"{kernel['typical_watts']:.1f} W"), *drivers])
-        show_warnings(page, kernel["warnings"])
+        page.warn(kernel["warnings"])
 
 
 def show_training(page: Page, document: Document) -> None:
@@ -77,7 +77,7 @@ def show_training(page: Page, document: Document) -> None:
     ):
         if path:
             page.say(f"{title} is in {path}", wrap=False)
-    show_warnings(page, document["warnings"])
+    page.warn(document["warnings"])
 
 
 def show_gpus(page: Page, table: GpuTable) -> None:
@@ -94,18 +94,13 @@ def show_gpus(page: Page, table: GpuTable) -> None:
     _columns(page, [("GPU", "Capability", "SMs", "Idle, rough", "Limit"), *rows])
 
 
-def show_warnings(page: Page, warnings: Iterable[str]) -> None:
-    for warning in warnings:
-        page.say(("warning: ", "yellow"), warning)
-
-
 def _show_launch(page: Page, document: Document) -> None:
     grid, block = (
         "×".join(map(str, document[name])).removesuffix("×1").removesuffix("×1")
         for name in ("grid", "block")
     )
     page.say(f"{grid} block(s) of {block} thread(s) on the {document['gpu']}")
-    show_warnings(page, document["warnings"])
+    page.warn(document["warnings"])
 
 
 def _source(name: str) -> str:

@@ -110,5 +110,4 @@ def show_validation(
         "Error flatters the method, since the dataset holds the program's own energy. "
         "Left out predicts it from the other programs alone."
     )
-    for note in notes:
-        page.say(("warning: ", "yellow"), note)
+    page.warn(notes)

@@ -9,9 +9,7 @@ from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass
 
 from greencc.binary.blocks import Block
-from greencc.binary.instructions import Transfer
-
-_FALLS_THROUGH = (Transfer.NEXT, Transfer.BRANCH, Transfer.CALL)
+from greencc.binary.instructions import FALLS_THROUGH, Transfer
 
 Graph = Sequence[Sequence[int]]
 """Each node's successors."""
@@ -59,7 +57,7 @@ def _control_flow(blocks: Sequence[Block], live: Container[int]) -> Graph:
     for index, block in enumerate(blocks):
         if index not in live:
             continue
-        if block.transfer in _FALLS_THROUGH and index + 1 < len(blocks):
+        if block.transfer in FALLS_THROUGH and index + 1 < len(blocks):
             graph[index].append(index + 1)
         if block.transfer is Transfer.INDIRECT_JUMP:
             if id(block.targets) not in tables:

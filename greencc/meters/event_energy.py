@@ -5,10 +5,8 @@ overflow once per fixed amount of modelled energy, and then notes which thread w
 """
 
 import errno
-import os
 import time
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,7 +14,7 @@ import numpy as np
 from greencc.errors import GreenccError
 from greencc.meters.choice import EVENTS, MODEL
 from greencc.meters.pmu import open_task_event, pmu_folder
-from greencc.meters.sysfs import cpu_list, text
+from greencc.meters.sysfs import online_cpus
 from greencc.models.calibration import find_calibration
 from greencc.models.events import DEFAULT, EventModel, read_event_model
 from greencc.paths import sysfs_root
@@ -68,8 +66,7 @@ class EventEnergy:
             "high_factor": model.high_factor,
             "fitted": fitted,
         }
-        online = text(Path("/sys/devices/system/cpu/online"))
-        cpus = cpu_list(online) or sorted(os.sched_getaffinity(0))
+        cpus = online_cpus()
         self._terms = [_Term(name, nj, cpus) for name, nj in model.nanojoules.items() if nj]
         self._held = np.empty(0, THREAD_ENERGY)
         self._threads: set[tuple[int, int]] = set()

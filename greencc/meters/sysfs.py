@@ -34,6 +34,11 @@ def cpu_list(listed: str) -> list[int]:
     return [cpu for first, last in spans for cpu in range(int(first), int(last or first) + 1)]
 
 
+def online_cpus() -> list[int]:
+    """For perf events, so it is this kernel's list whatever GREENCC_SYSFS says."""
+    return cpu_list(text(Path("/sys/devices/system/cpu/online"))) or sorted(os.sched_getaffinity(0))
+
+
 def cpu_place(sysfs: str, cpu: int) -> list[int]:
     """Its socket, die and core. For none, some machines give -1, or the same as unsigned."""
     folder = Path(sysfs, f"devices/system/cpu/cpu{cpu}/topology")

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from greencc.core.events import Decoder, open_cpu_clock
 from greencc.errors import GreenccError
-from greencc.meters.sysfs import cpu_list
+from greencc.meters.sysfs import online_cpus
 from greencc.record.tasks import family, process_file
 from greencc.tracers.sampler import PERIOD_NS
 
@@ -32,7 +32,7 @@ class PerfEvents:
         self._rings: list[mmap.mmap] = []
         self._ring_owners: dict[int, int] = {}
         self.sees_kernel = True
-        cpus = _online_cpus()
+        cpus = online_cpus()
         self._ring_bytes = _stack_ring_bytes(len(cpus)) if stacks else _RING_BYTES
         try:
             for tid in threads:
@@ -148,11 +148,3 @@ def remedy(refusal: OSError) -> str:
     if paranoid > 2 and refusal.errno == errno.EACCES:
         return "run `sudo sysctl kernel.perf_event_paranoid=2`"
     return "in a container, allow the call with `docker run --cap-add PERFMON`"
-
-
-def _online_cpus() -> list[int]:
-    try:
-        listed = Path("/sys/devices/system/cpu/online").read_text()
-    except OSError:
-        return sorted(os.sched_getaffinity(0))
-    return cpu_list(listed.strip())

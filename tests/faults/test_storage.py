@@ -54,11 +54,11 @@ def test_a_folder_that_becomes_unwritable_loses_nothing(app, monkeypatch):
     assert calls(report(re.search(r"saved as (\S+)", line)[1]))["work"] == 1000
 
 
-@pytest.mark.parametrize("output", [[], ["-o", "p"]])
-def test_an_unwritable_folder_is_refused_before_the_run(output):
+@pytest.mark.parametrize(("output", "remedy"), [([], "use -o"), (["-o", "p"], "name a folder")])
+def test_an_unwritable_folder_is_refused_before_the_run(output, remedy):
     os.mkdir("out", 0o500)
     result = sh(*UNPRIVILEGED, "greencc", "run", *output, "echo", "ran", cwd="out", status=125)
-    assert "-o" in one_line(result)
+    assert remedy in one_line(result)
     assert not result.stdout
 
 

@@ -12,9 +12,10 @@ from random import Random
 import pytest
 from fuzz.harness import greencc, saved
 from fuzz.trace_targets import TEXT
-from support import sh
+from support import build, sh
 from sysfs import write_battery, write_sockets
 
+from greencc.binary.elf import Elf
 from greencc.compdb import shell
 from greencc.driver import response
 from greencc.errors import GreenccError
@@ -109,3 +110,12 @@ def test_a_profile_with_a_changed_letter_is_refused_but_an_edited_one_is_read():
     saved(Path("p").read_bytes().replace(b"f(int)", b"g(int)"), "p")
     with pytest.raises(GreenccError, match="checksum"):
         greencc("report", "p")
+
+
+def test_a_binary_that_claims_terabytes_of_counters_is_refused():
+    program = build("branchy.c")
+    span, whole = Elf(str(program)).sections["greencc_counters_v1"], program.read_bytes()
+    program.write_bytes(
+        whole.replace(struct.pack("<3Q", *span), struct.pack("<3Q", *span[:2], 2**45))
+    )
+    assert "damaged table" in sh("greencc", "estimate", program, status=2).stderr

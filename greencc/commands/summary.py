@@ -1,0 +1,30 @@
+"""What `run` and `import` print once they have stored a profile."""
+
+import shlex
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+from greencc.profile.model import Profile
+from greencc.record.machine import rank
+from greencc.reports.as_text import show_profile
+from greencc.reports.terminal import Page
+from greencc.reports.view import view
+from greencc.reports.words import quantity
+
+_SUMMARY_ROWS = 10
+
+
+def summarise(profile: Profile, path: Path) -> None:
+    if not sys.stderr:
+        return
+    with suppress(OSError):  # a closed stderr must not cost the program's status
+        page, shown, name = Page(sys.stderr), view(profile), shlex.quote(str(path))
+        if rank() is not None:  # a screen from each rank would bury the job's own output
+            joules = quantity(shown.run.totals.program_joules, "J")
+            page.say(f"rank {rank()}: {joules} ({profile.basis} total) in {name}", wrap=False)
+            return
+        page.say()
+        show_profile(page, shown, "function", _SUMMARY_ROWS)
+        by = "region" if shown.run.regions else "repeat" if profile.tracer == "none" else "line"
+        page.say((f"More: greencc report --by {by} {name}", "dim"), wrap=False)
