@@ -26,7 +26,9 @@ def program_and_library(folder, flags, cc, cxx):
 
 
 @pytest.mark.parametrize("flags", ["-O2", "-O0 -mbranch-protection=standard"])
-def test_counts_and_costs_match_qemu(flags):
+def test_counts_and_costs_match_qemu(flags, monkeypatch):
+    # A core without BTI. Where Debian 13 enforces it, plain clang's -O0 build traps on a throw.
+    monkeypatch.setenv("QEMU_CPU", "neoverse-n1")
     counting = program_and_library("counting", flags.split(), "greencc", "green++")
     plain = program_and_library("plain", flags.split(), clang(), clang(cxx=True))
     found = aarch64.compare(counting, plain, ["3"])
