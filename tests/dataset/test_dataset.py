@@ -225,7 +225,7 @@ def test_profiles_become_csv_json_lines_and_costs_for_estimate(built):
 )
 def test_other_files_are_not_taken_for_costs(text):
     Path("costs.json").write_text(text)
-    with pytest.raises(GreenccError, match="dataset --costs costs.json` writes one"):
+    with pytest.raises(GreenccError, match=r"dataset --costs costs\.json` writes one"):
         read_costs(Path("costs.json"))
 
 
