@@ -113,8 +113,8 @@ def test_an_unknown_instruction_costs_what_its_class_does():
     ],
 )
 def test_compiled_code_is_listed_at_about_a_nanojoule(isa, flags):
-    # The kernels without main need no C library headers, which a cross target may lack.
-    source = (SAMPLES / "kernels" / "kernels.c").read_text().partition("int main(")[0]
+    # The kernels alone need no C library headers, which a cross target may lack.
+    source = (SAMPLES / "kernels" / "kernels.c").read_text().partition("static int run(")[0]
     for header in ("stdio", "stdlib", "string"):
         source = source.replace(f"#include <{header}.h>", "#include <stddef.h>")
     Path("kernels.c").write_text(source + "const void *keep = kernels;\n")
