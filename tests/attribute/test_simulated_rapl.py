@@ -9,7 +9,7 @@ pytestmark = pytest.mark.alone
 
 
 def test_equal_time_at_different_power_gets_its_true_share(rapl, built, sampler):
-    document = profile(built("draws_power.c"), "phases", "3", launcher=sampler[1])
+    document = profile(built("draws_power.c"), "phases", "6", launcher=sampler[1])
     true_cool, true_hot = map(float, document["stdout"].split())
     cool, hot = (function(document, name)["joules"] for name in ("cool", "hot"))
     energy = document["energy"]

@@ -1,5 +1,7 @@
 /* draws_power phases|sleep|steady SECONDS [LOAD]: prints the joules that it
  * told the meter of. */
+/* Time in the clock is not in `cool` or `hot`, though the meter is told so. */
+#define SPIN_STEPS 3000000
 #include "simulated_power.h"
 #include <stdio.h>
 #include <string.h>

@@ -1,5 +1,9 @@
 #include <time.h>
 
+#ifndef SPIN_STEPS
+#define SPIN_STEPS 500000 /* between readings of the clock */
+#endif
+
 static inline double seconds_on(clockid_t clock) {
   struct timespec now;
   clock_gettime(clock, &now);
@@ -11,6 +15,6 @@ static inline double seconds_on(clockid_t clock) {
 static inline __attribute__((always_inline)) void spin(double seconds) {
   double end = seconds_on(CLOCK_THREAD_CPUTIME_ID) + seconds;
   while (seconds_on(CLOCK_THREAD_CPUTIME_ID) < end)
-    for (volatile int i = 0; i < 500000; i++) {
+    for (volatile int i = 0; i < SPIN_STEPS; i++) {
     }
 }
