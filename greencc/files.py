@@ -27,7 +27,6 @@ def replacing(path: Path) -> Iterator[Path]:
     target = path.resolve()
     try:
         with temporary(target.with_name(f".greencc-{os.urandom(6).hex()}.tmp")) as draft:
-            draft.touch(exist_ok=False)  # for the system's own word on a folder that is unfit
             yield draft
             draft.replace(target)
     except OSError as error:

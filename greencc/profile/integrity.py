@@ -1,6 +1,7 @@
 """Tells a sound profile from a damaged one: by its checksum or, where it has none, row by row."""
 
 import zlib
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -68,8 +69,8 @@ def _checksum(file: BinaryIO) -> int:
     return checksum
 
 
-def check(profile: Profile) -> None:
-    """Raises ValueError for whatever a report could stumble over. It needs all the tables."""
+def check(profile: Profile, tables: Collection[str]) -> None:
+    """Raises ValueError for whatever a report could stumble over. `tables` are those read."""
     checked(profile)
     for name, needed in _NEEDED.items():
         value = getattr(profile, name)
@@ -81,7 +82,7 @@ def check(profile: Profile) -> None:
         raise ValueError("it names no command or folder")
     for run in profile.runs:
         _check_amounts(run)
-        _check_references(run)
+        _check_references(run, tables)
 
 
 def _check_amounts(run: Run) -> None:
@@ -105,7 +106,7 @@ def _check_amounts(run: Run) -> None:
         raise ValueError("a block has joules from no trace")
 
 
-def _check_references(run: Run) -> None:
+def _check_references(run: Run, tables: Collection[str]) -> None:
     for table in ("objects", "functions", "blocks", "frames", "regions"):
         for position, row in enumerate(getattr(run, table)):
             parent = getattr(row, "parent", None)
@@ -114,8 +115,10 @@ def _check_references(run: Run) -> None:
     for table, references in _REFERENCES.items():
         for name, target in references.items():
             places = (getattr(row, name) for row in getattr(run, table))
-            if any(at is not None and at >= len(getattr(run, target)) for at in places):
+            size = len(getattr(run, target))
+            if target in tables and any(at is not None and at >= size for at in places):
                 raise ValueError(f"some of its {target} are missing")
     for share in run.shares:
-        if share.kind not in _SHARED or share.row >= len(getattr(run, share.kind)):
+        known = share.kind in _SHARED
+        if not known or (share.kind in tables and share.row >= len(getattr(run, share.kind))):
             raise ValueError("a share belongs to no row")

@@ -37,7 +37,7 @@ _HEADER = [field.name for field in fields(model.Profile) if field.name != "runs"
 def write_profile(profile: model.Profile, path: Path) -> None:
     header = {name: getattr(profile, name) for name in _HEADER} | {"written_by": __version__}
     try:
-        with replacing(path) as temporary, closing(sqlite3.connect(temporary)) as database:
+        with replacing(path) as temporary, closing(_create(temporary)) as database:
             database.executescript(
                 f"PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {FORMAT};"
                 "PRAGMA journal_mode = OFF; CREATE TABLE header (key PRIMARY KEY, value);"
@@ -55,6 +55,11 @@ def write_profile(profile: model.Profile, path: Path) -> None:
         raise GreenccError(
             f"cannot write {path}: {error}; free some space, or name another file"
         ) from error
+
+
+def _create(path: Path) -> sqlite3.Connection:
+    path.touch(exist_ok=False)  # SQLite would not say why it cannot
+    return sqlite3.connect(path)
 
 
 def _write_table(
@@ -107,10 +112,10 @@ def _read(database: sqlite3.Connection, path: Path, tables: Collection[str]) -> 
     runs = [model.Run(totals) for _, totals in rows("runs", model.Totals)]
     if not runs:
         raise ValueError("it holds no run")
-    for table in tables if sealed else TABLES:
+    for table in tables:
         for number, row in rows(table, TABLES[table]):
             getattr(runs[number], table).append(row)
     profile = model.Profile(**{name: json.loads(header[name]) for name in _HEADER}, runs=runs)
     if not sealed:
-        integrity.check(profile)
+        integrity.check(profile, tables)
     return profile

@@ -22,6 +22,7 @@ from greencc.errors import GreenccError
 from greencc.meters.battery import open_battery
 from greencc.meters.meter import MeterUnavailable
 from greencc.meters.sysfs import cpu_list
+from greencc.profile.store import read_profile
 from greencc.pt.mappings import Mapping, Mappings
 from greencc.record.topology import read_topology
 
@@ -97,6 +98,14 @@ def test_a_profile_that_is_edited_into_nonsense_is_refused(edit):
         database.execute(edit)
     with pytest.raises(GreenccError, match="damaged"):
         greencc("report", "p")
+
+
+def test_an_edited_profile_loads_only_the_tables_asked_for():
+    greencc("import", saved(TEXT.encode(), "trace"), "-o", "p")
+    with closing(sqlite3.connect("p")) as database:
+        database.execute("VACUUM")
+    (run,) = read_profile(Path("p"), ["functions"]).runs
+    assert run.functions and not run.objects
 
 
 def test_a_profile_with_a_changed_letter_is_refused_but_an_edited_one_is_read():

@@ -60,13 +60,16 @@ def test_the_working_tree_is_judged_and_left_alone(greencc, scratch, tmp_path):
     assert len(read_profile(kept / "work.greencc").runs) == 3
 
 
-def test_a_test_runner_is_judged_test_by_test(greencc, scratch):
+def test_a_test_runner_is_judged_test_by_test(greencc, scratch, tmp_path):
     Path("suite").write_text("mkdir -p out; greencc run -q -o out/$1.greencc ./app")
     git("add", "suite")
     git("commit", "-m", "Add a test")
     options = [BUILD, LIMIT, "--repeat=2", "--profiles=out", "--format=json"]
+    options.append(f"--keep={tmp_path / 'kept'}")
     (test,) = greencc("gate", *options, "sh", "suite", "first", status=1)["tests"]
     assert (test["name"], test["verdict"], test["repeats"]) == ("first", "fail", [2, 2])
+    kept = sorted(tmp_path.glob("kept/*/first.greencc"))
+    assert [path.parent.name for path in kept] == ["base", "work"]
 
 
 @pytest.mark.parametrize(("test", "status"), [("test -f more.h", 0), ("test ! -f more.h", 2)])
