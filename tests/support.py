@@ -4,6 +4,7 @@ import contextlib
 import io
 import json
 import os
+import shutil
 import subprocess
 import time
 from pathlib import Path
@@ -46,6 +47,15 @@ def build(source, *flags, compiler=None, output=None):
 def clang(cxx=False):
     """The plain compiler that greencc wraps."""
     return find_toolchain().driver(cxx)[0]
+
+
+def mpirun():
+    """The start of a command that runs ranks on this machine alone."""
+    words = ["mpirun.openmpi", "--oversubscribe", "--allow-run-as-root", "--bind-to", "none"]
+    words += ["--mca", "pml", "ob1", "--mca", "btl", "self,vader"]  # shared memory alone
+    # Open MPI 5 refuses to be held to the loopback interface.
+    old = shutil.which(words[0]) and ") 4." in sh(words[0], "--version").stdout
+    return [*words, "--mca", "oob_tcp_if_include", "lo"] if old else words
 
 
 def report(path="profile.greencc", *options):

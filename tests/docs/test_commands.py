@@ -13,6 +13,7 @@ from pathlib import Path
 
 import pytest
 from docs.pages import assert_none, pages
+from support import mpirun
 
 from greencc.tracers.perf_events import PerfEvents
 
@@ -74,7 +75,7 @@ GIVEN = [
 IN_CONTEXT = {
     r"^(.*cmake \.\. .*)": r"mkdir -p out && cd out && \1",
     r"^(.*) 4242(.*)": r"./daemon & \1 $!\2; kill $!",
-    r"^mpirun ": "mpirun --oversubscribe --allow-run-as-root --mca oob_tcp_if_include lo ",
+    r"^mpirun ": " ".join([*mpirun(), ""]),
     r"--cpus \d+": "--cpus 1",
     r"--threads [\d ]+ ": "--threads 1 ",
 }

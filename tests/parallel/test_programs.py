@@ -4,7 +4,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from support import assert_adds_up, build, calls, profile, report, sh
+from support import assert_adds_up, build, calls, mpirun, profile, report, sh
 
 
 def test_openmp_counts_are_exact():
@@ -17,9 +17,7 @@ def test_openmp_counts_are_exact():
 def test_four_ranks_add_up_to_the_meter(rapl, monkeypatch):
     monkeypatch.setenv("OMPI_CC", "greencc")
     program = build("parallel/ranks.c", compiler="mpicc.openmpi")
-    launcher = ["mpirun.openmpi", "-n", "4", "--oversubscribe", "--allow-run-as-root"]
-    launcher += ["--mca", "pml", "ob1", "--mca", "btl", "self,vader"]  # shared memory alone
-    launcher += ["--mca", "oob_tcp_if_include", "lo", "--bind-to", "none"]
+    launcher = [*mpirun(), "-n", "4"]
     job = sh(*launcher, "greencc", "run", "--idle", "12", "-o", "job.greencc", program)
     paths = [Path(f"job.rank{rank}.greencc") for rank in range(4)]
     ranks = [report(path) for path in paths]

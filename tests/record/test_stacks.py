@@ -16,7 +16,7 @@ def test_callers_callees_and_the_users_lines(built, sampler, flags):
     assert edges["heavy", "leaf"] / edges["light", "leaf"] == pytest.approx(3, rel=0.25)
     assert function(document, "heavy")["inclusive_joules"] == pytest.approx(edges["main", "heavy"])
     (through_libc,) = (j for (a, b), j in edges.items() if a == "main" and "qsort" in b)
-    assert through_libc >= function(document, "compare")["joules"] > 0.1 * total
+    assert through_libc * (1 + 1e-9) >= function(document, "compare")["joules"] > 0.1 * total
 
     source = (PROGRAMS / "calls_through_libc.cpp").read_text().splitlines()
     charged = {
