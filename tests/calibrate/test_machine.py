@@ -18,14 +18,17 @@ from greencc.record.idle import idle_power
 
 @pytest.fixture
 def simulated(monkeypatch):
-    """A meter of 10 W, and 6 W more for each CPU that this thread and its children keep busy."""
+    """A meter of 10 W, and 6 W more for each CPU that this process's children keep busy."""
     try:
         clock = open_task_event("task-clock")
     except OSError as error:
         pytest.skip(f"perf_event_open is refused here: {error}")
 
+    before = time.process_time()
+
     def joules():
-        return 10 * time.monotonic() + 6 * clock.read()[0] / 1e9
+        # The clock also counts the poller, which would add about 0.4 W to the stated idle power.
+        return 10 * time.monotonic() + 6 * (clock.read()[0] / 1e9 - time.process_time() + before)
 
     sensor = Sensor(Channel("package", 0, True), joules, cumulative=True)
     meter = SensorMeter("simulated", "test", [sensor], 1_000_000)
@@ -38,7 +41,7 @@ def simulated(monkeypatch):
 
 @pytest.mark.alone
 def test_the_kernels_calibrate_every_model(calibrate, simulated):
-    result = calibrate("--meter", "simulated", "--seconds", 0.05, "--events", "page-faults")
+    result = calibrate("--meter", "simulated", "--seconds", 0.1, "--events", "page-faults")
     assert result["source"].startswith("38 runs")
     assert result["idle_watts"] == pytest.approx(10, rel=0.05)
     assert result["events"]["nanojoules"]["task-clock"] == pytest.approx(6, rel=0.05)
