@@ -121,9 +121,9 @@ _janitor = _Janitor()
 
 
 @contextmanager
-def killed_with_us(pid: int, number: int = signal.SIGKILL) -> Iterator[None]:
-    """If greencc is killed inside this, signal a process, or the group `-pid`."""
-    task = f"kill -{int(number)} {pid}"
+def killed_with_us(pid: int) -> Iterator[None]:
+    """If greencc is killed inside this, kill a process, or the group `-pid`."""
+    task = f"kill -9 {pid}"
     _janitor.add(task)
     try:
         yield

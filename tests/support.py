@@ -17,6 +17,7 @@ from greencc.driver.toolchain import find_toolchain
 ROOT = Path(__file__).parents[1]
 PROGRAMS = ROOT / "tests" / "programs"
 SAMPLES = ROOT / "samples"
+RUN = ["greencc", "run", "-o", "profile.greencc"]
 # Goes before a command, so that file permissions hold for it even when the tests run as root.
 UNPRIVILEGED = [] if os.geteuid() else ["setpriv", "--bounding-set=-all", "--inh-caps=-all"]
 
@@ -67,7 +68,7 @@ def report(path="profile.greencc", *options):
 
 def profile(*command, options=(), status=0, launcher=(), **run_options):
     """Run a command under greencc and return the JSON report, in which every joule adds up."""
-    run = ["greencc", "run", "-o", "profile.greencc", *options, "--"]
+    run = [*RUN, *options, "--"]
     result = sh(*launcher, *run, *command, status=status, **run_options)
     document = report()
     assert_adds_up(document)

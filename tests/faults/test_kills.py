@@ -9,11 +9,9 @@ import time
 from pathlib import Path
 
 import pytest
-from support import PROGRAMS, calls, eventually, is_running, paused, profile, report, sh
+from support import PROGRAMS, RUN, calls, eventually, is_running, paused, profile, report, sh
 
 from greencc.cleanup import scratch_folder
-
-RUN = ["greencc", "run", "-o", "profile.greencc"]
 
 
 def leftovers(scratch):

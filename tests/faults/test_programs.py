@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 from support import (
     PROGRAMS,
+    RUN,
     build,
     calls,
     eventually,
@@ -21,8 +22,6 @@ from support import (
     sh,
     warned,
 )
-
-RUN = ["greencc", "run", "-o", "profile.greencc"]
 
 
 def test_closing_every_descriptor_loses_nothing(app, sampler):

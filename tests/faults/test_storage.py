@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 from support import (
     PROGRAMS,
+    RUN,
     UNPRIVILEGED,
     calls,
     clang,
@@ -24,8 +25,6 @@ from support import (
 from greencc.commands import dispatch
 from greencc.errors import GreenccError
 from greencc.paths import cache_dir
-
-RUN = ["greencc", "run", "-o", "profile.greencc"]
 
 
 def one_line(result):
