@@ -11,7 +11,7 @@ from setuptools.command.build_py import build_py
 
 SHIPPED = ["cmake_integration", "pass_plugin", "samples"]
 
-if reason := runpy.run_path("greencc/platforms.py")["refusal"]():
+if reason := runpy.run_path("greencc/base/release.py")["refusal"]():
     raise SystemExit(f"error: {reason}")
 
 

@@ -6,13 +6,13 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from benchmarks import qemu
 from benchmarks.commands import GREENCC, output_of, print_table
 from benchmarks.programs import bzip2, clang, lua
+from greencc.base.cleanup import scratch_folder
 from greencc.binary.binary import Binary
 from greencc.binary.costs import load_costs
 from greencc.binary.instructions import Instruction
-from greencc.cleanup import scratch_folder
+from tests.support import qemu
 
 MOST_BLOCK_ERROR, MOST_TOTAL_ERROR = 0.01, 0.03
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from greencc.files import replacing
+from greencc.base.files import replacing
 
 GREENCC = str(Path(sys.executable).with_name("greencc"))
 ROOT = Path(__file__).parents[1]

@@ -3,10 +3,10 @@
 import argparse
 from pathlib import Path
 
-from greencc.cuda.inputs import PRUNE_ABOVE
-from greencc.cuda.model import COVERAGE
-from greencc.cuda.table import read_table
-from greencc.cuda.training import train
+from greencc.experiments.cuda.inputs import PRUNE_ABOVE
+from greencc.experiments.cuda.model import COVERAGE
+from greencc.experiments.cuda.table import read_table
+from greencc.experiments.cuda.training import train
 
 
 def main() -> None:

@@ -34,7 +34,7 @@ def _reader(module: str, call: str) -> list[str]:
     """For what no command does by itself. A refusal counts as a result."""
     script = (
         f"import sys, pathlib, contextlib; from greencc.{module} import *\n"
-        "from greencc.errors import GreenccError; path = pathlib.Path(sys.argv[1])\n"
+        "from greencc.base.errors import GreenccError; path = pathlib.Path(sys.argv[1])\n"
         f"with contextlib.suppress(GreenccError): {call}"
     )
     return [sys.executable, "-c", script]

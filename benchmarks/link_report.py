@@ -17,12 +17,12 @@ from pathlib import Path
 import greencc
 from benchmarks import sources
 from benchmarks.commands import GREENCC
+from greencc.analysis.estimate.targets import estimate
 from greencc.binary.binary import Binary
-from greencc.commands.estimate import LINK_CODE_BYTES, LINK_KINDS, LINK_ROWS
-from greencc.estimate.targets import estimate
+from greencc.reports.link import LINK_CODE_BYTES, LINK_KINDS, LINK_ROWS
 
 LIMIT_SECONDS = 1.0
-_REPORT = "import sys, greencc.commands.estimate as e; e.print_link_report(sys.argv[1])"
+_REPORT = "import sys, greencc.reports.link as e; e.print_link_report(sys.argv[1])"
 
 
 def wall_seconds(command: list[str], report: str = "1") -> float:

@@ -13,11 +13,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks.commands import GREENCC, usage_of
-from benchmarks.pt_recording import Recording, steady
-from benchmarks.pt_steps import PROGRAMS, single_step
-from greencc.pt.decode import script_command
-from greencc.pt.perf import find_perf
-from greencc.pt.reader import Reader
+from greencc.tracers.pt.decode import script_command
+from greencc.tracers.pt.perf import find_perf
+from greencc.tracers.pt.reader import Reader
+from tests.support.pt_recording import Recording, steady
+from tests.support.pt_steps import PROGRAMS, single_step
 
 SPEED_UP, CORE_SHARE, MEMORY_GROWTH = 4.0, 0.2, 1.1
 

@@ -1,6 +1,6 @@
 """Runs the pass plugin under ASan and UBSan, inside clang and opt, with LLVM's verifier on.
 
-tests/counting/test_sanitizers.py does the same for the code that goes into users' programs.
+tests/pass_plugin/test_sanitizers.py does the same for the code that goes into users' programs.
 """
 
 import os
@@ -12,11 +12,11 @@ from pathlib import Path
 
 from benchmarks.commands import ROOT, SAMPLES, TEST_PROGRAMS, output_of
 from benchmarks.programs import lua
-from benchmarks.qemu import TARGET
-from greencc.cleanup import scratch_folder
+from greencc.base.cleanup import scratch_folder
 from greencc.driver.inline_plan import Rule, plugin_variables
 from greencc.driver.plugin import ensure_plugin
 from greencc.driver.toolchain import Toolchain, find_toolchain
+from tests.support.qemu import TARGET
 
 SANITIZE = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all", "-g1"]
 PLUGIN = ROOT / "pass_plugin"

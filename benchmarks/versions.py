@@ -11,12 +11,12 @@ from itertools import cycle
 from pathlib import Path
 from typing import Any
 
-from benchmarks import callgrind
 from benchmarks.commands import GREENCC, output_of, print_table
 from benchmarks.programs import lua
-from greencc.cleanup import scratch_folder
+from greencc.base.cleanup import scratch_folder
 from greencc.driver.plan import CHAIN, FUSED
 from greencc.driver.toolchain import Toolchain
+from tests.support import callgrind
 
 MOST_ERROR = 0.01
 HEADINGS = ["Clang", "Route", "Files that took it", "Clang's code without probes"]

@@ -4,19 +4,20 @@ The interface is the command line, its file formats, and the names in `__all__`.
 package are internal.
 """
 
-__version__ = "0.1.0"
+from greencc.base.release import VERSION as __version__
+
 __all__ = ["GreenccError", "PowerMeter", "__version__"]
 
-# The compiler wrapper imports this file for every source file, so it imports nothing: not `typing`
-# either.
+# The compiler wrapper imports this file for every source file, so it imports nothing else: not
+# `typing` either.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from greencc.errors import GreenccError
+    from greencc.base.errors import GreenccError
     from greencc.meters.power_meter import PowerMeter
 else:
 
     def __getattr__(name: str) -> type:
-        modules = {"GreenccError": "greencc.errors", "PowerMeter": "greencc.meters.power_meter"}
+        modules = {"GreenccError": "base.errors", "PowerMeter": "meters.power_meter"}
         if name not in modules:
             raise AttributeError(f"module 'greencc' has no attribute {name!r}")
-        return getattr(__import__(modules[name], fromlist=[name]), name)
+        return getattr(__import__(f"greencc.{modules[name]}", fromlist=[name]), name)

@@ -3,7 +3,7 @@
 import os
 import sys
 
-from greencc.platforms import refusal
+from greencc.base.release import refusal
 
 # Each is a module of greencc.commands with a click command named `command`.
 SUBCOMMANDS = """

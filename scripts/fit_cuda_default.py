@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from greencc.cuda.default import FORMAT, SHIPPED, DefaultModel
-from greencc.cuda.model import COVERAGE
+from greencc.experiments.cuda.default import FORMAT, SHIPPED, DefaultModel
+from greencc.experiments.cuda.model import COVERAGE
 
 # A GTX Titan X with its memory at full speed and its cores at about their boost clock.
 CLOCKS_MHZ = ["3505", "1088"]

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
-from greencc.calibrate.fit import range_of
-from greencc.calibrate.from_csv import read_observations
-from greencc.calibrate.observations import fit_models
+from greencc.analysis.calibrate.fit import range_of
+from greencc.analysis.calibrate.from_csv import read_observations
+from greencc.analysis.calibrate.observations import fit_models
 from greencc.models.events import DEFAULT, EventModel, shipped_path
 from scripts import power_data
 from scripts.power_data import Reading

@@ -1,4 +1,5 @@
 import functools
+import json
 import os
 import signal
 import subprocess
@@ -6,10 +7,11 @@ import sys
 from pathlib import Path
 
 import pytest
-from support import build
-from sysfs import write_zone
 
+from greencc.meters.pmu import open_task_event
 from greencc.tracers.perf_events import PerfEvents
+from tests.support.commands import build
+from tests.support.sysfs import write_zone
 
 
 @pytest.fixture(autouse=True, scope="session")
@@ -68,3 +70,29 @@ def rapl(built, tmp_path, monkeypatch):
     with subprocess.Popen([simulator, counter, "20000000", "12"]) as process:
         yield counter
         process.kill()
+
+
+@pytest.fixture
+def sysfs(tmp_path, monkeypatch):
+    """An empty tree that greencc takes for /sys."""
+    monkeypatch.setenv("GREENCC_SYSFS", str(tmp_path / "sys"))
+    return tmp_path / "sys"
+
+
+@pytest.fixture
+def software_model(tmp_path):
+    """A --meter for a counter model that needs no PMU: 7 W when busy, and 0.1 mJ a page fault."""
+    try:
+        open_task_event("task-clock").close()
+    except OSError as error:
+        pytest.skip(f"perf_event_open is refused here: {error}")
+    weights = {"task-clock": 7, "page-faults": 100_000}
+    model = {
+        "format": 1,
+        "name": "soft",
+        "nanojoules": weights,
+        "low_factor": 0.5,
+        "high_factor": 2,
+    }
+    (tmp_path / "soft.json").write_text(json.dumps(model))
+    return f"events:{tmp_path / 'soft.json'}"

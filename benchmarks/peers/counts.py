@@ -3,10 +3,10 @@
 import tempfile
 from pathlib import Path
 
-from benchmarks import callgrind
 from benchmarks.commands import GREENCC, usage_of
 from benchmarks.programs import Program, clang
 from greencc.profile.store import read_profile
+from tests.support import callgrind
 
 HEADINGS = [
     "Blocks × lengths, same binary",

@@ -7,12 +7,12 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
-from benchmarks import callgrind
 from benchmarks.commands import GREENCC, Command, Usage, read_usage, timed, usage_of
 from benchmarks.profilers import greencc_run, perf_record, perf_report
 from benchmarks.programs import clang
 from greencc.driver.toolchain import find_toolchain
 from greencc.profile.store import read_profile
+from tests.support import callgrind
 
 PROFILING = "-fprofile-generate"
 _ELSEWHERE = "libraries and the kernel"

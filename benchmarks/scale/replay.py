@@ -23,7 +23,7 @@ from greencc.attribute.attribution import attribute
 from greencc.profile.store import write_profile
 from greencc.record.packed import PackedRows
 from greencc.record.recorder import record
-from greencc.record.recording import SAMPLE, Outcome, Recording, Rows, Spool, reading_type
+from greencc.record.recording import SAMPLE, Ending, Recording, Rows, Spool, reading_type
 from greencc.record.request import Request
 
 _LAP_SECONDS = 2
@@ -48,11 +48,11 @@ def replayed(lap: Recording, laps: int) -> Iterator[Recording]:
     """The recording that a run of this many laps would have left."""
     assert lap.readings, "a replay needs a meter"
     clocks = ["time_ns", "program_ns", "machine_ns"]
-    first, last = lap.marks[[0, -1]]
-    marks = np.concatenate([np.tile(lap.marks[:-1], laps), lap.marks[-1:]])
-    lap_of_mark = np.minimum(np.arange(len(marks)) // (len(lap.marks) - 1), laps - 1)
+    first, last = lap.checkpoints[[0, -1]]
+    checkpoints = np.concatenate([np.tile(lap.checkpoints[:-1], laps), lap.checkpoints[-1:]])
+    lap_of_mark = np.minimum(np.arange(len(checkpoints)) // (len(lap.checkpoints) - 1), laps - 1)
     for clock in clocks:
-        marks[clock] += np.multiply.outer(lap_of_mark, last[clock] - first[clock])
+        checkpoints[clock] += np.multiply.outer(lap_of_mark, last[clock] - first[clock])
 
     samples = _within(lap, lap.samples, SAMPLE)
     readings = _within(lap, lap.readings.spool, reading_type(lap.readings.channels))
@@ -69,11 +69,11 @@ def replayed(lap: Recording, laps: int) -> Iterator[Recording]:
             readings["energy_uj"] += lap_uj
         all_samples.flush()
         all_readings.flush()
-        user, system = lap.outcome.user_seconds, lap.outcome.system_seconds
+        user, system = lap.ending.user_seconds, lap.ending.system_seconds
         yield replace(
             lap,
-            outcome=Outcome(lap.outcome.exit_code, user * laps, system * laps),
-            marks=marks,
+            ending=Ending(lap.ending.exit_code, user * laps, system * laps),
+            checkpoints=checkpoints,
             samples=all_samples,
             readings=replace(lap.readings, spool=all_readings),
             counters={file: counts * laps for file, counts in lap.counters.items()},
@@ -81,7 +81,7 @@ def replayed(lap: Recording, laps: int) -> Iterator[Recording]:
 
 
 def _within(lap: Recording, spool: Spool, dtype: np.dtype) -> np.ndarray:
-    start_ns, end_ns = lap.marks["time_ns"][[0, -1]]
+    start_ns, end_ns = lap.checkpoints["time_ns"][[0, -1]]
     rows = Rows(spool, dtype)
     rows.until(start_ns)
     return rows.until(end_ns)

@@ -5,7 +5,6 @@ from collections import defaultdict
 from dataclasses import asdict
 from typing import Any
 
-from greencc.attribute.advice import advise
 from greencc.attribute.booking import Booking, book_by_thread, book_by_time
 from greencc.attribute.breakdowns import add_domains, add_threads_and_regions
 from greencc.attribute.code import RanFile, RanFunction, find_code
@@ -13,6 +12,7 @@ from greencc.attribute.cpu_time import CpuTime
 from greencc.attribute.executed import Executed
 from greencc.attribute.frames import Node, add_frames
 from greencc.attribute.metered import TOTAL, Metered, book_metered
+from greencc.attribute.notices import advise
 from greencc.attribute.rows import UNKNOWN, add_file, add_row
 from greencc.attribute.shares import Tally, fractions, total
 from greencc.attribute.sources import add_sources
@@ -22,8 +22,8 @@ from greencc.core.events import KERNEL, UNMAPPED
 from greencc.meters.choice import MODEL
 from greencc.models.cpu_time import CpuTimeModel, cpu_time_model, detect_cpu
 from greencc.profile import model
-from greencc.pt.samples import TRACED
 from greencc.record.recording import Recording
+from greencc.record.slices import TRACED
 from greencc.tracers.counters import MappedFile
 from greencc.tracers.timers import LIBRARY
 
@@ -184,7 +184,7 @@ def _place_unsampled(
     if not seconds:
         elsewhere[UNKNOWN].joules += joules
         return Tally()
-    kernel = max(recording.outcome.system_seconds - elsewhere[_KERNEL].seconds, 0)
+    kernel = max(recording.ending.system_seconds - elsewhere[_KERNEL].seconds, 0)
     # Counted code is owed what its counts predict and its samples lack.
     paid = total(tally for f in counted for tally in (f.share, *f.spent.values()))
     owed_joules = sum(sum(f.costs) for f in counted) / 1e12 - paid.joules
@@ -231,7 +231,7 @@ def _make_run(
 ) -> model.Run:
     totals = model.Totals(
         started_at=recording.started_at,
-        exit_code=recording.outcome.exit_code,
+        exit_code=recording.ending.exit_code,
         wall_seconds=float(time.wall.sum()),
         cpu_seconds=time.total,
         total_joules=booking.total_joules,

@@ -40,7 +40,7 @@ def book_by_thread(recording: Recording, time: CpuTime, energy: ThreadEnergy) ->
     booking, rows = Booking(), Rows(energy.spool, THREAD_ENERGY)
     for chunk in chunks(recording):
         used, samples = rows.until(chunk.end_ns), chunk.samples
-        ends = recording.marks["time_ns"][chunk.windows][1:]
+        ends = recording.checkpoints["time_ns"][chunk.windows][1:]
         window = ends.searchsorted(used["time_ns"])
         joules = used["joules"] * time.measuring[chunk.windows][window]
         keys = np.concatenate([window << 32 | used["tid"], chunk.window << 32 | samples["tid"]])

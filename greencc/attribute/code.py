@@ -13,11 +13,11 @@ from greencc.attribute.executed import (
     unlisted_extents,
 )
 from greencc.attribute.shares import Tally, total
+from greencc.base.errors import GreenccError
 from greencc.binary.binary import Binary, Function
 from greencc.binary.counts import solve_counts
 from greencc.binary.lines import Location
 from greencc.binary.probes import RUNTIME_PREFIX
-from greencc.errors import GreenccError
 from greencc.record.held import DELETED
 from greencc.record.recording import Recording
 from greencc.tracers.counters import MappedFile

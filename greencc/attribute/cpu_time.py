@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from greencc.pt.samples import TRACED
 from greencc.record.recording import SAMPLE, Recording, Rows
+from greencc.record.slices import TRACED
 
 # Windows are handled this many at a time, which bounds memory and keeps numpy busy.
 _CHUNK_WINDOWS = 200
@@ -28,15 +28,15 @@ class Chunk:
 
 def chunks(recording: Recording) -> Iterator[Chunk]:
     """The samples of the windows that were measured."""
-    marks, rows = recording.marks, Rows(recording.samples, SAMPLE)
+    checkpoints, rows = recording.checkpoints, Rows(recording.samples, SAMPLE)
     socket_of = np.zeros(max(recording.sockets, default=0) + 2, int)
     socket_of[list(recording.sockets)] = list(recording.sockets.values())
-    for first in range(0, len(marks) - 1, _CHUNK_WINDOWS):
-        last = min(first + _CHUNK_WINDOWS, len(marks) - 1)
-        end_ns = int(marks["time_ns"][last]) if last < len(marks) - 1 else _END_OF_TIME
+    for first in range(0, len(checkpoints) - 1, _CHUNK_WINDOWS):
+        last = min(first + _CHUNK_WINDOWS, len(checkpoints) - 1)
+        end_ns = int(checkpoints["time_ns"][last]) if last < len(checkpoints) - 1 else _END_OF_TIME
         samples = rows.until(end_ns)
-        window = marks["time_ns"][first + 1 : last].searchsorted(samples["time_ns"])
-        kept = marks["measuring"][first + window] > 0
+        window = checkpoints["time_ns"][first + 1 : last].searchsorted(samples["time_ns"])
+        kept = checkpoints["measuring"][first + window] > 0
         samples = samples.compress(kept)  # several times as fast as indexing
         socket = socket_of.take(samples["cpu"], mode="clip")
         yield Chunk(slice(first, last), samples, window[kept], socket, end_ns)
@@ -46,10 +46,10 @@ class CpuTime:
     """Seconds in each window, and zero in those not measured. A second axis is the socket."""
 
     def __init__(self, recording: Recording) -> None:
-        marks, outcome = recording.marks, recording.outcome
-        self.measuring = marks["measuring"][:-1] > 0
-        self.wall = np.diff(marks["time_ns"]) * self.measuring / 1e9
-        self.machine = np.diff(marks["machine_ns"], axis=0) * self.measuring[:, None] / 1e9
+        checkpoints, ending = recording.checkpoints, recording.ending
+        self.measuring = checkpoints["measuring"][:-1] > 0
+        self.wall = np.diff(checkpoints["time_ns"]) * self.measuring / 1e9
+        self.machine = np.diff(checkpoints["machine_ns"], axis=0) * self.measuring[:, None] / 1e9
         self.sampled = np.zeros_like(self.machine)
         traced_ns = 0
         for chunk in chunks(recording):
@@ -58,9 +58,9 @@ class CpuTime:
             np.add.at(self.sampled[chunk.windows], place, chunk.samples["weight_ns"] / 1e9)
 
         sampled = float(self.sampled.sum())
-        total = outcome.user_seconds + outcome.system_seconds
+        total = ending.user_seconds + ending.system_seconds
         # When the missing time was spent: by the sampler's own clock, or by how busy it all was.
-        clock = np.diff(marks["program_ns"]) * self.measuring / 1e9
+        clock = np.diff(checkpoints["program_ns"]) * self.measuring / 1e9
         if not recording.sampler and clock.sum() > total * 1.5 + 0.01:
             total = float(clock.sum())  # too far apart for anything but children not waited for
         missing = settle((clock if clock.any() else self.machine.sum(axis=1)) - self.sampled.sum(1))

@@ -57,7 +57,7 @@ def book_metered(recording: Recording, time: CpuTime, readings: Readings) -> Met
     series = _MeterSeries(readings)
     by_window = np.zeros((len(time.wall), len(channels)))
     for chunk in chunks(recording):
-        times = recording.marks["time_ns"][chunk.windows.start : chunk.windows.stop + 1]
+        times = recording.checkpoints["time_ns"][chunk.windows.start : chunk.windows.stop + 1]
         edges_ns, joules = series.intervals(times)
         by_window[chunk.windows] = np.add.reduceat(joules, edges_ns.searchsorted(times[:-1]))
         by_window[chunk.windows] *= time.measuring[chunk.windows, None]
@@ -164,14 +164,14 @@ class _MeterSeries:
         self._rows = Rows(readings.spool, dtype)
         self._latest = np.empty(0, dtype)
 
-    def intervals(self, marks_ns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def intervals(self, checkpoints_ns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Some windows' edges and the updates among them, and each channel's joules between."""
-        start_ns, end_ns = int(marks_ns[0]), int(marks_ns[-1])
+        start_ns, end_ns = int(checkpoints_ns[0]), int(checkpoints_ns[-1])
         seen = np.concatenate([self._latest, self._rows.until(end_ns)])
         self._latest = seen[-1:]
         rows = np.concatenate([seen, self._rows.peek()])
         times = rows["time_ns"]
-        edges = np.concatenate([marks_ns, times[(times > start_ns) & (times < end_ns)]])
+        edges = np.concatenate([checkpoints_ns, times[(times > start_ns) & (times < end_ns)]])
         edges.sort(kind="stable")  # np.union1d would not see that both parts are in order
         edges = edges[np.append(True, np.diff(edges) > 0)]
         energy_uj = []
@@ -185,9 +185,9 @@ class _MeterSeries:
 
 def _power_rows(recording: Recording, readings: Readings, joules: np.ndarray) -> list[model.Power]:
     """Windows are joined as needed, so that a long run's profile stays small."""
-    marks, most = recording.marks, model.MOST_POWER_SPANS
-    elapsed = (marks["time_ns"] - marks["time_ns"][0]) / 1e9
-    measured = np.flatnonzero(marks["measuring"][:-1])
+    checkpoints, most = recording.checkpoints, model.MOST_POWER_SPANS
+    elapsed = (checkpoints["time_ns"] - checkpoints["time_ns"][0]) / 1e9
+    measured = np.flatnonzero(checkpoints["measuring"][:-1])
     step = -(-len(measured) // most)
     pauses = np.flatnonzero(np.diff(measured) > 1) + 1
     rows = []

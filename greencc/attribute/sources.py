@@ -5,7 +5,7 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from greencc.files import unspelt
+from greencc.base.files import unescape_path
 from greencc.profile import model
 
 _MOST_BYTES = 64 << 20
@@ -22,7 +22,7 @@ def add_sources(run: model.Run, objects: Sequence[float]) -> None:
 
 
 def _source(path: str, built_at: float) -> model.Source:
-    file = Path(unspelt(path))
+    file = Path(unescape_path(path))
     try:
         if file.is_file() and file.stat().st_size <= _MOST_BYTES:
             text = file.read_bytes()
@@ -35,6 +35,6 @@ def _source(path: str, built_at: float) -> model.Source:
 
 def _modified(path: str) -> float:
     try:
-        return os.path.getmtime(unspelt(path))
+        return os.path.getmtime(unescape_path(path))
     except OSError:
         return 0

@@ -8,12 +8,12 @@ import numpy as np
 
 from greencc.attribute.executed import LONGEST_INSTRUCTION_BYTES, Executed
 from greencc.attribute.shares import Tally
+from greencc.base.errors import GreenccError
 from greencc.binary import x86_64
 from greencc.binary.binary import Binary
 from greencc.binary.costs import load_costs
-from greencc.errors import GreenccError
-from greencc.pt.trace import Span, Trace
 from greencc.record.recording import Recording
+from greencc.tracers.pt.trace import Span, Trace
 
 # For code that cannot be read: a typical instruction's size, and its cost.
 _TYPICAL_BYTES, _TYPICAL_PICOJOULES = 4, 1250

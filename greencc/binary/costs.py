@@ -12,7 +12,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from greencc.errors import GreenccError
+from greencc.base.errors import BadInput
 from greencc.models.calibration import find_calibration
 
 ISAS = ("x86-64", "aarch64")
@@ -110,6 +110,6 @@ def load_costs(isa: str) -> CostTable:
 
 def read_table(isa: str) -> dict[str, Any]:
     if isa not in ISAS:
-        raise GreenccError(f"no instruction costs for {isa}; build for {' or '.join(ISAS)}")
+        raise BadInput(f"no instruction costs for {isa}", f"build for {' or '.join(ISAS)}")
     table: dict[str, Any] = json.loads(table_path(isa).read_bytes())
     return table

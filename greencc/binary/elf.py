@@ -9,7 +9,7 @@ import numpy as np
 from elftools.common.exceptions import ELFError
 from elftools.elf.elffile import ELFFile
 
-from greencc.errors import GreenccError
+from greencc.base.errors import BadInput
 
 _ISAS = {"EM_X86_64": "x86-64", "EM_AARCH64": "aarch64"}
 _RELATIVE_RELOCATION = {"x86-64": 8, "aarch64": 1027}
@@ -29,7 +29,7 @@ class Elf:
     def __init__(self, path: str) -> None:
         self.path = path
         if os.path.exists(path) and not os.path.isfile(path):  # opening a pipe would wait
-            raise GreenccError(f"{path} is not a regular file; name a linked program or library")
+            raise BadInput(f"{path} is not a regular file", "name a linked program or library")
         try:
             with open(path, "rb") as file:
                 # Not a mapping, which would raise SIGBUS if the file were written over.
@@ -39,19 +39,19 @@ class Elf:
                 self._size, self.modified_at = status.st_size, status.st_mtime
                 self._read_headers(file)
         except OSError as error:
-            raise GreenccError(f"cannot read {path}: {error.strerror}; check the path") from error
+            raise BadInput(f"cannot read {path}: {error.strerror}", "check the path") from error
         except (ELFError, ValueError, OverflowError) as error:
-            raise GreenccError(
-                f"{path} is not a whole ELF file ({error}); name a linked program or library"
+            raise BadInput(
+                f"{path} is not a whole ELF file ({error})", "name a linked program or library"
             ) from error
 
     def _read_headers(self, file: BinaryIO) -> None:
         elf = ELFFile(file)
         machine = elf.header["e_machine"]
         if machine not in _ISAS or elf.elfclass != 64 or not elf.little_endian:
-            raise GreenccError(f"{self.path} is for {machine}; greencc reads x86-64 and AArch64")
+            raise BadInput(f"{self.path} is for {machine}", "greencc reads x86-64 and AArch64")
         if elf.header["e_type"] not in ("ET_EXEC", "ET_DYN"):
-            raise GreenccError(f"{self.path} is not linked; name a program or a shared library")
+            raise BadInput(f"{self.path} is not linked", "name a program or a shared library")
         self.isa = _ISAS[machine]
         self._segments = [
             Span(segment["p_vaddr"], segment["p_offset"], segment["p_filesz"])

@@ -11,11 +11,11 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
+from greencc.base.errors import GreenccError
+from greencc.base.files import write_cache
+from greencc.base.paths import cache_dir
 from greencc.binary.elf import Elf
 from greencc.driver.toolchain import find_toolchain
-from greencc.errors import GreenccError
-from greencc.files import write_cache
-from greencc.paths import cache_dir
 
 _MOST_CACHED_ADDRESSES = 100_000  # about 6 MB
 _ANSWER = re.compile(r"(?m)^0x0*([0-9a-f]+)\n((?:(?!0x[0-9a-f]+\n).*\n)*)")

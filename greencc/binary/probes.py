@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from greencc.base.errors import BadInput
 from greencc.binary.elf import Elf, records
-from greencc.errors import GreenccError
 
 _RECORD = np.dtype(
     [("address", "<i8"), ("counter", "<i8"), ("expected", "<f4"), ("size", "<u2"), ("kind", "<u2")]
@@ -29,7 +29,7 @@ class Probes:
         span = elf.sections.get(_COUNTERS)
         self.counter_count = span.size // 8 if span else 0
         if self.counter_count > _MOST_COUNTERS:
-            raise GreenccError(f"{elf.path} has a damaged table of counters; build it again")
+            raise BadInput(f"{elf.path} has a damaged table of counters", "build it again")
         rows = records(elf.section(".greencc.probes.v1"), _RECORD).copy()
         rows["counter"] = (rows["counter"] - (span.address if span else 0)) // 8
         # Some linkers keep the records of functions that they dropped, with null addresses.

@@ -6,20 +6,19 @@ import importlib
 import os
 import signal
 import sys
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 
 import click
 
-from greencc.cleanup import Stopped, stoppable, uninterrupted
-from greencc.errors import GreenccError
-from greencc.files import NO_ROOM
-from greencc.reports.words import printable
+from greencc.base.cleanup import Stopped, stoppable, uninterrupted
+from greencc.base.errors import GreenccError
+from greencc.base.files import NO_ROOM
+from greencc.base.processes import without_blas_threads
+from greencc.base.words import printable
 
 # `run` exits with its program's status, so its own failures need one that programs seldom use.
 RUN_FAILED = 125
 _REMEDIES = dict.fromkeys(NO_ROOM, "free some space") | {errno.EMFILE: "raise `ulimit -n`"}
-_BLAS_THREADS = "OPENBLAS_NUM_THREADS"
 
 HELP = """A drop-in clang replacement that shows where a program's energy goes.
 
@@ -55,20 +54,6 @@ class _Commands(click.Group):
         commands = {name: self.get_command(ctx, name) for name in self._names}
         with formatter.section("Commands"):
             formatter.write_dl([(n, c.get_short_help_str(200)) for n, c in commands.items() if c])
-
-
-@contextmanager
-def without_blas_threads() -> Iterator[None]:
-    """Import numpy inside this, or its threads spin during a measurement and take its signals."""
-    before = os.environ.get(_BLAS_THREADS)
-    os.environ[_BLAS_THREADS] = "1"
-    try:
-        yield
-    finally:
-        if before is None:
-            del os.environ[_BLAS_THREADS]
-        else:
-            os.environ[_BLAS_THREADS] = before
 
 
 def dispatch(arguments: list[str], names: Sequence[str]) -> int:

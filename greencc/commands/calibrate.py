@@ -8,14 +8,15 @@ from typing import Any
 
 import click
 
-from greencc.calibrate.from_csv import read_observations
-from greencc.calibrate.machine import observe_machine
-from greencc.calibrate.measure import EVENTS
-from greencc.calibrate.observations import Models, fit_models
+from greencc.analysis.calibrate.from_csv import read_observations
+from greencc.analysis.calibrate.machine import observe_machine
+from greencc.analysis.calibrate.measure import EVENTS
+from greencc.analysis.calibrate.observations import Models, fit_models
+from greencc.base.errors import BadUsage, GreenccError
+from greencc.base.words import printable
 from greencc.commands.destinations import check_writable
 from greencc.commands.output import protect_inputs, report_file
 from greencc.commands.progress import with_progress
-from greencc.errors import GreenccError
 from greencc.meters.choice import require_meter
 from greencc.models.calibration import (
     Calibration,
@@ -26,7 +27,6 @@ from greencc.models.calibration import (
 )
 from greencc.models.events import event_code
 from greencc.models.microarchitecture import Cpu, detect_cpu
-from greencc.reports.words import printable
 
 
 @click.command("calibrate")
@@ -83,7 +83,7 @@ def command(
         names = _event_names(events)
         found = require_meter(meter, "; or fit readings from elsewhere with --csv FILE")
         if not any(channel.in_total for channel in found.channels):
-            raise GreenccError(f"{found.name} measures GPUs only; calibrate needs a CPU's meter")
+            raise BadUsage(f"{found.name} measures GPUs only", "calibrate needs a CPU's meter")
         track = partial(with_progress, label="Measuring")
         seen, idle = observe_machine(found, names, seconds, track, warnings)
     models = fit_models(seen, output.stem if output else f"calibrated {cpu.name}")
@@ -102,13 +102,13 @@ def _event_names(listed: str) -> list[str]:
     names = list(dict.fromkeys(listed.lower().replace(",", " ").split()))
     for name in names:
         if not event_code(name):
-            raise GreenccError(f"no event is named {name}; use perf's generic names, or rNNNN")
+            raise BadUsage(f"no event is named {name}", "use perf's generic names, or rNNNN")
     return names
 
 
 def _write(models: Models, output: Path) -> str:
     if not models.events:
-        raise GreenccError("only CPU time was counted, so there is no counter model; leave out -o")
+        raise BadUsage("only CPU time was counted, so there is no counter model", "leave out -o")
     with report_file(output) as file:
         file.write(json.dumps(models.events.to_json(), indent=2) + "\n")
     return str(output)

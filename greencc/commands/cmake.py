@@ -1,6 +1,6 @@
 import click
 
-from greencc.paths import shipped
+from greencc.base.paths import shipped
 
 
 @click.command("cmake")

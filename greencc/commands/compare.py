@@ -8,14 +8,14 @@ from typing import Any
 
 import click
 
-from greencc.cleanup import Stopped
+from greencc.analysis.compare.comparison import FEWEST_REPEATS, METRICS, compare
+from greencc.analysis.compare.lines import split_lines
+from greencc.analysis.compare.runner import Procedure, Trial, interleave
+from greencc.base.cleanup import Stopped
+from greencc.base.errors import BadUsage, Failed, GreenccError
 from greencc.commands.destinations import check_folder, check_writable
 from greencc.commands.measuring import base_request, measuring_options, seconds
 from greencc.commands.output import report_file
-from greencc.compare.comparison import FEWEST_REPEATS, METRICS, compare
-from greencc.compare.lines import split_lines
-from greencc.compare.runner import Procedure, Trial, interleave
-from greencc.errors import GreenccError
 from greencc.reports.as_csv import render_csv
 from greencc.reports.comparison import render_json, show_comparison, trial_rows
 from greencc.reports.comparison_plot import SUFFIXES, write_plot
@@ -94,8 +94,9 @@ def command(
 
     runs = Counter(trial.command for trial in trials)
     if any(runs[index] < FEWEST_REPEATS for index in range(len(lines))):
-        raise GreenccError(
-            f"interrupted before each command had {FEWEST_REPEATS} runs; let it run for longer",
+        raise Failed(
+            f"interrupted before each command had {FEWEST_REPEATS} runs",
+            "let it run for longer",
             status,
         )
     comparison = compare(lines, trials, alpha, METRICS[metric])
@@ -146,7 +147,7 @@ def _check_usage(
     if len(lines) < 2:
         raise click.UsageError("Name two commands or more, each in quotes.")
     if not 0 < alpha < 1:
-        raise GreenccError(f"--alpha {alpha:g} is not a probability; give one such as 0.01")
+        raise BadUsage(f"--alpha {alpha:g} is not a probability", "give one such as 0.01")
     if plot and plot.suffix.lower() not in SUFFIXES:
-        raise GreenccError(f"cannot draw {plot}; end its name with {' or '.join(SUFFIXES)}")
+        raise BadUsage(f"cannot draw {plot}", f"end its name with {' or '.join(SUFFIXES)}")
     check_writable(output, plot)

@@ -7,17 +7,17 @@ from typing import Any
 
 import click
 
+from greencc.base.errors import Absent, BadUsage
 from greencc.commands.cuda_options import PATH, analysis_options
 from greencc.commands.destinations import check_writable
 from greencc.commands.output import protect_inputs, report_file
-from greencc.cuda import documents, text
-from greencc.cuda.analysis import analyse_file, parse_duration, predict_power
-from greencc.cuda.documents import Document
-from greencc.cuda.gpus import read_gpus
-from greencc.cuda.inputs import PRUNE_ABOVE
-from greencc.cuda.model import model_path, write_model
-from greencc.cuda.table import read_table
-from greencc.errors import GreenccError
+from greencc.experiments.cuda import documents, text
+from greencc.experiments.cuda.analysis import analyse_file, parse_duration, predict_power
+from greencc.experiments.cuda.documents import Document
+from greencc.experiments.cuda.gpus import read_gpus
+from greencc.experiments.cuda.inputs import PRUNE_ABOVE
+from greencc.experiments.cuda.model import model_path, write_model
+from greencc.experiments.cuda.table import read_table
 from greencc.reports.as_csv import render_csv
 from greencc.reports.terminal import Page
 
@@ -80,9 +80,9 @@ def train(
 ) -> None:
     """Fit a model to measured launches, and score it on programs that it has not seen."""
     if find_spec("sklearn") is None:
-        raise GreenccError("`cuda train` needs scikit-learn; run `pip install 'greencc[cuda]'`")
+        raise Absent("`cuda train` needs scikit-learn", "run `pip install 'greencc[cuda]'`")
     if plot and plot.suffix.lower() not in (".png", ".svg"):
-        raise GreenccError(f"cannot draw {plot}; end its name with .png or .svg")
+        raise BadUsage(f"cannot draw {plot}", "end its name with .png or .svg")
     warnings: list[str] = []
     table = read_table(path, warnings, all_columns, gpu)
     if not output and table.gpu and not all_columns:
@@ -92,8 +92,8 @@ def train(
     for written in (output, plot):
         protect_inputs(written, [path], "an input")
 
-    from greencc.cuda import training  # scikit-learn and matplotlib are slow to import
-    from greencc.cuda.plot import write_plot
+    from greencc.experiments.cuda import training  # scikit-learn and matplotlib are slow to import
+    from greencc.experiments.cuda.plot import write_plot
 
     trained = training.train(table, method, prune_above)
     if not trained.beats_the_mean:
@@ -121,11 +121,11 @@ def train(
 @click.option("--duration", default="2s", metavar="TIME", help="How long each is then read.")
 def collect(output: Path, device: int, kernel: str | None, settle: str, duration: str) -> None:
     """Measure the shipped kernels on this machine's GPU, and write a table to train on."""
-    from greencc.cuda.collect import Collection
+    from greencc.experiments.cuda.collect import Collection
 
     times = parse_duration(settle), parse_duration(duration)
     if output.exists():
-        raise GreenccError(f"{output} already exists; give -o another name")
+        raise BadUsage(f"{output} already exists", "give -o another name")
     check_writable(output)
     collection, page = Collection(device, kernel), Page(sys.stderr)
     page.warn(collection.warnings)

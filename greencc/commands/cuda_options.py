@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from greencc.cuda.occupancy import MOST_THREAD_REGISTERS
+from greencc.experiments.cuda.occupancy import MOST_THREAD_REGISTERS
 
 PATH = click.Path(path_type=Path)
 _OPTIONS = (

@@ -4,16 +4,16 @@ from typing import Any
 
 import click
 
-from greencc.cleanup import scratch_folder
+from greencc.analysis.dataset.blocks import merge, observations
+from greencc.analysis.dataset.fit import fit_costs
+from greencc.base.cleanup import scratch_folder
+from greencc.base.errors import BadUsage
 from greencc.commands.destinations import check_writable
 from greencc.commands.measuring import base_request
 from greencc.commands.output import report_file
 from greencc.commands.workloads import profile_options, record_workloads
-from greencc.dataset.blocks import merge, sightings
-from greencc.dataset.fit import fit_costs
-from greencc.dataset.views import show_distribution, write_rows
-from greencc.errors import GreenccError
 from greencc.profile.store import read_profile
+from greencc.reports.dataset import show_distribution, write_rows
 from greencc.reports.terminal import Page
 
 _FILE = click.Path(path_type=Path, dir_okay=False)
@@ -45,14 +45,14 @@ def command(
     taken = {path.resolve() for path in paths}
     for path in filter(None, (output, costs)):
         if path.resolve() in taken:
-            raise GreenccError(f"{path} is named twice; give each output a name of its own")
+            raise BadUsage(f"{path} is named twice", "give each output a name of its own")
         taken.add(path.resolve())
     check_writable(output, costs)
-    seen = [sighting for path in paths for sighting in sightings(read_profile(path))]
+    seen = [sighting for path in paths for sighting in observations(read_profile(path))]
     if workloads:
         with scratch_folder() as folder:
             for _, profile in record_workloads(base_request(**measuring), tracer, scale, folder):
-                seen += sightings(profile)
+                seen += observations(profile)
     blocks = merge(seen)
     fitted = fit_costs(blocks) if costs else None
     as_lines = output.suffix.lower() in (".jsonl", ".ndjson", ".json")

@@ -5,15 +5,15 @@ from typing import Any, TypeVar
 
 import click
 
-from greencc.commands import without_blas_threads
+from greencc.analysis.gate.checks import FAIL
+from greencc.analysis.gate.files import compare_paths
+from greencc.analysis.gate.policy import Policy, percentage, read_policy
+from greencc.base.errors import GreenccError
+from greencc.base.processes import without_blas_threads
+from greencc.base.words import printable
 from greencc.commands.destinations import check_writable
 from greencc.commands.output import protect_inputs, report_file
-from greencc.errors import GreenccError
-from greencc.gate.checks import FAIL
-from greencc.gate.files import compare_paths
-from greencc.gate.policy import Policy, percentage, read_policy
-from greencc.reports.difference_formats import FORMATS, write_outcome
-from greencc.reports.words import printable
+from greencc.reports.difference_formats import FORMATS, write_decision
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
 _PATH = click.Path(path_type=Path)
@@ -72,13 +72,13 @@ class Judge:
     def report(self, before: Path, after: Path) -> int:
         """Give the exit status."""
         with without_blas_threads():
-            outcome = compare_paths(before, after, self.policy)
+            decision = compare_paths(before, after, self.policy)
         with report_file(self.output) as file:
-            write_outcome(file, outcome, self.form, self.top)
-        if outcome.verdict == FAIL:
+            write_decision(file, decision, self.form, self.top)
+        if decision.verdict == FAIL:
             return 1
-        if outcome.obstacle:
-            raise GreenccError(f"cannot apply the limit: {printable(outcome.obstacle)}")
+        if decision.obstacle:
+            raise GreenccError(f"cannot apply the limit: {printable(decision.obstacle)}")
         return 0
 
 

@@ -5,7 +5,7 @@ from dataclasses import asdict
 
 import click
 
-from greencc.doctor import Diagnosis, diagnose
+from greencc.analysis.doctor import Diagnosis, diagnose
 from greencc.reports.terminal import Page
 
 _COLOURS = {"ok": "green", "limited": "yellow", "absent": "dim", "denied": "red", "broken": "red"}

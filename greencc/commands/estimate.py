@@ -1,26 +1,18 @@
-import gc
-import os
-import sys
 from pathlib import Path
 from typing import TextIO
 
 import click
 
-from greencc.commands import without_blas_threads
+from greencc.analysis.estimate.tables import KINDS
+from greencc.analysis.estimate.targets import Target, estimate, find_binaries
+from greencc.base.errors import BadUsage
+from greencc.binary.binary import Binary
+from greencc.binary.costs import CostTable
 from greencc.commands.output import protect_inputs, report_file
-from greencc.errors import GreenccError
-
-with without_blas_threads():  # the driver imports this module too, after a link
-    from greencc.binary.binary import Binary
-    from greencc.binary.costs import CostTable
-    from greencc.estimate.tables import KINDS
-    from greencc.estimate.targets import Target, estimate, find_binaries
-    from greencc.reports import estimate as views
+from greencc.reports import estimate as views
+from greencc.reports.link import LINK_KINDS
 
 _TEXT_ROWS = 10
-LINK_ROWS = 3
-LINK_CODE_BYTES = 64 * 1024
-LINK_KINDS = ("function", "loop")
 
 
 @click.command("estimate")
@@ -70,13 +62,13 @@ def command(
 
 
 def _fitted(path: Path, binary: Binary) -> CostTable:
-    from greencc.dataset.fit import read_costs
+    from greencc.analysis.dataset.fit import read_costs
 
     costs = read_costs(path)
     if costs.isa != binary.elf.isa:
-        raise GreenccError(
-            f"{path} is for {costs.isa}, and {binary.elf.path} for {binary.elf.isa}; "
-            "fit costs on that architecture"
+        raise BadUsage(
+            f"{path} is for {costs.isa}, and {binary.elf.path} for {binary.elf.isa}",
+            "fit costs on that architecture",
         )
     return costs.cost_table()
 
@@ -91,16 +83,3 @@ def _show(file: TextIO, targets: list[Target], by: str | None, is_folder: bool) 
             page.say()
     if by == "target" or (is_folder and by is None):
         views.show_project(page, targets)
-
-
-def print_link_report(output_path: str) -> None:
-    """A few lines on stderr about what was just linked, or nothing if it has no probes."""
-    gc.disable()  # decoding makes many small objects and no cycles, and the process ends soon
-    binary = Binary(output_path)
-    if binary.probes:
-        name = os.path.basename(output_path)
-        text = views.link_report(estimate(name, binary, LINK_KINDS, LINK_ROWS, LINK_CODE_BYTES))
-        if not sys.stderr.encoding.lower().startswith("utf"):
-            text = text.replace("µ", "u")
-        # One write, so that the reports of a parallel build do not interleave.
-        os.write(sys.stderr.fileno(), text.encode(sys.stderr.encoding, "backslashreplace"))

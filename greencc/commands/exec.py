@@ -3,10 +3,10 @@ from pathlib import Path
 
 import click
 
+from greencc.base.errors import BadUsage
 from greencc.compdb.chainfile import DEFAULT_NAME, read_chains
 from greencc.compdb.runner import Runner
-from greencc.driver.trace import as_shell
-from greencc.errors import GreenccError
+from greencc.driver.log import as_shell
 
 
 @click.command("exec")
@@ -24,8 +24,8 @@ def command(file: Path, jobs: int | None, keep: bool) -> None:
     failure = Runner(read_chains(file), keep).run(jobs or len(os.sched_getaffinity(0)))
     if failure:
         click.echo(f"In {failure.job.directory}: {as_shell(failure.step)}", err=True)
-        raise GreenccError(
-            f"{failure.job.file} (chain {failure.index}): step {failure.step.name} "
-            f"{failure.cause}; correct the source, or that step in {file}",
+        raise BadUsage(
+            f"{failure.job.file} (chain {failure.index}): step {failure.step.name} {failure.cause}",
+            f"correct the source, or that step in {file}",
             status=1,
         )

@@ -7,13 +7,13 @@ from typing import Any
 
 import click
 
+from greencc.analysis.gate.files import SUFFIX, find_profiles
+from greencc.analysis.gate.runner import SIDES, Setup, profiled
+from greencc.base.errors import BadUsage
+from greencc.base.files import replacing
 from greencc.commands.destinations import check_folder
 from greencc.commands.diff import Judge, judging_options
 from greencc.commands.measuring import base_request, measuring_options
-from greencc.errors import GreenccError
-from greencc.files import replacing
-from greencc.gate.files import SUFFIX, find_profiles
-from greencc.gate.runner import SIDES, Job, profiled
 
 _FOLDER = click.Path(path_type=Path, file_okay=False)
 
@@ -58,14 +58,14 @@ def command(
         base_request(**options), command=list(program), no_aslr=not aslr, discard_output=True
     )
     if profiles and (profiles.is_absolute() or ".." in profiles.parts):
-        raise GreenccError(f"--profiles {profiles} is outside the build; give a path below here")
+        raise BadUsage(f"--profiles {profiles} is outside the build", "give a path below here")
     kept = [keep / (side if profiles else side + SUFFIX) for side in SIDES] if keep else []
     if taken := [path for path in kept if path.exists()]:
-        raise GreenccError(f"{taken[0]} already exists; remove it, or give --keep another folder")
+        raise BadUsage(f"{taken[0]} already exists", "remove it, or give --keep another folder")
     if keep:
         check_folder(next(folder for folder in (keep, *keep.parents) if folder.exists()))
 
-    with profiled(Job(base, build, request, repeat, profiles)) as paths:
+    with profiled(Setup(base, build, request, repeat, profiles)) as paths:
         try:
             return judge.report(*paths)
         finally:

@@ -4,13 +4,13 @@ from pathlib import Path
 import click
 
 from greencc.attribute.attribution import attribute
+from greencc.base.errors import BadUsage
 from greencc.commands.destinations import check_profile_path
 from greencc.commands.output import protect_inputs
 from greencc.commands.summary import summarise
-from greencc.errors import GreenccError
 from greencc.profile.folder import new_path
 from greencc.profile.store import write_profile
-from greencc.pt.importing import EnergyLog, import_recording
+from greencc.record.importing import EnergyLog, import_recording
 
 _PATH = click.Path(path_type=Path)
 
@@ -51,9 +51,9 @@ def command(
 ) -> None:
     """Make a profile from an Intel PT recording: a perf.data, or `perf script` branch text."""
     if not energy and (idle or energy_offset is not None):
-        raise GreenccError("--idle and --energy-offset apply to readings; add --energy CSV")
+        raise BadUsage("--idle and --energy-offset apply to readings", "add --energy CSV")
     if not abs(energy_offset or 0) + (idle or 0) < 4e9:
-        raise GreenccError("--idle or --energy-offset is out of range; give watts and seconds")
+        raise BadUsage("--idle or --energy-offset is out of range", "give watts and seconds")
     output = output or new_path(path.name)
     protect_inputs(output, [path, energy], "what is being imported")
     check_profile_path(output)

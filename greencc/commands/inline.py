@@ -7,22 +7,22 @@ from typing import Any
 
 import click
 
-from greencc.cleanup import scratch_folder
+from greencc.analysis.compare.comparison import FEWEST_REPEATS, METRICS
+from greencc.analysis.compare.runner import Procedure
+from greencc.base.cleanup import scratch_folder
+from greencc.base.errors import BadUsage
 from greencc.commands.destinations import check_writable
 from greencc.commands.measuring import base_request, measuring_options, seconds
 from greencc.commands.output import report_file
-from greencc.compare.comparison import FEWEST_REPEATS, METRICS
-from greencc.compare.runner import Procedure
 from greencc.driver.inline_plan import MOST, Rule
 from greencc.driver.toolchain import find_toolchain
-from greencc.errors import GreenccError
-from greencc.inline.builder import Builder
-from greencc.inline.experiment import Design, Experiment
-from greencc.inline.plot import write_plot
-from greencc.inline.project import load_project
-from greencc.inline.references import REFERENCES
-from greencc.inline.report import FORMATS, plan_text, write_report
-from greencc.inline.search import Effort
+from greencc.experiments.inline.builder import Builder
+from greencc.experiments.inline.experiment import Design, Experiment
+from greencc.experiments.inline.plot import write_plot
+from greencc.experiments.inline.project import load_project
+from greencc.experiments.inline.references import REFERENCES
+from greencc.experiments.inline.report import FORMATS, plan_text, write_report
+from greencc.experiments.inline.search import Effort
 from greencc.reports.comparison_plot import SUFFIXES
 
 _FILE = click.Path(path_type=Path, dir_okay=False)
@@ -125,7 +125,7 @@ def command(
 ) -> None:
     """Find out whether more inlining would save energy, and at what size."""
     if plot and plot.suffix.lower() not in SUFFIXES:
-        raise GreenccError(f"cannot draw {plot}; end its name with {' or '.join(SUFFIXES)}")
+        raise BadUsage(f"cannot draw {plot}", f"end its name with {' or '.join(SUFFIXES)}")
     check_writable(plan, output, plot)
     design = _design(list(words[1:]), **options)
     project = load_project(build, words[0], link)
@@ -146,11 +146,9 @@ def command(
 
 def _design(arguments: list[str], **given: Any) -> Design:
     if not 0 < given["alpha"] < 1:
-        raise GreenccError(
-            f"--alpha {given['alpha']:g} is not a probability; give one such as 0.01"
-        )
+        raise BadUsage(f"--alpha {given['alpha']:g} is not a probability", "give one such as 0.01")
     if not all(pattern and pattern.isprintable() for pattern in given["match"]):
-        raise GreenccError("a --match pattern is empty or unprintable; give one such as 'tree_*'")
+        raise BadUsage("a --match pattern is empty or unprintable", "give one such as 'tree_*'")
     chosen = [Rule("all")] * given["everything"] + [Rule("marked")] * given["marked"]
     chosen += [Rule("match", pattern) for pattern in given["match"]]
     bounds = (given["threshold"],) * 2 if given["threshold"] else given["bounds"]

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 import click
 
-from greencc.errors import GreenccError
+from greencc.base.errors import BadUsage
 from greencc.meters.choice import METERS
 from greencc.record.request import Request
 from greencc.record.topology import PLACEMENTS, choose_cpus, read_topology
@@ -43,7 +43,7 @@ def base_request(
     meter: str, require_measured: bool, idle: str | None, cpus: int | None, placement: str | None
 ) -> Request:
     if placement and not cpus:
-        raise GreenccError("--placement needs the number of CPUs; add --cpus N")
+        raise BadUsage("--placement needs the number of CPUs", "add --cpus N")
     chosen = None
     if cpus:
         allowed = os.sched_getaffinity(0)
@@ -61,7 +61,7 @@ def _watts(text: str | None) -> float | None:
     except ValueError:
         watts = math.nan
     if not 0 <= watts < math.inf:
-        raise GreenccError(f"--idle {text} is not a power; give watts, such as 12.5, or none")
+        raise BadUsage(f"--idle {text} is not a power", "give watts, such as 12.5, or none")
     return watts
 
 

@@ -3,8 +3,8 @@ from pathlib import Path
 
 import click
 
+from greencc.base.errors import BadUsage
 from greencc.commands.output import protect_inputs
-from greencc.errors import GreenccError
 from greencc.profile.ranks.job import as_ranks
 from greencc.profile.ranks.merge import merge
 from greencc.profile.store import read_profile, write_profile
@@ -23,7 +23,7 @@ def command(paths: tuple[Path, ...], output: Path) -> None:
     """Make one profile of a job's ranks, with each node's meter counted once."""
     profiles = [(path, read_profile(path)) for path in paths]
     if output.exists() and not output.is_file():
-        raise GreenccError(f"{output} is not a regular file; give -o a file's name")
+        raise BadUsage(f"{output} is not a regular file", "give -o a file's name")
     protect_inputs(output, paths, "one of the profiles to merge")
     merged = merge(as_ranks(profiles))
     write_profile(merged, output)

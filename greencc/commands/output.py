@@ -7,8 +7,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TextIO
 
-from greencc.errors import GreenccError
-from greencc.files import replacing
+from greencc.base.errors import BadUsage
+from greencc.base.files import replacing
 
 
 @contextmanager
@@ -29,4 +29,4 @@ def protect_inputs(output: Path | None, inputs: Iterable[Path | str | None], wha
     if output and output.exists():
         for given in filter(None, inputs):
             if os.path.exists(given) and output.samefile(given):
-                raise GreenccError(f"{output} is {what}; give the output another name")
+                raise BadUsage(f"{output} is {what}", "give the output another name")

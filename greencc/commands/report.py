@@ -6,8 +6,8 @@ from pathlib import Path
 import click
 from click.core import ParameterSource
 
+from greencc.base.errors import BadUsage
 from greencc.commands.output import protect_inputs, report_file
-from greencc.errors import GreenccError
 from greencc.profile.folder import newest
 from greencc.profile.store import TABLES, read_profile
 from greencc.reports.as_callgrind import render_callgrind
@@ -140,7 +140,7 @@ def _check_options(form: str) -> None:
     context = click.get_current_context()
     for name, formats in _FORMATS_OF.items():
         if form not in formats and context.get_parameter_source(name) != ParameterSource.DEFAULT:
-            raise GreenccError(
-                f"--{name.replace('_', '-')} does nothing in {form}; "
-                f"leave it out, or use --format {'|'.join(formats)}"
+            raise BadUsage(
+                f"--{name.replace('_', '-')} does nothing in {form}",
+                f"leave it out, or use --format {'|'.join(formats)}",
             )

@@ -11,10 +11,10 @@ from typing import Any
 import click
 
 from greencc.attribute.attribution import attribute
+from greencc.base.errors import BadUsage, Broken, GreenccError
 from greencc.commands.destinations import check_profile_path
 from greencc.commands.measuring import base_request, measuring_options, seconds
 from greencc.commands.summary import summarise
-from greencc.errors import GreenccError
 from greencc.profile.folder import keep_profile, new_path
 from greencc.profile.model import Profile
 from greencc.record.machine import rank
@@ -114,7 +114,7 @@ def _explained(recording: Recording, what: str) -> Iterator[None]:
         print(f"greencc: stopped before {what} was stored", file=sys.stderr)
         raise
     except GreenccError as error:
-        if recording.outcome.exit_code is None and not recording.attached:
+        if recording.ending.exit_code is None and not recording.attached:
             print(f"greencc: warning: {error}. Waiting for the program to end.", file=sys.stderr)
         raise
 
@@ -135,9 +135,9 @@ def _with_repeat(earlier: Profile | None, latest: Profile) -> Profile:
     if earlier is None:
         return latest
     if earlier.meter != latest.meter:
-        raise GreenccError(
-            f"the meter changed from {earlier.meter} to {latest.meter} between repeats; "
-            "name one with --meter"
+        raise Broken(
+            f"the meter changed from {earlier.meter} to {latest.meter} between repeats",
+            "name one with --meter",
         )
     earlier.runs += latest.runs
     earlier.warnings += [line for line in latest.warnings if line not in earlier.warnings]
@@ -148,15 +148,15 @@ def _check_request(request: Request, repeat: int) -> None:
     if bool(request.pid) == bool(request.command):
         raise click.UsageError("Name either a PROGRAM or a --pid.")
     if request.duration_seconds == 0:
-        raise GreenccError("--duration 0 would record nothing; give a longer time")
+        raise BadUsage("--duration 0 would record nothing", "give a longer time")
     if request.pid and (
         request.tracer in ("count", "valgrind") or request.cpus or request.meter == "events"
     ):
-        raise GreenccError("a running process can only be sampled; start it under `greencc run`")
+        raise BadUsage("a running process can only be sampled", "start it under `greencc run`")
     if request.tracer == "valgrind" and (request.delay_seconds or request.duration_seconds):
-        raise GreenccError("valgrind counts whole runs only; leave out --delay and --duration")
+        raise BadUsage("valgrind counts whole runs only", "leave out --delay and --duration")
     if repeat > 1 and request.duration_seconds and not request.pid:
-        raise GreenccError("--repeat needs a program that ends; repeat windows with --pid instead")
+        raise BadUsage("--repeat needs a program that ends", "repeat windows with --pid instead")
 
 
 def _for_rank(path: Path) -> Path:

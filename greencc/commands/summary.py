@@ -5,12 +5,12 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
+from greencc.base.words import quantity
 from greencc.profile.model import Profile
 from greencc.record.machine import rank
 from greencc.reports.as_text import show_profile
 from greencc.reports.terminal import Page
 from greencc.reports.view import view
-from greencc.reports.words import quantity
 
 _SUMMARY_ROWS = 10
 

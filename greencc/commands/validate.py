@@ -4,20 +4,20 @@ from typing import Any
 
 import click
 
-from greencc.accuracy.checks import overall
-from greencc.accuracy.machine import check_machine
-from greencc.accuracy.views import findings_json, show_findings
-from greencc.cleanup import scratch_folder
+from greencc.analysis.accuracy.checks import overall
+from greencc.analysis.accuracy.machine import check_machine
+from greencc.analysis.dataset.blocks import merge, observations, only_origin
+from greencc.analysis.dataset.reruns import Subject, read_programs, run_whole
+from greencc.analysis.dataset.validation import validate
+from greencc.analysis.dataset.workloads import build_workloads
+from greencc.analysis.gate.checks import FAIL
+from greencc.base.cleanup import scratch_folder
 from greencc.commands.measuring import base_request
 from greencc.commands.progress import with_progress
 from greencc.commands.workloads import profile_options, record_workloads
-from greencc.dataset import views
-from greencc.dataset.blocks import merge, only_origin, sightings
-from greencc.dataset.reruns import Program, read_programs, run_whole
-from greencc.dataset.validation import validate
-from greencc.dataset.workloads import build_workloads
-from greencc.gate.checks import FAIL
 from greencc.record.request import Request
+from greencc.reports import dataset as views
+from greencc.reports.accuracy import findings_json, show_findings
 from greencc.reports.terminal import Page
 
 
@@ -66,7 +66,7 @@ def command(
         if workloads:
             commands = dict(build_workloads(folder, scale, probes=False))
             for name, profile in record_workloads(request, tracer, scale, folder):
-                programs[name] = Program(commands[name], str(folder), [profile])
+                programs[name] = Subject(commands[name], str(folder), [profile])
         _check_blocks(programs, request, runs, form, notes)
     return 0
 
@@ -85,10 +85,10 @@ def _check_machine(request: Request, runs: int, scale: float, form: str) -> int:
 
 
 def _check_blocks(
-    programs: dict[str, Program], request: Request, runs: int, form: str, notes: list[str]
+    programs: dict[str, Subject], request: Request, runs: int, form: str, notes: list[str]
 ) -> None:
     profiles = {name: program.profiles for name, program in programs.items()}
-    seen = (s for its in profiles.values() for profile in its for s in sightings(profile))
+    seen = (s for its in profiles.values() for profile in its for s in observations(profile))
     origin = only_origin(merge(seen))
     # The programs take turns, so that a drift in the machine falls on all alike.
     order = with_progress([*programs] * runs, "Running each program whole")

@@ -1,9 +1,9 @@
 import click
 
-from greencc import __version__
+from greencc.base.release import VERSION
 
 
 @click.command("version")
 def command() -> None:
     """Print greencc's version (--version prints clang's)."""
-    click.echo(f"greencc {__version__}")
+    click.echo(f"greencc {VERSION}")

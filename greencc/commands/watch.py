@@ -7,9 +7,9 @@ from dataclasses import asdict
 
 import click
 
+from greencc.analysis.watch.frames import Frame, frames
+from greencc.base.words import quantity
 from greencc.reports.terminal import Page
-from greencc.reports.words import quantity
-from greencc.watch.frames import Frame, frames
 
 _LINES_BESIDE_ROWS = 7
 

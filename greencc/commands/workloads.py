@@ -7,9 +7,9 @@ from typing import Any, TypeVar
 
 import click
 
+from greencc.analysis.dataset.workloads import build_workloads, run_quietly
 from greencc.commands.measuring import measuring_options
 from greencc.commands.progress import with_progress
-from greencc.dataset.workloads import build_workloads, run_quietly
 from greencc.profile.model import Profile
 from greencc.record.request import Request
 

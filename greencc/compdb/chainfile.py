@@ -4,11 +4,11 @@ import os
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from greencc import limits
+from greencc.base import limits
+from greencc.base.documents import read_json
+from greencc.base.errors import BadInput
 from greencc.compdb.jsonfile import Fields, write_json
-from greencc.documents import read_json
 from greencc.driver.plan import Step
-from greencc.errors import GreenccError
 
 SCHEMA = 1
 DEFAULT_NAME = "greencc-chains.json"
@@ -16,7 +16,7 @@ _REMEDY = "make one with `greencc rewrite`"
 
 
 @dataclass(frozen=True)
-class Job:
+class Unit:
     """The steps for one source file. Paths are relative to `directory`."""
 
     directory: str
@@ -28,11 +28,11 @@ class Job:
     reason: str = ""
 
 
-def write_chains(path: Path, jobs: list[Job]) -> None:
+def write_chains(path: Path, jobs: list[Unit]) -> None:
     write_json(path, {"schema": SCHEMA, "chains": [_as_json(job) for job in jobs]})
 
 
-def _as_json(job: Job) -> dict[str, object]:
+def _as_json(job: Unit) -> dict[str, object]:
     names = ("directory", "file", "output", "route", "reason", "temporaries")
     return {
         **{name: getattr(job, name) for name in names if getattr(job, name)},
@@ -40,22 +40,22 @@ def _as_json(job: Job) -> dict[str, object]:
     }
 
 
-def read_chains(path: Path) -> list[Job]:
+def read_chains(path: Path) -> list[Unit]:
     document = read_json(path, limits.CHAIN_FILE_BYTES, _REMEDY, "rewrite its database in parts")
     if not isinstance(document, dict) or not isinstance(document.get("chains"), list):
-        raise GreenccError(f"{path} is not a chain file; {_REMEDY}")
+        raise BadInput(f"{path} is not a chain file", _REMEDY)
     if document.get("schema") != SCHEMA:
         schema = f"{document.get('schema')!r:.20}"
-        raise GreenccError(f"{path} has schema {schema}, not {SCHEMA}; {_REMEDY}")
+        raise BadInput(f"{path} has schema {schema}, not {SCHEMA}", _REMEDY)
     return [
         _job(Fields(chain, f"{path}: chain {index}"), path.parent)
         for index, chain in enumerate(document["chains"])
     ]
 
 
-def _job(fields: Fields, base: Path) -> Job:
+def _job(fields: Fields, base: Path) -> Unit:
     steps = enumerate(fields.items("steps"))
-    return Job(
+    return Unit(
         directory=os.path.abspath(base / fields.text("directory")),
         file=fields.text("file"),
         output=fields.text("output") if fields.has("output") else None,

@@ -5,11 +5,11 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from greencc import limits
+from greencc.base import limits
+from greencc.base.documents import read_json
+from greencc.base.errors import BadInput
 from greencc.compdb import shell
 from greencc.compdb.jsonfile import Fields
-from greencc.documents import read_json
-from greencc.errors import GreenccError
 
 _REMEDY = "give a compile_commands.json, as from `cmake -DCMAKE_EXPORT_COMPILE_COMMANDS=ON`"
 
@@ -27,7 +27,7 @@ def read_database(path: Path) -> list[Entry]:
         path, limits.DATABASE_BYTES, _REMEDY, "split it, or remove repeated entries"
     )
     if not isinstance(entries, list):
-        raise GreenccError(f"{path} is not an array of entries; {_REMEDY}")
+        raise BadInput(f"{path} is not an array of entries", _REMEDY)
     return [
         _entry(Fields(entry, f"{path}: entry {index}"), path.parent)
         for index, entry in enumerate(entries)

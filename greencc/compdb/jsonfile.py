@@ -7,8 +7,8 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
-from greencc.errors import GreenccError
-from greencc.files import replacing
+from greencc.base.errors import BadInput, GreenccError
+from greencc.base.files import replacing
 
 
 def write_json(path: Path, value: object) -> None:
@@ -32,7 +32,7 @@ class Fields:
         self._values = value
 
     def error(self, problem: str) -> GreenccError:
-        return GreenccError(f"{self.where} {problem}; correct it, or remove it")
+        return BadInput(f"{self.where} {problem}", "correct it, or remove it")
 
     def has(self, key: str) -> bool:
         return self._values.get(key) is not None

@@ -8,10 +8,10 @@ import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from greencc.cleanup import scratch_folder
+from greencc.base.cleanup import scratch_folder
+from greencc.base.errors import Absent, BadInput, Failed
 from greencc.compdb import shell
 from greencc.compdb.database import Entry, read_database
-from greencc.errors import GreenccError
 
 # Even a dry run remakes the Makefile, which for automake means configuring again.
 _KEEP_MAKEFILE = "--old-file=Makefile"
@@ -29,11 +29,11 @@ def database_from_make(make_arguments: Sequence[str]) -> list[Entry]:
         compiledb = [sys.executable, "-m", "compiledb", "--no-strict", "--output", str(database)]
         done = _run(compiledb, input="\n".join(map(_prepare, _lines(log.stdout))))
         if done.returncode:
-            raise GreenccError(f"compiledb failed ({_last_line(done)}); `pip install compiledb`")
+            raise Failed(f"compiledb failed ({_last_line(done)})", "`pip install compiledb`")
         entries = [entry for entry in map(_unmask, read_database(database)) if _is_ready(entry)]
     if not entries:
         said = f" ({_last_line(log)})" if log.returncode else ""
-        raise GreenccError(f"make compiles nothing here{said}; check its folder and arguments")
+        raise BadInput(f"make compiles nothing here{said}", "check its folder and arguments")
     return entries
 
 
@@ -66,7 +66,7 @@ def _run(command: list[str], input: str = "", **variables: str) -> subprocess.Co
             env={**os.environ, **variables},
         )
     except FileNotFoundError as error:
-        raise GreenccError(f"{command[0]} is missing; run `sudo apt install make`") from error
+        raise Absent(f"{command[0]} is missing", "run `sudo apt install make`") from error
 
 
 def _last_line(done: subprocess.CompletedProcess[str]) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 
-from greencc.compdb.chainfile import Job
+from greencc.compdb.chainfile import Unit
 from greencc.compdb.database import Entry
 from greencc.driver import options
 from greencc.driver.classify import Command
@@ -36,13 +36,13 @@ class Compile:
     variables: dict[str, str]
 
 
-def rewrite(entries: list[Entry], toolchain: Toolchain, settings: Settings) -> list[Job]:
+def rewrite(entries: list[Entry], toolchain: Toolchain, settings: Settings) -> list[Unit]:
     """One job for each distinct compile, in the database's order."""
     jobs = [job for entry in entries for job in _jobs(entry, toolchain, settings)]
     return list({_identity(job): job for job in jobs}.values())
 
 
-def _identity(job: Job) -> tuple[object, ...]:
+def _identity(job: Unit) -> tuple[object, ...]:
     steps = [(*step.arguments, *step.environment.items()) for step in job.steps]
     return job.directory, job.file, job.output, *steps
 
@@ -66,13 +66,13 @@ def as_compiler(program: str) -> tuple[bool, list[str]] | None:
     return compiler["name"].endswith("++"), target
 
 
-def _jobs(entry: Entry, toolchain: Toolchain, settings: Settings) -> Iterator[Job]:
+def _jobs(entry: Entry, toolchain: Toolchain, settings: Settings) -> Iterator[Unit]:
     units = compiles(entry)
     if units is None:
         variables, arguments = without_launchers(entry.arguments)
         step = Step(os.path.basename(arguments[0]), arguments, variables)
         reason = f"{arguments[0]} is not gcc or clang"
-        yield Job(entry.directory, entry.file, entry.output, [step], [], PASSED, reason)
+        yield Unit(entry.directory, entry.file, entry.output, [step], [], PASSED, reason)
     for unit in units or ():
         plan = make_plan(unit.words, Command(unit.words), unit.cxx, toolchain, settings)
         steps, temporaries, output = [plan.whole], [], unit.output
@@ -80,7 +80,7 @@ def _jobs(entry: Entry, toolchain: Toolchain, settings: Settings) -> Iterator[Jo
             temporaries = [f"{output}.bc", f"{output}.probes.bc", f"{output}.s"]
             steps = plan.chains[0].steps([*temporaries, output])
         steps[0].environment.update(unit.variables)
-        yield Job(entry.directory, unit.file, output, steps, temporaries, plan.route, plan.reason)
+        yield Unit(entry.directory, unit.file, output, steps, temporaries, plan.route, plan.reason)
 
 
 def without_launchers(arguments: list[str]) -> tuple[dict[str, str], list[str]]:

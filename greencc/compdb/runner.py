@@ -9,15 +9,15 @@ from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
-from greencc.cleanup import child, temporary
-from greencc.compdb.chainfile import Job
+from greencc.base.cleanup import child, temporary
+from greencc.compdb.chainfile import Unit
 from greencc.driver.plan import Step
 
 
 @dataclass(frozen=True)
 class Failure:
     index: int
-    job: Job
+    job: Unit
     step: Step
     cause: str
 
@@ -25,7 +25,7 @@ class Failure:
 class Runner:
     """Prints a line, and whatever its steps printed, as each job ends."""
 
-    def __init__(self, jobs: list[Job], keep_temporaries: bool) -> None:
+    def __init__(self, jobs: list[Unit], keep_temporaries: bool) -> None:
         self._jobs = jobs
         self._keep_temporaries = keep_temporaries
         self._lock = threading.Lock()  # guards what follows, and stderr
@@ -57,7 +57,7 @@ class Runner:
                 return
             self._run_job(index, self._jobs[index])
 
-    def _run_job(self, index: int, job: Job) -> None:
+    def _run_job(self, index: int, job: Unit) -> None:
         printed = bytearray()
         failure = None
         with ExitStack() as unwanted:
@@ -81,7 +81,7 @@ class Runner:
                 sys.stderr.buffer.write(os.fsencode(line) + printed)
                 sys.stderr.flush()
 
-    def _run_step(self, job: Job, step: Step, printed: bytearray) -> str | None:
+    def _run_step(self, job: Unit, step: Step, printed: bytearray) -> str | None:
         """Why the step failed, or None."""
         with ExitStack() as running:
             with self._lock:
@@ -100,7 +100,7 @@ class Runner:
         return f"exited with {process.returncode}" if process.returncode else None
 
 
-def _start(job: Job, step: Step) -> AbstractContextManager[subprocess.Popen[bytes]]:
+def _start(job: Unit, step: Step) -> AbstractContextManager[subprocess.Popen[bytes]]:
     if job.output and os.path.isdir(job.directory):
         # Some build tools make an object's folder only as they compile it.
         Path(job.directory, job.output).parent.mkdir(parents=True, exist_ok=True)

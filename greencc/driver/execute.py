@@ -3,16 +3,16 @@
 import os
 import sys
 
+from greencc.driver.log import Log
 from greencc.driver.plan import PIPE, Chain, Plan, Step
 from greencc.driver.process import Children
-from greencc.driver.trace import Trace
 
 
 class NeedsFused(Exception):
     """The chain would not behave as clang does here. Nothing has been printed yet."""
 
 
-def run_chains(plan: Plan, trace: Trace) -> int:
+def run_chains(plan: Plan, log: Log) -> int:
     """Compile each source, then link if the plan says so. Returns the exit status."""
     for chain in plan.chains:
         # A pipe could not be read again by the fallback, and a device must not be renamed over.
@@ -21,38 +21,38 @@ def run_chains(plan: Plan, trace: Trace) -> int:
         if os.path.exists(chain.output) and not os.path.isfile(chain.output):
             raise NeedsFused(f"{chain.output} is not a regular file")
     if plan.link is None:
-        return _run(plan, trace)
+        return _run(plan, log)
     # Only a link has temporaries, and only it can spare the time for these imports.
     from contextlib import ExitStack
     from pathlib import Path
 
-    from greencc.cleanup import temporary
+    from greencc.base.cleanup import temporary
 
     with ExitStack() as stack:
         for chain in plan.chains:
             stack.enter_context(temporary(Path(chain.output)))
-        return _run(plan, trace)
+        return _run(plan, log)
 
 
-def _run(plan: Plan, trace: Trace) -> int:
+def _run(plan: Plan, log: Log) -> int:
     # With more than one job, only clang knows which warnings to give, and in what order.
     alone = len(plan.chains) == 1 and plan.link is None
     with Children() as children:
         try:
             mode = 0o666 if plan.link is None else 0o600
-            status = max(_compile(chain, mode, alone, children, trace) for chain in plan.chains)
+            status = max(_compile(chain, mode, alone, children, log) for chain in plan.chains)
             if plan.link is None:
                 return status
-            trace.step(plan.link)
+            log.step(plan.link)
             return children.wait(children.start(plan.link))
         except OSError as error:
             raise NeedsFused(f"a step could not run: {error}") from error
 
 
-def _compile(chain: Chain, mode: int, may_speak: bool, children: Children, trace: Trace) -> int:
+def _compile(chain: Chain, mode: int, may_speak: bool, children: Children, log: Log) -> int:
     steps = chain.steps([PIPE] * 4)
     for step in steps:
-        trace.step(step)
+        log.step(step)
     # In memory until it is whole, so that even SIGKILL leaves no draft on the disk.
     with open(_nameless_file(), "rb") as result:
         try:

@@ -6,9 +6,9 @@ import shlex
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from greencc import limits
-from greencc.errors import GreenccError
-from greencc.reading import decode, read_limited
+from greencc.base import limits
+from greencc.base.errors import BadInput
+from greencc.base.reading import decode, read_limited
 
 VERSION = 1
 HEADER = "greencc-inline-plan"
@@ -54,7 +54,7 @@ def plugin_variables(rules: Sequence[Rule], alone: bool = True) -> dict[str, str
     ]
     text = "\n".join("\t".join(map(str, row)) for row in rows)
     if len(os.fsencode(text)) > _MOST_RULE_BYTES:
-        raise GreenccError("the inline plan has too many rules for one file; give them a file=")
+        raise BadInput("the inline plan has too many rules for one file", "give them a file=")
     return {RULES_VARIABLE: text}
 
 
@@ -80,11 +80,9 @@ def read_plan(path: str) -> list[Rule]:
                 version = _version(words)
         except ValueError as error:
             cause = str(error)[:1].lower() + str(error)[1:]
-            raise GreenccError(
-                f"{path}:{number}: {cause}; correct the line, or {remedy}"
-            ) from error
+            raise BadInput(f"{path}:{number}: {cause}", f"correct the line, or {remedy}") from error
     if not version:
-        raise GreenccError(f"the inline plan {path} is empty; {remedy}")
+        raise BadInput(f"the inline plan {path} is empty", remedy)
     return rules
 
 

@@ -4,7 +4,7 @@ import os
 
 from greencc.driver import classify, options
 from greencc.driver.classify import Command
-from greencc.driver.trace import Trace
+from greencc.driver.log import Log
 
 
 def reported_output(command: Command, forced: bool | None) -> str | None:
@@ -19,15 +19,15 @@ def reported_output(command: Command, forced: bool | None) -> str | None:
     return None
 
 
-def report(output: str, trace: Trace) -> None:
+def report(output: str, log: Log) -> None:
     if not os.path.isfile(output):
         return
     try:
-        from greencc.commands.estimate import print_link_report
+        from greencc.reports.link import print_link_report
 
         print_link_report(output)
     except (Exception, SystemExit) as error:  # the link succeeded, whatever happens here
-        trace.say(f"no report for {output}: {error!r}")
+        log.say(f"no report for {output}: {error!r}")
 
 
 def _asks_linker(command: Command) -> bool:

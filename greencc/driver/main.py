@@ -3,15 +3,15 @@
 import os
 import sys
 
+from greencc.base.errors import BadUsage, GreenccError
 from greencc.driver.classify import Command
 from greencc.driver.link_report import report, reported_output
+from greencc.driver.log import Log
 from greencc.driver.plan import CHAIN, FUSED, Plan, make_plan
 from greencc.driver.process import Children, Interrupted, become, die_of
 from greencc.driver.response import expand
 from greencc.driver.settings import Settings
 from greencc.driver.toolchain import find_toolchain
-from greencc.driver.trace import Trace
-from greencc.errors import GreenccError
 
 _SIGINT = 2
 _CALLER = "GREENCC_CALLED"
@@ -32,33 +32,33 @@ def main(arguments: list[str], cxx: bool) -> int:
 
 def _compile(arguments: list[str], cxx: bool) -> int:
     settings = Settings()
-    trace = Trace(settings.verbose)
+    log = Log(settings.verbose)
     toolchain = find_toolchain()
     if toolchain.is_wrapper:
         _refuse_recursion(toolchain.clang)
     command = Command(expand(arguments))
     plan = make_plan(arguments, command, cxx, toolchain, settings)
-    trace.say(f"{plan.route}: {plan.reason or ' '.join(chain.source for chain in plan.chains)}")
+    log.say(f"{plan.route}: {plan.reason or ' '.join(chain.source for chain in plan.chains)}")
     linked = reported_output(command, settings.report)
-    status = _run(plan, trace, must_return=linked is not None)
+    status = _run(plan, log, must_return=linked is not None)
     if status < 0:
         die_of(-status)
     if linked is None:
         os._exit(status)  # all is flushed, so Python's orderly exit would only cost time
     if status == 0:
-        report(linked, trace)
+        report(linked, log)
     return status
 
 
-def _run(plan: Plan, trace: Trace, must_return: bool) -> int:
+def _run(plan: Plan, log: Log, must_return: bool) -> int:
     if plan.route == CHAIN:
         from greencc.driver.execute import NeedsFused, run_chains
 
         try:
-            return run_chains(plan, trace)
+            return run_chains(plan, log)
         except NeedsFused as reason:
-            trace.say(f"{FUSED}: {reason}")
-    trace.step(plan.whole)
+            log.say(f"{FUSED}: {reason}")
+    log.step(plan.whole)
     if not must_return:
         become(plan.whole)
     with Children() as children:
@@ -67,5 +67,5 @@ def _run(plan: Plan, trace: Trace, must_return: bool) -> int:
 
 def _refuse_recursion(clang: str) -> None:
     if os.environ.get(_CALLER) == clang:
-        raise GreenccError(f"{clang} calls greencc again; set GREENCC_CLANG to clang itself")
+        raise BadUsage(f"{clang} calls greencc again", "set GREENCC_CLANG to clang itself")
     os.environ[_CALLER] = clang

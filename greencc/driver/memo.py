@@ -3,8 +3,8 @@
 import os
 from _blake2 import blake2b  # hashlib would load OpenSSL too
 
-from greencc.errors import GreenccError
-from greencc.paths import cache_dir
+from greencc.base.errors import GreenccError
+from greencc.base.paths import cache_dir
 
 
 def digest(*parts: str | bytes) -> str:

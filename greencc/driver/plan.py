@@ -2,13 +2,13 @@
 
 import os
 
+from greencc.base.paths import shipped
 from greencc.driver import classify, options
 from greencc.driver.backend import backend_flags
 from greencc.driver.classify import Argument, Command
 from greencc.driver.plugin import ensure_plugin
 from greencc.driver.settings import Settings
 from greencc.driver.toolchain import Toolchain
-from greencc.paths import shipped
 
 CHAIN = "chain"
 FUSED = "fused"

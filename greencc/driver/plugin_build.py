@@ -8,10 +8,10 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from subprocess import DEVNULL, PIPE
 
-from greencc.cleanup import child, scratch_folder
+from greencc.base.cleanup import child, scratch_folder
+from greencc.base.errors import Broken, Failed
+from greencc.base.paths import shipped
 from greencc.driver.toolchain import Toolchain
-from greencc.errors import GreenccError
-from greencc.paths import shipped
 
 # Hidden inlines leave fewer symbols to bind, which happens twice for every source file.
 _PLUGIN_FLAGS = ("-std=c++17", "-O1", "-fPIC", "-fvisibility-inlines-hidden")
@@ -26,9 +26,9 @@ _RUNTIME_TARGETS = {"x86_64": [], "aarch64": ["-mno-outline-atomics"]}
 def build_once(toolchain: Toolchain, library: str) -> None:
     """Build `library` and its folder, which appears whole. Other callers wait meanwhile."""
     if not toolchain.has_headers:
-        raise GreenccError(
-            f"the LLVM headers for {toolchain.clang} are missing; "
-            f"run `{toolchain.install_command}`, or set GREENCC_PROBES=off"
+        raise Broken(
+            f"the LLVM headers for {toolchain.clang} are missing",
+            f"run `{toolchain.install_command}`, or set GREENCC_PROBES=off",
         )
     folder = Path(library).parent
     try:
@@ -43,9 +43,9 @@ def build_once(toolchain: Toolchain, library: str) -> None:
                 _build(toolchain, draft / Path(library).name, folder.with_suffix(".log"))
                 draft.rename(folder)
     except OSError as error:
-        raise GreenccError(
-            f"cannot build the pass plugin in {folder.parent}: {error.strerror}; "
-            "set GREENCC_CACHE to a folder that you can write to"
+        raise Failed(
+            f"cannot build the pass plugin in {folder.parent}: {error.strerror}",
+            "set GREENCC_CACHE to a folder that you can write to",
         ) from error
 
 
@@ -55,9 +55,9 @@ def _build(toolchain: Toolchain, library: Path, log: Path) -> None:
             output, complaints = process.communicate()
         if process.returncode:
             log.write_bytes(os.fsencode(f"{shlex.join(command)}\n") + output + complaints)
-            raise GreenccError(
-                f"the pass plugin does not build with {toolchain.clang} (see {log}); "
-                "install g++ if that is missing, or choose another clang with GREENCC_CLANG"
+            raise Broken(
+                f"the pass plugin does not build with {toolchain.clang} (see {log})",
+                "install g++ if that is missing, or choose another clang with GREENCC_CLANG",
             )
         return os.fsdecode(output)
 
@@ -84,9 +84,9 @@ def _build(toolchain: Toolchain, library: Path, log: Path) -> None:
 def _llvm_flags(toolchain: Toolchain, llvm_config_output: str) -> list[str]:
     version, *flags = llvm_config_output.split()
     if version.partition(".")[0] != str(toolchain.major):
-        raise GreenccError(
-            f"{toolchain.clang} is clang {toolchain.version}, but the LLVM beside it is {version}; "
-            f"run `{toolchain.install_command}`, or choose another clang with GREENCC_CLANG"
+        raise Broken(
+            f"{toolchain.clang} is clang {toolchain.version}, but the LLVM beside it is {version}",
+            f"run `{toolchain.install_command}`, or choose another clang with GREENCC_CLANG",
         )
     # Its own -I is left out, because llvm-config does not quote a path that has spaces.
     kept = [flag for flag in flags if flag.startswith(("-D", "-f", "-stdlib="))]

@@ -2,8 +2,8 @@
 
 import os
 
-from greencc import limits
-from greencc.errors import GreenccError
+from greencc.base import limits
+from greencc.base.errors import BadInput
 
 _REMEDY = "see whether they name each other again and again, or split the command"
 
@@ -55,7 +55,7 @@ class _Expansion:
             problem = f"are over the limit of {limits.size(limits.RESPONSE_BYTES)}"
         else:
             return
-        raise GreenccError(f"at {path!r}, response files {problem}; {_REMEDY}")
+        raise BadInput(f"at {path!r}, response files {problem}", _REMEDY)
 
 
 def split(text: str) -> list[str]:

@@ -2,7 +2,7 @@
 
 import os
 
-from greencc.errors import GreenccError
+from greencc.base.errors import BadUsage
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -29,5 +29,5 @@ class Settings:
 def _read(name: str, meanings: dict[str, bool]) -> bool | None:
     value = os.environ.get(name)
     if value and value not in meanings:
-        raise GreenccError(f"{name} is {value!r}; set it to {' or '.join(meanings)}, or unset it")
+        raise BadUsage(f"{name} is {value!r}", f"set it to {' or '.join(meanings)}, or unset it")
     return meanings[value] if value else None

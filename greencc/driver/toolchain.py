@@ -3,9 +3,9 @@
 import os
 import sys
 
+from greencc.base.errors import Absent, Broken
 from greencc.driver.memo import output_of, remembered_output
 from greencc.driver.response import split
-from greencc.errors import GreenccError
 
 OLDEST_VERSION, REFERENCE_VERSION, NEWEST_TESTED_VERSION = 14, 19, 22
 CHAIN_TOOLS = ("opt", "llc", "llvm-mc")
@@ -68,7 +68,7 @@ class Toolchain:
     def require(self, name: str) -> str:
         path = self.tool(name)
         if path is None:
-            raise GreenccError(f"{name} is not in {self.folder}; run `{self.install_command}`")
+            raise Broken(f"{name} is not in {self.folder}", f"run `{self.install_command}`")
         return path
 
     def driver(self, cxx: bool) -> list[str]:
@@ -103,11 +103,12 @@ class Toolchain:
         command = self._dry_run([])
         text = output_of(command) if self.is_wrapper else remembered_output(command, self.identity)
         if not text or "clang version " not in text or '"-cc1"' not in text:
-            raise GreenccError(f"{self.clang} is not a working clang; set GREENCC_CLANG to one")
+            raise Broken(f"{self.clang} is not a working clang", "set GREENCC_CLANG to one")
         if int(_version(text).partition(".")[0]) < OLDEST_VERSION:
-            raise GreenccError(
+            raise Broken(
                 f"{self.clang} is clang {_version(text)}, and greencc needs {OLDEST_VERSION} or "
-                f"later; run `{_clang_installer()}`, or set GREENCC_CLANG to a newer one"
+                "later",
+                f"run `{_clang_installer()}`, or set GREENCC_CLANG to a newer one",
             )
         self._plain = text
         return text
@@ -130,9 +131,10 @@ def find_toolchain() -> Toolchain:
                     return toolchain
                 incomplete = incomplete or toolchain
     if incomplete is None:
-        raise GreenccError(
-            f"clang is not on PATH; run `{_clang_installer()}` (any version from "
-            f"{OLDEST_VERSION} will do), or set GREENCC_CLANG"
+        raise Absent(
+            "clang is not on PATH",
+            f"run `{_clang_installer()}` (any version from {OLDEST_VERSION} will do), or set "
+            "GREENCC_CLANG",
         )
     return incomplete
 
@@ -143,7 +145,7 @@ def _chosen(name: str, folders: list[str]) -> Toolchain:
         runnable = os.path.isfile(path) and os.access(path, os.X_OK)
         if runnable and os.path.basename(os.path.realpath(path)) not in ("greencc", "green++"):
             return Toolchain(path)
-    raise GreenccError(f"GREENCC_CLANG={name} names no clang; set it to clang's path, or unset it")
+    raise Broken(f"GREENCC_CLANG={name} names no clang", "set it to clang's path, or unset it")
 
 
 def _is_clang_binary(real_path: str) -> bool:

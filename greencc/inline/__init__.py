@@ -1,1 +1,1 @@
-"""The inlining experiment: what more inlining saves, what it costs, and a plan to keep."""
+"""The module name that chain files store. The code is in `greencc.experiments.inline`."""

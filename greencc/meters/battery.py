@@ -3,7 +3,8 @@
 from functools import partial
 from pathlib import Path
 
-from greencc.meters.meter import SECOND_NS, Channel, Meter, MeterUnavailable
+from greencc.base.errors import Absent
+from greencc.meters.meter import SECOND_NS, Channel, Meter
 from greencc.meters.sensors import Sensor, SensorMeter
 from greencc.meters.sysfs import number, text
 
@@ -19,9 +20,9 @@ def open_battery(sysfs: str) -> Meter:
         if text(supply / "type") == "Battery" and text(supply / "scope") != "Device"
     ]
     if not batteries:
-        raise MeterUnavailable("absent", f"no battery in {folder}", "only laptops have one")
+        raise Absent(f"no battery in {folder}", "only laptops have one")
     if _watts(batteries) is None:
-        raise MeterUnavailable("absent", "no battery reports a discharge", "unplug the charger")
+        raise Absent("no battery reports a discharge", "unplug the charger")
     sensor = Sensor(Channel("machine", None, in_total=True), partial(_watts, batteries))
     return SensorMeter("battery", folder.absolute(), [sensor], SECOND_NS)
 

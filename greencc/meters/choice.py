@@ -4,17 +4,17 @@ from collections.abc import Callable
 from functools import reduce
 from pathlib import Path
 
-from greencc.errors import GreenccError
+from greencc.base.errors import BadUsage, GreenccError, Unavailable
+from greencc.base.paths import sysfs_root
 from greencc.meters import hwmon
 from greencc.meters.battery import open_battery
 from greencc.meters.combined import Combined
 from greencc.meters.cray import open_cray
 from greencc.meters.ipmi import open_ipmi
-from greencc.meters.meter import Meter, MeterUnavailable
+from greencc.meters.meter import Meter
 from greencc.meters.nvml import open_nvml
 from greencc.meters.perf_power import open_perf_power
 from greencc.meters.powercap import Powercap
-from greencc.paths import sysfs_root
 
 _Meters = dict[str, Callable[[str], Meter]]
 
@@ -32,7 +32,7 @@ _CPU_METERS: _Meters = {
 _GPU_METERS: _Meters = {"nvml": open_nvml, "radeon": hwmon.open_radeon}
 
 METERS = _CPU_METERS | _GPU_METERS
-"""Best first. Each takes the root of sysfs, and raises MeterUnavailable."""
+"""Best first. Each takes the root of sysfs, and raises Unavailable."""
 
 MODEL, EVENTS = "model", "events"
 
@@ -53,7 +53,7 @@ def choose_meter(name: str, warnings: list[str]) -> Meter | None:
         return Wattmeter(path)
     if name != "auto":
         names = ", ".join(["auto", *METERS, "csv:FILE", EVENTS, f"{EVENTS}:FILE", MODEL])
-        raise GreenccError(f"no meter is named {name!r}; give --meter one of {names}")
+        raise BadUsage(f"no meter is named {name!r}", f"give --meter one of {names}")
     best, problem = _best_cpu_meter()
     # No remedy is needed where another way to RAPL worked.
     if problem and not (best and best.name in ("perf", "amd_energy")):
@@ -76,19 +76,19 @@ def require_meter(name: str, otherwise: str = "") -> Meter:
     if meter := choose_meter(name, []):
         return meter
     if name != "auto":
-        raise GreenccError(f"{name} is a model, and this needs a meter; name one, or auto")
+        raise BadUsage(f"{name} is a model, and this needs a meter", "name one, or auto")
     problem = _best_cpu_meter()[1] or "no energy meter works here; see `greencc doctor`"
     raise GreenccError(f"{problem}{otherwise}")
 
 
-def _best_cpu_meter() -> tuple[Meter | None, MeterUnavailable | None]:
+def _best_cpu_meter() -> tuple[Meter | None, Unavailable | None]:
     """With the first of the better ones that is there but does not work."""
     first = None
     for open_meter in _CPU_METERS.values():
         try:
             return open_meter(sysfs_root()), first
-        except MeterUnavailable as problem:
-            if problem.state != "absent":
+        except Unavailable as problem:
+            if problem.code != "absent":
                 first = first or problem
     return None, first
 
@@ -98,7 +98,7 @@ def _gpu_meters(warnings: list[str]) -> list[Meter]:
     for open_meter in _GPU_METERS.values():
         try:
             meters.append(open_meter(sysfs_root()))
-        except MeterUnavailable as problem:
-            if problem.state != "absent":
+        except Unavailable as problem:
+            if problem.code != "absent":
                 warnings.append(f"GPU energy is left out because {problem}.")
     return meters

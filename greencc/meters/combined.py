@@ -6,7 +6,7 @@ from typing import BinaryIO
 
 import numpy as np
 
-from greencc.cleanup import scratch_file
+from greencc.base.cleanup import scratch_file
 from greencc.meters.meter import Channel, Meter, Reader, energy_at, read_rows, write_rows
 
 _ROWS_AT_ONCE = 65536

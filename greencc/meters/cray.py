@@ -2,8 +2,9 @@
 
 from pathlib import Path
 
-from greencc.meters.counters import Counter, CounterMeter
-from greencc.meters.meter import SECOND_NS, Channel, Meter, MeterUnavailable
+from greencc.base.errors import Absent
+from greencc.meters.meter import SECOND_NS, Channel, Meter
+from greencc.meters.registers import Register, RegisterMeter
 from greencc.meters.sysfs import number, require_access
 
 _USUAL_HZ = 10
@@ -12,7 +13,7 @@ _USUAL_HZ = 10
 def open_cray(sysfs: str) -> Meter:
     folder = Path(sysfs, "cray", "pm_counters")
     if not (folder / "energy").exists():
-        raise MeterUnavailable("absent", f"no {folder}", "only Cray compute nodes have it")
+        raise Absent(f"no {folder}", "only Cray compute nodes have it")
     require_access([folder / "energy"])
     channels = {
         folder / "energy": Channel("machine", None, in_total=True),
@@ -21,7 +22,7 @@ def open_cray(sysfs: str) -> Meter:
     }
     for index, path in enumerate(sorted(folder.glob("accel*_energy"))):
         channels[path] = Channel("gpu", index, in_total=False)
-    counters = [Counter(c, str(path), path, 1e6) for path, c in channels.items() if path.exists()]
+    registers = [Register(c, str(path), path, 1e6) for path, c in channels.items() if path.exists()]
     hertz = number(folder / "raw_scan_hz") or 0
     hertz = hertz if 1 <= hertz <= 1000 else _USUAL_HZ
-    return CounterMeter("cray", folder, counters, SECOND_NS // hertz)
+    return RegisterMeter("cray", folder, registers, SECOND_NS // hertz)

@@ -11,13 +11,13 @@ from typing import Any
 
 import numpy as np
 
-from greencc.errors import GreenccError
+from greencc.base.errors import BadInput
+from greencc.base.paths import sysfs_root
 from greencc.meters.choice import EVENTS, MODEL
 from greencc.meters.pmu import open_task_event, pmu_folder
 from greencc.meters.sysfs import online_cpus
 from greencc.models.calibration import find_calibration
 from greencc.models.events import DEFAULT, EventModel, read_event_model
-from greencc.paths import sysfs_root
 
 THREAD_ENERGY = np.dtype([("time_ns", "i8"), ("pid", "i4"), ("tid", "i4"), ("joules", "f8")])
 """The energy that a thread used since its previous row."""
@@ -120,7 +120,7 @@ def refuse(name: str, model: EventModel, error: OSError, warnings: list[str]) ->
     problem = f"cannot count {', '.join(model.nanojoules)} ({error.strerror})"
     if name.partition(":")[0] == EVENTS:
         remedy = remedy or "that needs a PMU with those events, so use --meter model"
-        raise GreenccError(f"{problem}; {remedy}") from error
+        raise BadInput(f"{problem}", remedy) from error
     if remedy:
         warnings.append(f"The model uses CPU time alone because greencc {problem}; {remedy}.")
 

@@ -4,8 +4,9 @@ import re
 from functools import partial
 from pathlib import Path
 
-from greencc.meters.counters import Counter, CounterMeter
-from greencc.meters.meter import Channel, Meter, MeterUnavailable
+from greencc.base.errors import Absent, Broken, Unavailable
+from greencc.meters.meter import Channel, Meter
+from greencc.meters.registers import Register, RegisterMeter
 from greencc.meters.sensors import Sensor, SensorMeter
 from greencc.meters.sysfs import number, require_access, text
 
@@ -18,16 +19,18 @@ _CREDIBLE_WATTS = {"package": (0.2, 1000), "gpu": (0, 2000), "machine": (0.2, 10
 
 def open_amd_energy(sysfs: str) -> Meter:
     """AMD's RAPL counters. Its cores lie inside its sockets, so only the sockets are read."""
-    counters = []
+    registers = []
     for device in _devices(sysfs, "amd_energy", "zenergy")[:1]:
         for label in sorted(device.glob("energy*_label")):
             if socket := re.fullmatch(r"Esocket(\d{1,4})", text(label)):
                 path = label.with_name(label.name.replace("label", "input"))
                 require_access([path], f"{device}/energy*_input")
-                counters.append(Counter(Channel("package", int(socket[1]), True), str(path), path))
-    if not counters:
+                registers.append(
+                    Register(Channel("package", int(socket[1]), True), str(path), path)
+                )
+    if not registers:
         raise _absence(sysfs, "amd_energy or zenergy", "on AMD Zen, install the zenergy driver")
-    return CounterMeter("amd_energy", Path(sysfs), counters)
+    return RegisterMeter("amd_energy", Path(sysfs), registers)
 
 
 def open_fam15h_power(sysfs: str) -> Meter:
@@ -92,7 +95,7 @@ def _power_meter(name: str, domain: str, files: list[Path], period_ns: int) -> M
     for index, path in enumerate(files):
         if _watts(path, domain) is None:
             cause = f"{path} gives no credible power ({text(path) or 'no'} microwatts)"
-            raise MeterUnavailable("broken", cause, "update the kernel or the firmware")
+            raise Broken(cause, "update the kernel or the firmware")
         channel = Channel(domain, None if domain == "machine" else index, domain != "gpu")
         sensors.append(Sensor(channel, partial(_watts, path, domain)))
     return SensorMeter(name, files[0].absolute(), sensors, period_ns)
@@ -104,5 +107,5 @@ def _watts(path: Path, domain: str) -> float | None:
     return microwatts / 1e6 if microwatts is not None and least <= microwatts / 1e6 < most else None
 
 
-def _absence(sysfs: str, what: str, remedy: str) -> MeterUnavailable:
-    return MeterUnavailable("absent", f"no {what} in {Path(sysfs, 'class', 'hwmon')}", remedy)
+def _absence(sysfs: str, what: str, remedy: str) -> Unavailable:
+    return Absent(f"no {what} in {Path(sysfs, 'class', 'hwmon')}", remedy)

@@ -4,7 +4,8 @@ import re
 import subprocess
 from pathlib import Path
 
-from greencc.meters.meter import SECOND_NS, Channel, Meter, MeterUnavailable
+from greencc.base.errors import Absent, Broken, Denied, Unavailable
+from greencc.meters.meter import SECOND_NS, Channel, Meter
 from greencc.meters.sensors import Sensor, SensorMeter
 
 _COMMAND = ("ipmitool", "dcmi", "power", "reading")
@@ -16,9 +17,7 @@ _STATE = re.compile(r"Power reading state is:\s*(\w+)")
 def open_ipmi(sysfs: str) -> Meter:
     folder = Path(sysfs, "class", "ipmi")
     if not any(folder.glob("ipmi*")):
-        raise MeterUnavailable(
-            "absent", f"no device in {folder}", "on a server, run `sudo modprobe ipmi_devintf`"
-        )
+        raise Absent(f"no device in {folder}", "on a server, run `sudo modprobe ipmi_devintf`")
     _read_watts()
     sensor = Sensor(Channel("machine", None, in_total=True), _watts_or_none)
     return SensorMeter("ipmi", folder.absolute(), [sensor], SECOND_NS)
@@ -27,7 +26,7 @@ def open_ipmi(sysfs: str) -> Meter:
 def _watts_or_none() -> float | None:
     try:
         return _read_watts()
-    except MeterUnavailable:
+    except Unavailable:
         return None
 
 
@@ -43,21 +42,15 @@ def _read_watts() -> float:
             start_new_session=True,  # Ctrl-C is for the program
         )
     except FileNotFoundError as error:
-        raise MeterUnavailable("absent", "ipmitool is not on PATH", "install it") from error
+        raise Absent("ipmitool is not on PATH", "install it") from error
     except (OSError, subprocess.TimeoutExpired) as error:
-        raise MeterUnavailable("broken", f"ipmitool failed ({error})", "check the BMC") from error
+        raise Broken(f"ipmitool failed ({error})", "check the BMC") from error
     if "Could not open device" in result.stderr:
-        raise MeterUnavailable(
-            "denied", "ipmitool cannot open /dev/ipmi0", "run as a user who may write to it"
-        )
+        raise Denied("ipmitool cannot open /dev/ipmi0", "run as a user who may write to it")
     watts, state = _WATTS.search(result.stdout), _STATE.search(result.stdout)
     if state and state[1] != "activated":
-        raise MeterUnavailable(
-            "broken", f"IPMI's power reading is {state[1]}", "enable it in the BMC's settings"
-        )
+        raise Broken(f"IPMI's power reading is {state[1]}", "enable it in the BMC's settings")
     if not watts or not state or not int(watts[1]):
         said = " ".join(result.stderr.split()) or "no watts"
-        raise MeterUnavailable(
-            "broken", f"`{' '.join(_COMMAND)}` gave {said}", "it needs a BMC with DCMI power"
-        )
+        raise Broken(f"`{' '.join(_COMMAND)}` gave {said}", "it needs a BMC with DCMI power")
     return float(watts[1])

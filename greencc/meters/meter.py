@@ -3,11 +3,11 @@
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from typing import BinaryIO, Literal, Protocol, runtime_checkable
+from typing import BinaryIO, Protocol, runtime_checkable
 
 import numpy as np
 
-from greencc.errors import GreenccError
+from greencc.base.errors import GreenccError
 
 SECOND_NS = 1_000_000_000
 NO_SPACE = "no space for the meter's readings; set TMPDIR to a larger disk"
@@ -52,12 +52,6 @@ class LoggedMeter(Protocol):
     """A meter of one channel that was already logging before the run."""
 
     def recent_watts(self) -> float: ...
-
-
-class MeterUnavailable(GreenccError):
-    def __init__(self, state: Literal["absent", "denied", "broken"], cause: str, remedy: str):
-        super().__init__(f"{cause}; {remedy}")
-        self.state, self.cause, self.remedy = state, cause, remedy
 
 
 def write_rows(spool: BinaryIO, rows: np.ndarray | Sequence[int]) -> None:

@@ -5,7 +5,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
-from greencc.meters.meter import Channel, Meter, MeterUnavailable
+from greencc.base.errors import Absent, Broken, Denied
+from greencc.meters.meter import Channel, Meter
 from greencc.meters.sensors import Sensor, SensorMeter
 
 _LIBRARY = "libnvidia-ml.so.1"
@@ -16,9 +17,7 @@ def open_nvml(sysfs: str) -> Meter:
     try:
         ctypes.CDLL(_LIBRARY)  # far quicker to fail than importing the bindings
     except OSError as error:
-        raise MeterUnavailable(
-            "absent", f"no {_LIBRARY}", "it comes with the driver of an NVIDIA GPU"
-        ) from error
+        raise Absent(f"no {_LIBRARY}", "it comes with the driver of an NVIDIA GPU") from error
     import pynvml
 
     try:
@@ -27,11 +26,9 @@ def open_nvml(sysfs: str) -> Meter:
     except pynvml.NVMLError as error:
         cause = f"NVML does not start (error {error.value})"
         if error.value == pynvml.NVML_ERROR_NO_PERMISSION:
-            raise MeterUnavailable("denied", cause, "get access to /dev/nvidia*") from error
+            raise Denied(cause, "get access to /dev/nvidia*") from error
         absent = error.value == pynvml.NVML_ERROR_DRIVER_NOT_LOADED
-        raise MeterUnavailable(
-            "absent" if absent else "broken", cause, "see what `nvidia-smi` says"
-        ) from error
+        raise (Absent if absent else Broken)(cause, "see what `nvidia-smi` says") from error
 
     def ask(query: Callable[[object], int], index: int) -> float | None:
         """NVML answers in millijoules and milliwatts."""
@@ -49,7 +46,5 @@ def open_nvml(sysfs: str) -> Meter:
         )
         sensors += [sensor for sensor in offered if sensor.read() is not None][:1]
     if not sensors:
-        raise MeterUnavailable(
-            "absent", f"none of {count} NVIDIA GPU(s) reports power", "see `nvidia-smi -q -d POWER`"
-        )
+        raise Absent(f"none of {count} NVIDIA GPU(s) reports power", "see `nvidia-smi -q -d POWER`")
     return SensorMeter("nvml", _LIBRARY, sensors, _PERIOD_NS)

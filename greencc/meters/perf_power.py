@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+from greencc.base.errors import Absent, Broken, Denied
 from greencc.core.counting import Event
-from greencc.meters.counters import Counter, CounterMeter
-from greencc.meters.meter import Channel, Meter, MeterUnavailable
+from greencc.meters.meter import Channel, Meter
 from greencc.meters.pmu import listed_event, pmu_folder
+from greencc.meters.registers import Register, RegisterMeter
 from greencc.meters.sysfs import cpu_list, cpu_place, text
 from greencc.models.microarchitecture import detect_cpu
 
@@ -18,28 +19,26 @@ _DOMAINS = {"pkg": "package", "cores": "cores", "gpu": "uncore", "ram": "dram", 
 def open_perf_power(sysfs: str, amd: bool | None = None) -> Meter:
     folder = pmu_folder(sysfs, "power")
     if not (folder / "events" / "energy-pkg").exists():
-        raise MeterUnavailable(
-            "absent",
+        raise Absent(
             f"no package energy event in {folder}",
             "on a physical Intel or AMD machine, run `sudo modprobe rapl`",
         )
     try:
-        counters = list(_counters(sysfs, folder, detect_cpu().zen if amd is None else amd))
+        registers = list(_counters(sysfs, folder, detect_cpu().zen if amd is None else amd))
     except PermissionError as error:
-        raise MeterUnavailable(
-            "denied",
+        raise Denied(
             "perf's power events are refused to this user",
             "run `sudo sysctl kernel.perf_event_paranoid=0`, "
             "and in a container add `--cap-add PERFMON`",
         ) from error
     except (OSError, ValueError, OverflowError) as error:
-        raise MeterUnavailable(
-            "broken", f"the events in {folder} do not open ({error})", "use --meter powercap"
+        raise Broken(
+            f"the events in {folder} do not open ({error})", "use --meter powercap"
         ) from error
-    return CounterMeter("perf", folder, counters)
+    return RegisterMeter("perf", folder, registers)
 
 
-def _counters(sysfs: str, folder: Path, amd: bool) -> Iterator[Counter]:
+def _counters(sysfs: str, folder: Path, amd: bool) -> Iterator[Register]:
     seen = set()
     for cpu in cpu_list(text(folder / "cpumask")) or [0]:
         for suffix, domain in _DOMAINS.items():
@@ -54,4 +53,4 @@ def _counters(sysfs: str, folder: Path, amd: bool) -> Iterator[Counter]:
                 if not 0 < joules_per_unit < 1:
                     raise ValueError(f"{name} has the scale {joules_per_unit}")
                 event = Event(*listed_event(folder, name), pid=-1, cpu=cpu)
-                yield Counter(channel, f"perf's {name} on CPU {cpu}", event, joules_per_unit * 1e6)
+                yield Register(channel, f"perf's {name} on CPU {cpu}", event, joules_per_unit * 1e6)

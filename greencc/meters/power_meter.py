@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 
-from greencc.errors import GreenccError
+from greencc.base.errors import BadUsage, GreenccError
 from greencc.meters.choice import require_meter
 from greencc.meters.meter import SECOND_NS, Channel, Meter, Reader
 
@@ -102,9 +102,9 @@ class PowerMeter:
         ]
         if not columns:
             offered = ", ".join(dict.fromkeys(f"({c.socket}, {c.domain!r})" for c in self.channels))
-            raise GreenccError(
-                f"the {self.name} meter has no socket and domain ({socket}, {domain!r}); "
-                f"ask for one of {offered}"
+            raise BadUsage(
+                f"the {self.name} meter has no socket and domain ({socket}, {domain!r})",
+                f"ask for one of {offered}",
             )
         return columns
 
@@ -124,7 +124,7 @@ class _History:
     def now(self) -> _Reading:
         with self._lock:
             if self._stop.is_set():
-                raise GreenccError("this PowerMeter is closed; make a new one")
+                raise BadUsage("this PowerMeter is closed", "make a new one")
             microjoules = self._read()
             return _Reading(time.monotonic(), microjoules)
 

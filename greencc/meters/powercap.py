@@ -5,8 +5,9 @@ import shlex
 from collections.abc import Iterator
 from pathlib import Path
 
-from greencc.meters.counters import Counter, CounterMeter
-from greencc.meters.meter import Channel, MeterUnavailable
+from greencc.base.errors import Absent, Unavailable
+from greencc.meters.meter import Channel
+from greencc.meters.registers import Register, RegisterMeter
 from greencc.meters.sysfs import number, require_access, text
 from greencc.models.microarchitecture import detect_cpu
 
@@ -14,7 +15,7 @@ _PACKAGE = re.compile(r"package-(\d{1,4})(?:-die-(\d{1,4}))?")
 _INSIDE = {"core": "cores", "uncore": "uncore", "dram": "dram"}
 
 
-class Powercap(CounterMeter):
+class Powercap(RegisterMeter):
     def __init__(self, sysfs: str, amd: bool | None = None) -> None:
         folder = Path(sysfs, "class", "powercap")
         zones = list(_zones(folder, amd))
@@ -25,7 +26,7 @@ class Powercap(CounterMeter):
         super().__init__("powercap", folder, zones)
 
 
-def _zones(folder: Path, amd: bool | None) -> Iterator[Counter]:
+def _zones(folder: Path, amd: bool | None) -> Iterator[Register]:
     # The folder is flat, and `intel-rapl-mmio` only repeats the package.
     for zone in sorted(folder.glob("intel-rapl:*")):
         amd = detect_cpu().zen if amd is None else amd
@@ -45,19 +46,17 @@ def _zones(folder: Path, amd: bool | None) -> Iterator[Counter]:
             domain = _INSIDE[name] if nested else "package"
             channel = Channel(domain, int(package[1]), in_total=domain in ("package", "dram"))
         path = zone / "energy_uj"
-        yield Counter(channel, str(path), path, wraps_at=number(zone / "max_energy_range_uj") or 0)
+        yield Register(channel, str(path), path, wraps_at=number(zone / "max_energy_range_uj") or 0)
 
 
-def _absence(folder: Path) -> MeterUnavailable:
+def _absence(folder: Path) -> Unavailable:
     if any(not link.exists() for link in folder.glob("intel-rapl:*")):
-        return MeterUnavailable(
-            "absent",
+        return Absent(
             f"the links in {folder} lead nowhere, as in most containers",
             "mount the host's /sys (docker run -v /sys:/host/sys:ro) "
             "and set GREENCC_SYSFS=/host/sys",
         )
-    return MeterUnavailable(
-        "absent",
+    return Absent(
         f"no RAPL package in {folder}",
         "on a physical Intel or AMD machine, run `sudo modprobe intel_rapl_msr`; "
         "virtual machines have none",

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import BinaryIO
 
-from greencc.errors import GreenccError
+from greencc.base.errors import GreenccError
 from greencc.meters.meter import SECOND_NS, Channel, Reader, warn_if_brief, write_rows
 
 

@@ -6,7 +6,7 @@ import shlex
 from collections.abc import Iterable
 from pathlib import Path
 
-from greencc.meters.meter import MeterUnavailable
+from greencc.base.errors import Denied
 
 _LONGEST_TEXT = 1 << 16  # sysfs gives at most a page
 
@@ -51,6 +51,4 @@ def require_access(paths: Iterable[Path], pattern: str | None = None) -> None:
     denied = [path for path in paths if path.exists() and not os.access(path, os.R_OK)]
     if denied:
         files = pattern or shlex.join(map(str, denied))
-        raise MeterUnavailable(
-            "denied", f"only root may read {denied[0]}", f"run `sudo chmod a+r {files}`"
-        )
+        raise Denied(f"only root may read {denied[0]}", f"run `sudo chmod a+r {files}`")

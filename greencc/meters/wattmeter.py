@@ -8,12 +8,12 @@ from typing import BinaryIO
 
 import numpy as np
 
-from greencc import limits
-from greencc.errors import GreenccError
+from greencc.base import limits
+from greencc.base.errors import BadInput, GreenccError
+from greencc.base.reading import UTF16_MARKS
+from greencc.base.spreadsheet import as_text, read_text
 from greencc.meters.meter import SECOND_NS, Channel, Reader, warn_if_brief, write_rows
-from greencc.meters.spreadsheet import as_text, read_text
 from greencc.meters.wattmeter_csv import read_energy_csv
-from greencc.reading import UTF16_MARKS
 
 _STALEST_SECONDS = 600
 _GRACE_SECONDS = 2
@@ -30,7 +30,7 @@ class Wattmeter:
     def __init__(self, path: str) -> None:
         self._path = path
         if os.path.exists(path) and not os.path.isfile(path):
-            raise GreenccError(f"{path} is not a regular file; have the logger write to one")
+            raise BadInput(f"{path} is not a regular file", "have the logger write to one")
         self._recent_from = (os.path.getsize(path) if os.path.exists(path) else 0) - _RECENT_BYTES
         self.identity = f"{os.uname().nodename} {os.path.abspath(path)}"
         times, _ = self._read([])
@@ -90,7 +90,7 @@ class Wattmeter:
         warnings += [*faults, *self._gaps(times, start, end)]
 
     def reading(self, warnings: list[str]) -> AbstractContextManager[Reader]:
-        raise GreenccError("a wattmeter's log is read after a run, not live; name another meter")
+        raise BadInput("a wattmeter's log is read after a run, not live", "name another meter")
 
     def _gaps(self, times: np.ndarray, start: float, end: float) -> Iterator[str]:
         if times[-1] < end:
@@ -104,9 +104,9 @@ class Wattmeter:
 
     def _not_now(self, times: np.ndarray) -> GreenccError:
         first, last = (times[[0, -1]] - time.time()).tolist()
-        return GreenccError(
-            f"the readings in {self._path} run from {first:+.0f} s to {last:+.0f} s from now; "
-            "keep the logger writing it, flushed, with wall-clock times in this time zone"
+        return BadInput(
+            f"the readings in {self._path} run from {first:+.0f} s to {last:+.0f} s from now",
+            "keep the logger writing it, flushed, with wall-clock times in this time zone",
         )
 
 

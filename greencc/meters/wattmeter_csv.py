@@ -4,10 +4,10 @@ import os
 
 import numpy as np
 
-from greencc import limits
-from greencc.errors import GreenccError
-from greencc.meters.spreadsheet import Sheet, read_sheet, words
-from greencc.meters.timestamps import read_times, time_columns
+from greencc.base import limits
+from greencc.base.errors import BadInput
+from greencc.base.spreadsheet import Sheet, read_sheet, words
+from greencc.base.timestamps import read_times, time_columns
 
 WATTS = {"w": 1, "watt": 1, "watts": 1, "kw": 1e3, "mw": 1e-3, "uw": 1e-6}
 WATTS |= {"kilowatts": 1e3, "milliwatts": 1e-3, "microwatts": 1e-6, "power": 1, "leistung": 1}
@@ -52,7 +52,7 @@ def read_energy_csv(
     column, *rivals = columns_in(sheet.headings, units)
     if rivals:
         names = " and ".join(repr(sheet.headings[index]) for index in (column, *rivals))
-        raise GreenccError(f"{path} has several readings a row, {names}; keep one of them")
+        raise BadInput(f"{path} has several readings a row, {names}", "keep one of them")
     times, values = read_times(sheet), read_column(sheet, column, units)
     if (distant := abs(times) > limits.SECONDS).any():
         problem = f"the time is over the limit of {limits.SECONDS:.0e} s"
@@ -66,7 +66,7 @@ def read_energy_csv(
     times, stamp = np.unique(times[kept], return_inverse=True)
     values = np.bincount(stamp, values[kept]) / np.bincount(stamp)
     if len(times) < 2:
-        raise GreenccError(f"{path} has fewer than two timed readings; let the meter log more")
+        raise BadInput(f"{path} has fewer than two timed readings", "let the meter log more")
     steps = np.diff(times) * (values[1:] + values[:-1]) / 2 if units is WATTS else np.diff(values)
     if resets := int((steps < 0).sum()):
         if warnings is None or resets > max(len(steps) // 20, 1):
@@ -79,9 +79,9 @@ def read_energy_csv(
         )
     joules = np.concatenate([[0], steps.clip(0).cumsum()])
     if joules[-1] > limits.JOULES:
-        raise GreenccError(
-            f"{path} adds up to more than the limit of {limits.JOULES:.0e} J; name the units in "
-            "its headings, as in `power (mW)`"
+        raise BadInput(
+            f"{path} adds up to more than the limit of {limits.JOULES:.0e} J",
+            "name the units in its headings, as in `power (mW)`",
         )
     return times, joules
 

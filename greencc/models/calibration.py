@@ -6,11 +6,11 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from greencc.documents import checked, read_stored
-from greencc.files import replacing
+from greencc.base.documents import checked, read_stored
+from greencc.base.files import replacing
+from greencc.base.paths import config_dir
 from greencc.models.events import EventModel, is_amount
 from greencc.models.microarchitecture import Cpu, detect_cpu
-from greencc.paths import config_dir
 
 FORMAT = 1
 

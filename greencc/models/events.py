@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from greencc.documents import checked, conforms, read_stored
+from greencc.base.documents import checked, conforms, read_stored
 
 FORMAT = 1
 DEFAULT = "haswell"

@@ -8,7 +8,7 @@ from itertools import groupby
 from operator import attrgetter, itemgetter
 from typing import Any
 
-from greencc.errors import GreenccError
+from greencc.base.errors import BadUsage
 from greencc.profile.model import Domain, Profile, Run
 from greencc.profile.store import TABLES
 
@@ -127,7 +127,7 @@ def in_domain(profile: Profile, name: str) -> Profile:
             f"{name} energy is never given to code" if measured else f"there is no {name} domain"
         )
         remedy = f"choose from {', '.join(known)}" if known else "a modelled total has none"
-        raise GreenccError(f"{cause} in this profile; {remedy}")
+        raise BadUsage(f"{cause} in this profile", remedy)
     runs = [_run_in_domain(run, name) for run in profile.runs]
     totals = runs[0].totals
     idle = profile.idle and profile.idle | {"watts": totals.idle_joules / totals.wall_seconds}

@@ -6,8 +6,8 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from greencc.errors import GreenccError
-from greencc.paths import cache_dir
+from greencc.base.errors import BadInput, GreenccError, NotStored
+from greencc.base.paths import cache_dir
 from greencc.profile.model import Profile
 from greencc.profile.store import write_profile
 
@@ -21,7 +21,7 @@ def new_path(program: str) -> Path:
             FOLDER.mkdir(exist_ok=True)
             (FOLDER / ".gitignore").write_text("*\n")
     except OSError as error:
-        raise GreenccError(f"cannot create {FOLDER}: {error.strerror}; use -o FILE") from error
+        raise NotStored(f"cannot create {FOLDER}: {error.strerror}", "use -o FILE") from error
     name = re.sub(r"[^\w.+-]", "_", os.path.basename(program))[:40]
     return FOLDER / f"{name}-{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(3).hex()}.greencc"
 
@@ -64,6 +64,4 @@ def newest_first(folder: Path = FOLDER) -> list[Path]:
 def newest() -> Path:
     for path in newest_first():
         return path
-    raise GreenccError(
-        f"there is no profile in {FOLDER}/; name one, or `greencc run PROGRAM` first"
-    )
+    raise BadInput(f"there is no profile in {FOLDER}/", "name one, or `greencc run PROGRAM` first")

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from greencc.documents import checked, conforms
+from greencc.base.documents import checked, conforms
 from greencc.profile.model import Profile, Run
 
 # SQLite's header has counters that may hold any value, and that rise when it edits the file. They

@@ -10,9 +10,9 @@ from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
-from greencc import __version__
-from greencc.errors import GreenccError
-from greencc.files import replacing
+from greencc.base.errors import BadInput, NotStored
+from greencc.base.files import replacing
+from greencc.base.release import VERSION
 from greencc.profile import integrity, model
 
 APPLICATION_ID = 0x47524343  # "GRCC"
@@ -35,7 +35,7 @@ _HEADER = [field.name for field in fields(model.Profile) if field.name != "runs"
 
 
 def write_profile(profile: model.Profile, path: Path) -> None:
-    header = {name: getattr(profile, name) for name in _HEADER} | {"written_by": __version__}
+    header = {name: getattr(profile, name) for name in _HEADER} | {"written_by": VERSION}
     try:
         with replacing(path) as temporary, closing(_create(temporary)) as database:
             database.executescript(
@@ -52,8 +52,8 @@ def write_profile(profile: model.Profile, path: Path) -> None:
             database.commit()
             integrity.seal(temporary)
     except sqlite3.Error as error:
-        raise GreenccError(
-            f"cannot write {path}: {error}; free some space, or name another file"
+        raise NotStored(
+            f"cannot write {path}: {error}", "free some space, or name another file"
         ) from error
 
 
@@ -77,15 +77,15 @@ def _write_table(
 def read_profile(path: Path, tables: Collection[str] = TABLES) -> model.Profile:
     """The profile, with only the named tables filled in."""
     if not path.is_file():
-        raise GreenccError(f"there is no profile {path}; `greencc run -o {path} PROGRAM` makes one")
+        raise BadInput(f"there is no profile {path}", f"`greencc run -o {path} PROGRAM` makes one")
     try:
         uri = path.absolute().as_uri() + "?mode=ro&immutable=1"
         with closing(sqlite3.connect(uri, uri=True)) as database:
             database.text_factory = cache(bytes.decode)  # rows repeat a few paths and texts
             return _read(database, path, tables)
     except (sqlite3.Error, ValueError, KeyError, IndexError, TypeError, RecursionError) as error:
-        raise GreenccError(
-            f"{path} is damaged or is not a profile ({error}); record it again with `greencc run`"
+        raise BadInput(
+            f"{path} is damaged or is not a profile ({error})", "record it again with `greencc run`"
         ) from error
 
 
@@ -96,8 +96,8 @@ def _read(database: sqlite3.Connection, path: Path, tables: Collection[str]) -> 
     if pragma("application_id") != APPLICATION_ID:
         raise ValueError("it lacks greencc's mark")
     if (version := pragma("user_version")) > FORMAT:
-        raise GreenccError(
-            f"{path} has format {version}, and this greencc reads up to {FORMAT}; upgrade greencc"
+        raise BadInput(
+            f"{path} has format {version}, and this greencc reads up to {FORMAT}", "upgrade greencc"
         )
     if pragma("page_count") * pragma("page_size") > path.stat().st_size:
         raise ValueError("it is cut short")

@@ -5,15 +5,15 @@ from contextlib import ExitStack
 
 import numpy as np
 
-from greencc.cleanup import scratch_file, scratch_folder
-from greencc.errors import GreenccError
-from greencc.pt.samples import merge_slices
-from greencc.record.program import inherited_environment
+from greencc.base.cleanup import scratch_file, scratch_folder
+from greencc.base.errors import BadUsage, Failed, GreenccError, Unavailable
+from greencc.base.processes import inherited_environment
 from greencc.record.recording import Recording, reading_type
 from greencc.record.request import Request
-from greencc.tracers import pt, valgrind
+from greencc.record.slices import merge_slices
+from greencc.tracers import valgrind
+from greencc.tracers.pt import session as pt
 from greencc.tracers.timers import LIBRARY
-from greencc.tracers.tools import TracerUnavailable
 
 
 class ExactTracers:
@@ -27,10 +27,10 @@ class ExactTracers:
         elif request.tracer in ("auto", pt.NAME):
             try:
                 self._perf = pt.find_pt()
-            except TracerUnavailable as problem:
+            except Unavailable as problem:
                 if request.tracer == pt.NAME:
                     raise
-                if problem.state != "absent":
+                if problem.code != "absent":
                     warnings.append(_only_sampled(problem))
 
     def start(self, files: ExitStack, tracing: ExitStack) -> None:
@@ -65,11 +65,11 @@ def _only_sampled(problem: GreenccError) -> str:
 
 def _count_again(rerun: valgrind.Rerun, recording: Recording) -> None:
     if recording.interrupted or recording.partial:
-        raise GreenccError("valgrind counts whole runs only; record the program from start to end")
+        raise BadUsage("valgrind counts whole runs only", "record the program from start to end")
     loaded = [file.path for file in recording.files if os.path.isfile(file.path)]
     loaded = [path for path in loaded if path != str(LIBRARY)]
     recording.instruction_counts = rerun.count(
-        inherited_environment(), loaded, recording.outcome.exit_code, recording.warnings
+        inherited_environment(), loaded, recording.ending.exit_code, recording.warnings
     )
     recording.tracer, recording.counts_libraries = valgrind.NAME, True
 
@@ -77,7 +77,7 @@ def _count_again(rerun: valgrind.Rerun, recording: Recording) -> None:
 def _decode(session: pt.Session, recording: Recording, files: ExitStack) -> None:
     if session.failure:
         raise session.failure
-    ticks_ns = recording.marks["time_ns"]
+    ticks_ns = recording.checkpoints["time_ns"]
     if readings := recording.readings:
         readings.spool.seek(0)
         rows = np.frombuffer(readings.spool.read(), reading_type(readings.channels))
@@ -85,6 +85,6 @@ def _decode(session: pt.Session, recording: Recording, files: ExitStack) -> None
     counts, merged = (files.enter_context(scratch_file()) for _ in range(2))
     trace = session.decode(counts, ticks_ns, from_exec=not recording.attached)
     if not len(trace.slices):
-        raise GreenccError("Intel PT recorded none of the program; set-user-ID ones are not traced")
+        raise Failed("Intel PT recorded none of the program", "set-user-ID ones are not traced")
     merge_slices(recording.samples, trace.slices, merged)
     recording.samples, recording.trace, recording.tracer = merged, trace, pt.NAME

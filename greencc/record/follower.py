@@ -9,15 +9,15 @@ from typing import BinaryIO
 
 import numpy as np
 
+from greencc.base.errors import NotStored
+from greencc.base.processes import cpu_seconds
 from greencc.core.events import Decoder
-from greencc.errors import GreenccError
 from greencc.meters.event_energy import EventEnergy
 from greencc.record.held import HeldFiles
 from greencc.record.load import busy_ns_by_socket
 from greencc.record.program import Target
-from greencc.record.recording import Outcome, Spool, mark_type
+from greencc.record.recording import Ending, Spool, checkpoint_type
 from greencc.record.request import Request
-from greencc.record.tasks import cpu_seconds
 from greencc.tracers.counters import Counters
 from greencc.tracers.marks import Marks
 from greencc.tracers.perf_events import CpuClock
@@ -46,7 +46,7 @@ class Sources:
     counters: Counters | None = None
     marks: Marks | None = None
     events: EventEnergy | None = None
-    on_mark: Callable[[int], None] | None = None
+    on_checkpoint: Callable[[int], None] | None = None
     """Reads a meter that is not polled, given the time."""
 
 
@@ -59,8 +59,8 @@ class Follower:
         self._window_ns = _UNTRACED_WINDOW_NS if request.tracer == "none" else _WINDOW_NS
         with_stacks = sources.sampler and request.stacks
         self._longest_wait_ns = _STACKS_WAIT_NS if with_stacks else self._window_ns
-        self._marks = array("q")
-        self._marked_ns = self._collected_ns = self._files_held = 0
+        self._checkpoints = array("q")
+        self._checkpoint_ns = self._collected_ns = self._files_held = 0
         self._measuring = not request.delay_seconds
         self._switch: bool | None = None
         self._cpu_seconds = np.zeros(2)
@@ -73,29 +73,29 @@ class Follower:
             self._cpu_seconds -= cpu_seconds(request.pid)
         sources.decoder.regions.switch(self._measuring, 0)
         self.started_at = time.time()
-        self._mark()
+        self._checkpoint()
 
     def restart(self) -> None:
         """Leave out the time so far, in which a tracer was being attached."""
-        del self._marks[:]
+        del self._checkpoints[:]
         self.started_at = time.time()
-        self._mark()
+        self._checkpoint()
 
     @property
-    def marks(self) -> np.ndarray:
-        return np.frombuffer(self._marks, mark_type(self._socket_count))
+    def checkpoints(self) -> np.ndarray:
+        return np.frombuffer(self._checkpoints, checkpoint_type(self._socket_count))
 
-    def follow(self, target: Target) -> Outcome:
+    def follow(self, target: Target) -> Ending:
         """Until the program ends, or the window does."""
         request, marks = self._request, self._sources.marks
-        opens_ns = self._marked_ns + round(request.delay_seconds * 1e9)
+        opens_ns = self._checkpoint_ns + round(request.delay_seconds * 1e9)
         duration = request.duration_seconds
         closes_ns = _NEVER if duration is None else opens_ns + round(duration * 1e9)
         failure = None
         while True:
             now = time.monotonic_ns()
             due_ns = min(
-                self._marked_ns + self._window_ns, opens_ns if now < opens_ns else closes_ns
+                self._checkpoint_ns + self._window_ns, opens_ns if now < opens_ns else closes_ns
             )
             ended = target.wait(max(min(due_ns - now, self._longest_wait_ns), 0) / 1e9)
             now = time.monotonic_ns()
@@ -108,13 +108,13 @@ class Follower:
                     self._switch = switch
                     self._set_measuring(target, switch and now >= opens_ns)
                 self._set_measuring(target, self._switch is not False and now >= opens_ns)
-                if now >= self._marked_ns + self._window_ns:
-                    self._mark()
+                if now >= self._checkpoint_ns + self._window_ns:
+                    self._checkpoint()
                     self.out_of_room = self._measuring and _is_nearly_full(self._sources.samples)
                 self._gather(_SETTLING_NS)
             except OSError as error:
-                failure, self._marked_ns = error, now  # the program is left to finish its work
-        self.partial |= target.outcome is None
+                failure, self._checkpoint_ns = error, now  # the program is left to finish its work
+        self.partial |= target.ending is None
         try:
             self._finish(target)
             self._sources.samples.flush()
@@ -122,17 +122,17 @@ class Follower:
         except OSError as error:
             failure = failure or error
         if failure:
-            raise GreenccError(
-                f"cannot keep the samples: {failure.strerror}; set TMPDIR to a larger disk"
+            raise NotStored(
+                f"cannot keep the samples: {failure.strerror}", "set TMPDIR to a larger disk"
             )
         user, system = self._cpu_seconds.tolist()
         system = min(max(system, 0), max(user + system, 0))  # the two are divided by coarse ticks
         total = max(float(self._cpu_seconds.sum()), 0)
-        return Outcome(target.outcome.exit_code if target.outcome else None, total - system, system)
+        return Ending(target.ending.exit_code if target.ending else None, total - system, system)
 
     def _finish(self, target: Target) -> None:
         if not self._measuring:
-            self._mark()
+            self._checkpoint()
         self._set_measuring(target, False, last=True)
 
     def _set_measuring(self, target: Target, measuring: bool, last: bool = False) -> None:
@@ -141,7 +141,7 @@ class Follower:
             return
         self.partial |= not last
         if not measuring:
-            self._mark(measuring)
+            self._checkpoint(measuring)
         used = target.cpu_seconds()
         self._cpu_seconds += np.negative(used) if measuring else used
         if counters := self._sources.counters:
@@ -150,7 +150,7 @@ class Follower:
         self._measuring = measuring
         self._sources.decoder.regions.switch(measuring, time.monotonic_ns())
         if measuring:
-            self._mark()
+            self._checkpoint()
 
     def _discard(self, target: Target) -> None:
         self._set_measuring(target, False)
@@ -158,17 +158,17 @@ class Follower:
         self._sources.decoder.regions.clear()
         if counters := self._sources.counters:
             counters.totals.clear()
-        self.marks["measuring"] = 0
+        self.checkpoints["measuring"] = 0
 
-    def _mark(self, measuring: bool | None = None) -> None:
+    def _checkpoint(self, measuring: bool | None = None) -> None:
         clock = self._sources.sampler or self._sources.clock
-        self._marked_ns = time.monotonic_ns()
-        if self._sources.on_mark:
-            self._sources.on_mark(self._marked_ns)
+        self._checkpoint_ns = time.monotonic_ns()
+        if self._sources.on_checkpoint:
+            self._sources.on_checkpoint(self._checkpoint_ns)
         busy = busy_ns_by_socket(self._sockets)
-        self._marks.extend(
+        self._checkpoints.extend(
             [
-                self._marked_ns,
+                self._checkpoint_ns,
                 self._measuring if measuring is None else measuring,
                 (clock and clock.cpu_ns()) or 0,
                 *(busy.get(socket, 0) for socket in range(self._socket_count)),

@@ -5,7 +5,7 @@ import time
 from contextlib import suppress
 from dataclasses import dataclass
 
-from greencc.errors import GreenccError
+from greencc.base.errors import GreenccError
 from greencc.tracers.counters import MappedFile
 
 DELETED = " (deleted)"  # what the kernel adds to the path of a mapped file that is gone

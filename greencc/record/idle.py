@@ -8,12 +8,12 @@ from pathlib import Path
 
 import numpy as np
 
-from greencc.cleanup import scratch_file
-from greencc.errors import GreenccError
-from greencc.files import write_cache
+from greencc.base.cleanup import scratch_file
+from greencc.base.errors import Broken, GreenccError
+from greencc.base.files import write_cache
+from greencc.base.paths import cache_dir
 from greencc.meters.meter import SECOND_NS, LoggedMeter, Meter, read_rows
 from greencc.models.calibration import find_calibration
-from greencc.paths import cache_dir
 from greencc.record.load import busy_ns
 from greencc.record.recording import Idle
 
@@ -69,7 +69,7 @@ def measure_idle(meter: Meter, seconds: float) -> tuple[list[float], float]:
             busy_cpus = (busy_ns() - before_ns) / (time.monotonic_ns() - start_ns)
         rows = read_rows(spool, meter)[1:]  # the first row is not at an update of the meter
     if len(rows) < 2:
-        raise GreenccError(f"the {meter.name} meter has stopped advancing; use --meter model")
+        raise Broken(f"the {meter.name} meter has stopped advancing", "use --meter model")
     elapsed_ns, *energy_uj = (rows[-1] - rows[0]).tolist()
     return [uj * 1e3 / elapsed_ns for uj in energy_uj], max(busy_cpus, 0)
 

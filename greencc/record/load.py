@@ -1,11 +1,10 @@
 """How busy the machine is."""
 
-import os
 import time
 from collections import defaultdict
 from collections.abc import Mapping
 
-TICK_NS = 1_000_000_000 // os.sysconf("SC_CLK_TCK")
+from greencc.base.processes import TICK_NS
 
 
 def busy_ns() -> int:

@@ -4,9 +4,9 @@ import os
 from pathlib import Path
 from typing import Any
 
+from greencc.base.paths import sysfs_root
 from greencc.meters.sysfs import text
 from greencc.models.microarchitecture import detect_cpu
-from greencc.paths import sysfs_root
 from greencc.record.topology import read_topology
 
 _JOB_VARIABLES = ("SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID", "FLUX_JOB_ID", "PMIX_NAMESPACE")

@@ -7,32 +7,20 @@ import signal
 import subprocess
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from pathlib import Path
 from typing import Protocol
 
-from greencc.cleanup import killed_with_us
-from greencc.errors import GreenccError
-from greencc.record.recording import Outcome
+from greencc.base.cleanup import killed_with_us
+from greencc.base.errors import Absent, Failed
+from greencc.base.processes import cpu_seconds, process_file, status_fields
+from greencc.record.recording import Ending
 from greencc.record.request import Request
 from greencc.record.signals import FORWARDED, INTERRUPTS, Signals
-from greencc.record.tasks import cpu_seconds, process_file, status_fields
 
 _QUERY_PERSONALITY, _NO_RANDOM_ADDRESSES = -1, 0x40000
 
 
-def inherited_environment() -> dict[str, str]:
-    """The environment that greencc was given. Python adds LC_CTYPE to its own in the C locale."""
-    environment = dict(os.environ)
-    try:
-        if b"\0LC_CTYPE=" not in b"\0" + Path("/proc/self/environ").read_bytes():
-            environment.pop("LC_CTYPE", None)
-    except OSError:
-        pass
-    return environment
-
-
 class Target(Protocol):
-    outcome: Outcome | None
+    ending: Ending | None
 
     def wait(self, seconds: float) -> bool:
         """Until a signal comes or the time is up. True once there is no more to record."""
@@ -45,12 +33,12 @@ class Attached:
     """A process that was already running. Signals end the recording and are not passed on."""
 
     def __init__(self, pid: int, signals: Signals) -> None:
-        self.outcome: Outcome | None = None
+        self.ending: Ending | None = None
         self._pid, self._signals = pid, signals
         try:
             words = process_file(pid, "cmdline").removesuffix(b"\0").split(b"\0")
         except OSError as error:
-            raise GreenccError(f"there is no process {pid}; look up its id with ps") from error
+            raise Absent(f"there is no process {pid}", "look up its id with ps") from error
         self.command = [os.fsdecode(word) for word in words]
 
     def wait(self, seconds: float) -> bool:
@@ -76,7 +64,7 @@ class Program:
         before_exec: Callable[[], None] | None = None,
     ) -> None:
         self._signals = signals
-        self.outcome: Outcome | None = None
+        self.ending: Ending | None = None
         self._early: list[int] = []
         if request.cpus:
             environment = _openmp_placement(request.cpus) | environment
@@ -102,7 +90,7 @@ class Program:
         self._guard.enter_context(killed_with_us(self._address))
 
     def close(self) -> None:
-        if self.outcome is None or (self._signals.interrupted and self._address < 0):
+        if self.ending is None or (self._signals.interrupted and self._address < 0):
             self._send(signal.SIGKILL)
             self._process.wait()
         self._guard.close()
@@ -126,22 +114,22 @@ class Program:
                     self._send(sent.si_signo)
             else:
                 self._has_ended()
-        return self.outcome is not None
+        return self.ending is not None
 
     def cpu_seconds(self) -> tuple[float, float]:
-        if self.outcome:
-            return self.outcome.user_seconds, self.outcome.system_seconds
+        if self.ending:
+            return self.ending.user_seconds, self.ending.system_seconds
         return cpu_seconds(self._process.pid)
 
     def _has_ended(self) -> bool:
-        if self.outcome is None:
+        if self.ending is None:
             pid, status, usage = os.wait4(self._process.pid, os.WNOHANG)
             if pid:
                 code = self._process.returncode = os.waitstatus_to_exitcode(status)
-                self.outcome = Outcome(
+                self.ending = Ending(
                     code if code >= 0 else 128 - code, usage.ru_utime, usage.ru_stime
                 )
-        return self.outcome is not None
+        return self.ending is not None
 
 
 @contextmanager
@@ -189,11 +177,11 @@ def _start(
             return _start(["/bin/sh", *command], environment, silent, before_exec)
         if error.errno != errno.ENOENT:
             remedy = "name a program for this machine that has execute permission"
-            raise GreenccError(f"cannot run {name}: {error.strerror}; {remedy}", 126) from error
+            raise Failed(f"cannot run {name}: {error.strerror}", remedy, 126) from error
         remedy = "check the name and PATH"
         if os.path.isfile(name):
             remedy = "its interpreter is missing" if "/" in name else f"write it as ./{name}"
-        raise GreenccError(f"cannot run {name}: not found; {remedy}", 127) from error
+        raise Failed(f"cannot run {name}: not found", remedy, 127) from error
 
 
 def _is_text(path: str) -> bool:

@@ -13,14 +13,15 @@ from typing import BinaryIO
 
 import numpy as np
 
+from greencc.base.cleanup import scratch_file, scratch_folder
+from greencc.base.errors import BadUsage, Failed, GreenccError
+from greencc.base.processes import inherited_environment
 from greencc.binary.unwind import Rule
-from greencc.cleanup import scratch_file, scratch_folder
 from greencc.core.events import Decoder
-from greencc.errors import GreenccError
 from greencc.meters.choice import choose_meter
-from greencc.meters.counters import RAPL_PERIOD_NS
 from greencc.meters.event_energy import open_event_energy
 from greencc.meters.meter import Meter, write_rows
+from greencc.meters.registers import RAPL_PERIOD_NS
 from greencc.record.exact import ExactTracers
 from greencc.record.follower import Follower, Sources
 from greencc.record.held import HeldFiles
@@ -28,7 +29,7 @@ from greencc.record.idle import idle_power
 from greencc.record.losses import describe_losses
 from greencc.record.machine import describe_machine
 from greencc.record.packed import PackedRows
-from greencc.record.program import Attached, Program, Target, inherited_environment
+from greencc.record.program import Attached, Program, Target
 from greencc.record.recording import SAMPLE, Idle, Readings, Recording, ThreadEnergy
 from greencc.record.request import Request
 from greencc.record.signals import signals_held
@@ -55,7 +56,7 @@ def record(request: Request) -> Iterator[Recording]:
     measured = bool(meter and any(channel.in_total for channel in meter.channels))
     if request.require_measured and not measured:
         cause = warnings[0].rstrip(".") if warnings else "no meter works here"
-        raise GreenccError(f"--require-measured: {cause}; `greencc doctor` says how to enable one")
+        raise BadUsage(f"--require-measured: {cause}", "`greencc doctor` says how to enable one")
     exact = ExactTracers(request, warnings)
     sockets = {cpu: place.socket for cpu, place in read_topology().items()}
     machine, working_folder = describe_machine(request.cpus), os.getcwd()
@@ -76,7 +77,7 @@ def record(request: Request) -> Iterator[Recording]:
             exact.start(spools, tracing)
             if meter and request.tracer == "none" and meter.period_ns <= RAPL_PERIOD_NS:
                 read = tracing.enter_context(meter.reading(warnings))
-                sources.on_mark = lambda time_ns: write_rows(spool, [time_ns, *read()])
+                sources.on_checkpoint = lambda time_ns: write_rows(spool, [time_ns, *read()])
             elif meter:
                 tracing.enter_context(meter.polling(spool, warnings))
             # From here the next program that starts is followed, so helpers must have started.
@@ -95,8 +96,8 @@ def record(request: Request) -> Iterator[Recording]:
             exact.check()
             if not attached:  # whatever fails from here on, the program is left to finish its work
                 lifetime.callback(_wait_out, target, sources.counters)
-            outcome = follower.follow(target)
-        if attached or target.outcome:
+            ending = follower.follow(target)
+        if attached or target.ending:
             if not attached and (left := survivors_warning(began_ns, decoder.names, folder)):
                 warnings.append(left)
             lifetime.close()
@@ -106,8 +107,8 @@ def record(request: Request) -> Iterator[Recording]:
         recording = Recording(
             command=attached.command if attached else request.command,
             started_at=follower.started_at,
-            outcome=outcome,
-            marks=follower.marks,
+            ending=ending,
+            checkpoints=follower.checkpoints,
             sampler=sampler.name if sampler else None,
             samples=samples,
             files=[held.as_loaded(MappedFile(*file)) for file in decoder.files],
@@ -129,15 +130,15 @@ def record(request: Request) -> Iterator[Recording]:
             stacks=decoder.calls.nodes() if decoder.calls else [],
             thread_energy=ThreadEnergy(thread_energy, events.description) if events else None,
             interrupted=signals.interrupted,
-            status=outcome.exit_code or 0,
+            status=ending.exit_code or 0,
         )
-        if not recording.marks["measuring"].any():
-            raise GreenccError("the program ended before the window began; use a shorter --delay")
+        if not recording.checkpoints["measuring"].any():
+            raise Failed("the program ended before the window began", "use a shorter --delay")
         exact.complete(recording, spools)
         with _all_descriptors():
             yield recording
         lifetime.close()
-        recording.status = (target.outcome and target.outcome.exit_code) or 0
+        recording.status = (target.ending and target.ending.exit_code) or 0
 
 
 def _hold_program(request: Request, held: HeldFiles) -> None:

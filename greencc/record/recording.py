@@ -9,10 +9,10 @@ import numpy as np
 
 from greencc.meters.meter import Channel
 from greencc.models.microarchitecture import Cpu
-from greencc.pt.trace import Trace
 from greencc.record.held import HeldFiles
 from greencc.record.packed import PackedRows
 from greencc.tracers.counters import MappedFile
+from greencc.tracers.pt.trace import Trace
 from greencc.tracers.valgrind import InstructionCounts
 
 Spool = BinaryIO | PackedRows
@@ -32,8 +32,8 @@ SAMPLE = np.dtype(
 )
 
 
-def mark_type(sockets: int) -> np.dtype:
-    """The first and last marks are the run's start and end, and the rest cut it into windows.
+def checkpoint_type(sockets: int) -> np.dtype:
+    """The first and last checkpoints are the run's start and end, and the rest cut it into windows.
 
     `measuring` is for the window that follows. The last two fields are CPU time so far: of the
     program (0 if the sampler cannot tell), and of each socket less the recorder.
@@ -73,7 +73,7 @@ def reading_type(channels: Sequence[Channel]) -> np.dtype:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Ending:
     exit_code: int | None
     """None if the program lives on, or is not greencc's child."""
     user_seconds: float
@@ -85,8 +85,8 @@ class Recording:
     command: list[str]
     started_at: float
     """Seconds since the epoch."""
-    outcome: Outcome
-    marks: np.ndarray
+    ending: Ending
+    checkpoints: np.ndarray
     sampler: str | None
     samples: Spool
     """Rows of SAMPLE, in order of time."""

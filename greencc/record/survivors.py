@@ -6,9 +6,8 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from greencc.record.load import TICK_NS
-from greencc.record.tasks import process_file, status_fields
-from greencc.reports.words import listed
+from greencc.base.processes import TICK_NS, process_file, status_fields
+from greencc.base.words import listed
 
 _START_FIELD = 19
 _GRACE_SECONDS = 0.05  # for those that the program told to end as it ended

@@ -7,9 +7,9 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import NamedTuple
 
-from greencc.errors import GreenccError
+from greencc.base.errors import BadUsage
+from greencc.base.paths import sysfs_root
 from greencc.meters.sysfs import cpu_place
-from greencc.paths import sysfs_root
 
 PLACEMENTS = ("circular", "sequential")
 
@@ -39,9 +39,9 @@ def choose_cpus(
     """CPUs in the order that threads should take them. Whole cores go before their siblings."""
     usable = [cpu for cpu in topology if cpu in allowed]
     if count > len(usable):
-        raise GreenccError(
-            f"--cpus {count} is more than the {len(usable)} CPUs that this job may use; "
-            "ask for fewer, or widen the job's cpuset"
+        raise BadUsage(
+            f"--cpus {count} is more than the {len(usable)} CPUs that this job may use",
+            "ask for fewer, or widen the job's cpuset",
         )
     taken: Counter[Place] = Counter()
     sockets: dict[int, list[tuple[int, int]]] = {}

@@ -5,15 +5,15 @@ from collections import defaultdict
 from collections.abc import Sequence
 from operator import attrgetter
 
+from greencc.base.words import count, quantity, short_name, short_path
+from greencc.profile.calls import Line, call_graph
 from greencc.profile.model import Function, Instruction
 from greencc.reports import overview
-from greencc.reports.calls import Line, call_graph
 from greencc.reports.listings import place
 from greencc.reports.sites import Margin, direct_callees, home, margins
 from greencc.reports.source import SourceTree
 from greencc.reports.terminal import Page
 from greencc.reports.view import View
-from greencc.reports.words import count, quantity, short_name, short_path
 
 _NAME_WIDTH = 60
 _MOST_CALLEES = 3

@@ -2,13 +2,13 @@
 
 from collections import Counter, defaultdict
 
-from greencc import __version__
+from greencc.base.release import VERSION
+from greencc.base.words import printable
 from greencc.profile.model import Function, Instruction, Run
 from greencc.reports import overview
 from greencc.reports.nanojoules import Nanojoules
 from greencc.reports.sites import Site, call_sites, direct_callees, home
 from greencc.reports.view import View
-from greencc.reports.words import printable
 
 _NO_NAME = "???"
 
@@ -21,7 +21,7 @@ def render_callgrind(view: View) -> str:
     header = [
         "# callgrind format",
         "version: 1",
-        f"creator: greencc {__version__}",
+        f"creator: greencc {VERSION}",
         f"cmd: {printable(overview.title(view))}",
         f"desc: Energy: {basis}",
         "desc: Calls: exact for direct calls in counted code, and otherwise given as 1",

@@ -5,8 +5,8 @@ import io
 import json
 from collections.abc import Sequence
 
+from greencc.base.words import printable
 from greencc.reports.tables import Row
-from greencc.reports.words import printable
 
 _FORMULA_STARTS = ("=", "+", "-", "@")
 

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
+from greencc.base.words import quantity, short_name
 from greencc.reports import overview
 from greencc.reports.listings import LISTINGS
 from greencc.reports.markdown import escape, table
 from greencc.reports.view import View
-from greencc.reports.words import quantity, short_name
 
 _NAME_WIDTH = 80
 

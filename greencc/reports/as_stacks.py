@@ -4,13 +4,13 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from greencc import __version__
+from greencc.base.release import VERSION
+from greencc.base.words import printable
+from greencc.profile.calls import call_tree, walk
 from greencc.profile.model import Function, Run
 from greencc.reports import overview
-from greencc.reports.calls import call_tree, walk
 from greencc.reports.nanojoules import Nanojoules
 from greencc.reports.view import View
-from greencc.reports.words import printable
 
 _SPEEDSCOPE_SCHEMA = "https://www.speedscope.app/file-format-schema.json"
 
@@ -45,7 +45,7 @@ def render_speedscope(view: View) -> str:
     document = {
         "$schema": _SPEEDSCOPE_SCHEMA,
         "name": printable(overview.title(view)),
-        "exporter": f"greencc@{__version__}",
+        "exporter": f"greencc@{VERSION}",
         "shared": {"frames": [_frame(function) for function in view.run.functions]},
         "profiles": [profile],
     }

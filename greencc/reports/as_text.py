@@ -1,11 +1,11 @@
 """A profile for a person: the totals with their basis, then one table."""
 
+from greencc.base.words import quantity
 from greencc.reports import overview
 from greencc.reports.listings import LISTINGS
 from greencc.reports.tables import Row
 from greencc.reports.terminal import Page
 from greencc.reports.view import View
-from greencc.reports.words import quantity
 
 _TITLE_WIDTH = 40
 _BASIS_STYLES = {"measured": "green", "modelled": "yellow"}

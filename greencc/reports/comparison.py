@@ -4,16 +4,16 @@ import json
 from collections.abc import Sequence
 from dataclasses import asdict
 
-from greencc.compare.comparison import Candidate, Comparison
-from greencc.compare.lines import compiler_flags
-from greencc.compare.runner import Procedure, Trial
-from greencc.compare.statistics import PERCENTILES, POWER, Difference, Summary
+from greencc.analysis.compare.comparison import Candidate, Comparison
+from greencc.analysis.compare.lines import compiler_flags
+from greencc.analysis.compare.runner import Procedure, Trial
+from greencc.base.statistics import PERCENTILES, POWER, Difference, Summary
+from greencc.base.words import quantity
 from greencc.profile.model import Profile
 from greencc.reports.breakdowns import repeats
 from greencc.reports.tables import Row
 from greencc.reports.terminal import Page
 from greencc.reports.view import view
-from greencc.reports.words import quantity
 
 _MOST_PLOT_CELLS = 72
 

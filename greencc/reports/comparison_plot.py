@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from greencc.compare.comparison import Comparison
-from greencc.files import replacing
+from greencc.analysis.compare.comparison import Comparison
+from greencc.base.files import replacing
+from greencc.base.words import printable
 from greencc.reports.comparison import basis, conditions, title, unit, verdict
-from greencc.reports.words import printable
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -4,10 +4,20 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from greencc.gate.changes import Amount, Change
-from greencc.gate.checks import ALPHA, COUNTS, DRIFT, ENERGY, FAIL, LIBRARIES, PASS, UNSURE, Check
-from greencc.gate.difference import NO_LIMIT, NOT_COMPARABLE, Difference, Outcome
-from greencc.reports.words import listed, quantity, short_name
+from greencc.analysis.gate.changes import Amount, Change
+from greencc.analysis.gate.checks import (
+    ALPHA,
+    COUNTS,
+    DRIFT,
+    ENERGY,
+    FAIL,
+    LIBRARIES,
+    PASS,
+    UNSURE,
+    Check,
+)
+from greencc.analysis.gate.judgement import NO_LIMIT, NOT_COMPARABLE, Decision, Judgement
+from greencc.base.words import listed, quantity, short_name
 
 _LABELS = {COUNTS: "Counted", LIBRARIES: "Libraries", ENERGY: "Energy"}
 _NAME_CELLS = 60
@@ -41,11 +51,11 @@ class Checks:
 Part = Heading | Checks | Table | str
 
 
-def describe(outcome: Outcome, top: int | None) -> Iterator[Part]:
-    yield Heading(_headline(outcome), outcome.verdict)
-    compared = [found for found in outcome.differences if found.checks]
-    if outcome.by_test:
-        yield _tests(outcome.differences)
+def describe(decision: Decision, top: int | None) -> Iterator[Part]:
+    yield Heading(_headline(decision), decision.verdict)
+    compared = [found for found in decision.judgements if found.checks]
+    if decision.by_test:
+        yield _tests(decision.judgements)
         failed = [found for found in compared if found.verdict == FAIL]
         changed = [f for f in compared if f.verdict == NO_LIMIT and f.checks[0].change]
         detailed = sorted(failed or changed, key=_urgency)[:_MOST_DETAILED]
@@ -55,20 +65,20 @@ def describe(outcome: Outcome, top: int | None) -> Iterator[Part]:
         yield from _grouped([f for f in compared if f not in detailed], _unjudged)
     else:
         yield from _details(compared[0], top)
-    yield from _grouped(compared, _warnings) if outcome.by_test else _warnings(compared[0])
-    yield from (f"Warning: {warning}" for warning in outcome.warnings)
-    yield from _legend(outcome, compared)
+    yield from _grouped(compared, _warnings) if decision.by_test else _warnings(compared[0])
+    yield from (f"Warning: {warning}" for warning in decision.warnings)
+    yield from _legend(decision, compared)
 
 
-def _headline(outcome: Outcome) -> str:
-    if not outcome.by_test:
-        return _finding(outcome.differences[0])
-    tally = Counter(found.verdict for found in sorted(outcome.differences, key=_urgency))
+def _headline(decision: Decision) -> str:
+    if not decision.by_test:
+        return _finding(decision.judgements[0])
+    tally = Counter(found.verdict for found in sorted(decision.judgements, key=_urgency))
     counts = ", ".join(f"{number} {verdict}" for verdict, number in tally.items())
-    return f"{outcome.verdict.capitalize()}. Tests: {counts}"
+    return f"{decision.verdict.capitalize()}. Tests: {counts}"
 
 
-def _finding(found: Difference) -> str:
+def _finding(found: Judgement) -> str:
     counts = found.checks[0]
     counted = "no counts" if counts.change is None else f"counted energy {_percent(counts.change)}"
     if found.limit is None:
@@ -88,7 +98,7 @@ def _finding(found: Difference) -> str:
     return words
 
 
-def _details(found: Difference, top: int | None) -> Iterator[Part]:
+def _details(found: Judgement, top: int | None) -> Iterator[Part]:
     yield Checks([_check_row(found, check) for check in found.checks])
     counts, _, energy = found.checks
     for kind, rows in (("function", found.functions), ("line", found.lines)):
@@ -112,7 +122,7 @@ def _details(found: Difference, top: int | None) -> Iterator[Part]:
         )
 
 
-def _check_row(found: Difference, check: Check) -> list[str]:
+def _check_row(found: Judgement, check: Check) -> list[str]:
     if check.interval is None:
         words = f"not judged: {check.doubt}"
     else:
@@ -155,9 +165,9 @@ def _table(
         yield Table(title + more, ["Change", "Of total", "Before", *names], rows, sizes)
 
 
-def _tests(differences: list[Difference]) -> Table:
+def _tests(judgements: list[Judgement]) -> Table:
     rows, sizes = [], []
-    for found in sorted(differences, key=_urgency):
+    for found in sorted(judgements, key=_urgency):
         changes = [check.change for check in found.checks] or [None] * len(_LABELS)
         limit = "-" if found.limit is None else f"{found.limit * 100:g}%"
         rows.append([_percent(changes[0]), _percent(changes[-1]), limit, found.name, found.verdict])
@@ -165,13 +175,13 @@ def _tests(differences: list[Difference]) -> Table:
     return Table("Change by test", ["Counted", "Energy", "Limit", "Test", "Verdict"], rows, sizes)
 
 
-def _urgency(found: Difference) -> tuple[int, float]:
+def _urgency(found: Judgement) -> tuple[int, float]:
     """Tests that need nobody's attention come last."""
     rank = {FAIL: 0, NOT_COMPARABLE: 1, UNSURE: 2, PASS: 4, NO_LIMIT: 4}.get(found.verdict, 3)
     return rank, -abs(found.checks[0].change or 0) if found.checks else 0
 
 
-def _unjudged(found: Difference) -> Iterator[str]:
+def _unjudged(found: Judgement) -> Iterator[str]:
     for check in found.checks:
         if check.doubt:
             yield f"{_LABELS[check.name]} not judged: {check.doubt}."
@@ -179,24 +189,24 @@ def _unjudged(found: Difference) -> Iterator[str]:
             yield "Counts vary between repeats, so their interval decides."
 
 
-def _warnings(found: Difference) -> Iterator[str]:
+def _warnings(found: Judgement) -> Iterator[str]:
     yield from (f"Warning: {mismatch}." for mismatch in found.mismatches)
     yield from (f"Warning: {warning}" for warning in found.warnings)
 
 
 def _grouped(
-    differences: list[Difference], say: Callable[[Difference], Iterator[str]]
+    judgements: list[Judgement], say: Callable[[Judgement], Iterator[str]]
 ) -> Iterator[str]:
     """Each sentence once, with the tests that it is about."""
     tests: dict[str, list[str]] = {}
-    for found in differences:
+    for found in judgements:
         for sentence in say(found):
             tests.setdefault(sentence, []).append(found.name)
     for sentence, names in tests.items():
         yield f"{sentence} ({listed(names)})"
 
 
-def _legend(outcome: Outcome, compared: list[Difference]) -> Iterator[str]:
+def _legend(decision: Decision, compared: list[Judgement]) -> Iterator[str]:
     if not compared:
         return
     bases = " and ".join(sorted({found.basis or "" for found in compared}))
@@ -211,10 +221,10 @@ def _legend(outcome: Outcome, compared: list[Difference]) -> Iterator[str]:
             "The two sides did not take turns, so these intervals allow for the machine changing "
             f"speed {DRIFT:g}-fold; `greencc gate` narrows them."
         )
-    if floor := outcome.policy.floor_joules:
+    if floor := decision.policy.floor_joules:
         words.append(f"A rise of under {quantity(floor, 'J')} never fails.")
-    if outcome.policy.exclude:
-        words.append(f"Excluded: {', '.join(outcome.policy.exclude)}.")
+    if decision.policy.exclude:
+        words.append(f"Excluded: {', '.join(decision.policy.exclude)}.")
     yield " ".join(words)
 
 

@@ -1,19 +1,19 @@
-"""The outcome of `diff` and `gate` as text, Markdown, JSON and CSV."""
+"""The decision of `diff` and `gate` as text, Markdown, JSON and CSV."""
 
 import json
 from collections.abc import Iterator
 from dataclasses import asdict
 from typing import Any, TextIO
 
-from greencc.gate.changes import Change
-from greencc.gate.checks import ALPHA, COUNTS, FAIL, PASS
-from greencc.gate.difference import Difference, Outcome
+from greencc.analysis.gate.changes import Change
+from greencc.analysis.gate.checks import ALPHA, COUNTS, FAIL, PASS
+from greencc.analysis.gate.judgement import Decision, Judgement
+from greencc.base.words import short_name
 from greencc.reports import markdown
 from greencc.reports.as_csv import render_csv
 from greencc.reports.difference import Checks, Heading, Table, describe
 from greencc.reports.tables import Row
 from greencc.reports.terminal import Page
-from greencc.reports.words import short_name
 
 FORMATS = ("text", "json", "csv", "markdown")
 
@@ -23,22 +23,22 @@ _MOST_TESTS = 100
 _COMMENT_CHARACTERS = 60_000  # GitHub refuses a comment of over 65,536
 
 
-def write_outcome(file: TextIO, outcome: Outcome, form: str, top: int | None) -> None:
+def write_decision(file: TextIO, decision: Decision, form: str, top: int | None) -> None:
     """`top` limits the tables of text and Markdown."""
     if form == "text":
-        _show(Page(file), outcome, top)
+        _show(Page(file), decision, top)
     elif form == "markdown":
-        file.write(_comment(outcome, top))
+        file.write(_comment(decision, top))
     elif form == "json":
-        file.write(json.dumps(_document(outcome), indent=1) + "\n")
+        file.write(json.dumps(_document(decision), indent=1) + "\n")
     else:
-        rows = [row for found in outcome.differences for row in _csv_rows(found)]
-        bases = sorted({found.basis for found in outcome.differences if found.basis})
+        rows = [row for found in decision.judgements for row in _csv_rows(found)]
+        bases = sorted({found.basis for found in decision.judgements if found.basis})
         file.write(render_csv(rows, " and ".join(bases)))
 
 
-def _show(page: Page, outcome: Outcome, top: int | None) -> None:
-    for number, part in enumerate(describe(outcome, top)):
+def _show(page: Page, decision: Decision, top: int | None) -> None:
+    for number, part in enumerate(describe(decision, top)):
         if number and not isinstance(part, Checks):
             page.say()
         if isinstance(part, Heading):
@@ -54,8 +54,8 @@ def _show(page: Page, outcome: Outcome, top: int | None) -> None:
             page.say(part)
 
 
-def _comment(outcome: Outcome, top: int | None) -> str:
-    *parts, last = _paragraphs(outcome, top)
+def _comment(decision: Decision, top: int | None) -> str:
+    *parts, last = _paragraphs(decision, top)
     text = ""
     for part in parts:
         if len(text) + len(part) > _COMMENT_CHARACTERS:
@@ -65,8 +65,8 @@ def _comment(outcome: Outcome, top: int | None) -> str:
     return text + last
 
 
-def _paragraphs(outcome: Outcome, top: int | None) -> Iterator[str]:
-    for number, part in enumerate(describe(outcome, top)):
+def _paragraphs(decision: Decision, top: int | None) -> Iterator[str]:
+    for number, part in enumerate(describe(decision, top)):
         if isinstance(part, Heading):
             yield f"{'####' if number else '### Energy gate.'} {markdown.escape(part.text)}\n"
         elif isinstance(part, Checks):
@@ -81,20 +81,20 @@ def _paragraphs(outcome: Outcome, top: int | None) -> Iterator[str]:
             yield markdown.escape(part) + "\n"
 
 
-def _document(outcome: Outcome) -> dict[str, Any]:
+def _document(decision: Decision) -> dict[str, Any]:
     return {
         "schema": 1,
-        "verdict": outcome.verdict,
-        "obstacle": outcome.obstacle,
+        "verdict": decision.verdict,
+        "obstacle": decision.obstacle,
         "confidence": 1 - ALPHA,
-        "floor_joules": outcome.policy.floor_joules,
-        "exclude": outcome.policy.exclude,
-        "tests": [_test(found) for found in outcome.differences],
-        "warnings": outcome.warnings,
+        "floor_joules": decision.policy.floor_joules,
+        "exclude": decision.policy.exclude,
+        "tests": [_test(found) for found in decision.judgements],
+        "warnings": decision.warnings,
     }
 
 
-def _test(found: Difference) -> dict[str, Any]:
+def _test(found: Judgement) -> dict[str, Any]:
     cause = found.cause()
     return {
         "name": found.name,
@@ -130,7 +130,7 @@ def _row(change: Change) -> Row:
     return row
 
 
-def _csv_rows(found: Difference) -> Iterator[Row]:
+def _csv_rows(found: Judgement) -> Iterator[Row]:
     """A row for the test, then its checks, functions and lines, all with the same columns."""
     figures = (f"{figure}_joules" for figure in ("before", "after", "change", "error"))
     columns = [name for figure in figures for name in (f"counted_{figure}", figure)]

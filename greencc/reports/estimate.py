@@ -8,10 +8,10 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from typing import TYPE_CHECKING
 
-from greencc.estimate.last_run import LastRun
-from greencc.estimate.tables import Row
-from greencc.estimate.targets import Target
-from greencc.reports.words import printable, quantity, short_name
+from greencc.analysis.estimate.last_run import LastRun
+from greencc.analysis.estimate.tables import Row
+from greencc.analysis.estimate.targets import Target
+from greencc.base.words import printable, quantity, short_name
 
 if TYPE_CHECKING:  # a link does not wait for rich to load
     from greencc.reports.terminal import Page

@@ -3,7 +3,7 @@
 import csv
 from pathlib import Path
 
-from greencc.errors import GreenccError
+from greencc.base.errors import BadUsage, NotStored
 from greencc.record.recording import Recording, Rows, reading_type
 from greencc.reports.as_csv import render_csv
 from greencc.reports.breakdowns import repeats
@@ -20,16 +20,16 @@ class Export:
         try:
             folder.mkdir(parents=True, exist_ok=True)
         except OSError as error:
-            raise GreenccError(f"cannot create {folder}: {error.strerror}; name another") from error
+            raise NotStored(f"cannot create {folder}: {error.strerror}", "name another") from error
         if self._repeats.exists() or self._readings.exists():
-            raise GreenccError(f"{folder} already holds an export; name another folder")
+            raise BadUsage(f"{folder} already holds an export", "name another folder")
 
     def add_readings(self, repeat: int, recording: Recording) -> None:
         """Every reading, in seconds from the run's start and microjoules from the first."""
         if not (readings := recording.readings):
             return
         rows = Rows(readings.spool, reading_type(readings.channels))
-        start_ns = until_ns = int(recording.marks["time_ns"][0])
+        start_ns = until_ns = int(recording.checkpoints["time_ns"][0])
         with open(self._readings, "a", newline="") as file:
             writer = csv.writer(file, lineterminator="\n")
             if not file.tell():

@@ -4,10 +4,10 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
-from greencc.errors import GreenccError
+from greencc.base.errors import BadUsage
+from greencc.base.words import quantity
 from greencc.reports.overview import origin
 from greencc.reports.view import View
-from greencc.reports.words import quantity
 
 _JOULES_PER_KWH = 3.6e6
 
@@ -21,7 +21,7 @@ class Rates:
         given = {"--grid-intensity": self.grams_per_kwh, "--price": self.price_per_kwh}
         for option, rate in given.items():
             if rate is not None and not 0 <= rate < math.inf:
-                raise GreenccError(f"{option} {rate:g} is no rate; give a number of 0 or more")
+                raise BadUsage(f"{option} {rate:g} is no rate", "give a number of 0 or more")
 
     def __bool__(self) -> bool:
         return self.grams_per_kwh is not None or self.price_per_kwh is not None

@@ -4,10 +4,10 @@ import os
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
+from greencc.base.words import count, quantity, short_name, short_path
 from greencc.reports import breakdowns, tables
 from greencc.reports.tables import Row
 from greencc.reports.view import View
-from greencc.reports.words import count, quantity, short_name, short_path
 
 LARGE_TABLES = ("blocks", "instructions")
 _FUNCTION_KEYS = {"name", "function", "caller", "callee"}

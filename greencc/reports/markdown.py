@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from greencc.reports.words import printable
+from greencc.base.words import printable
 
 _MARKUP = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])|^[#+=-](?=[\s#=-]|$)")
 # Only at its start can a text be taken for a numbered list or for indented code.

@@ -4,8 +4,8 @@ import shlex
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from greencc.base.words import count, listed, quantity
 from greencc.reports.view import CONFIDENCE, View
-from greencc.reports.words import count, listed, quantity
 
 _DOMAINS = {"dram": "DRAM", "gpu": "GPU", "psys": "platform", "machine": "the whole machine"}
 

@@ -6,8 +6,8 @@ from collections.abc import Callable, Container, Hashable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from greencc.profile.calls import Line, frame_joules
 from greencc.profile.model import Frame, Instruction, Run
-from greencc.reports.calls import Line, frame_joules
 
 _DIRECT_BRANCH = re.compile(r"(?:call|jmp|bl?) #?(0x[0-9a-f]+)")
 

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path, PurePath
 
-from greencc.files import unspelt
+from greencc.base.files import unescape_path
+from greencc.base.words import printable
 from greencc.profile.model import Run
-from greencc.reports.words import printable
 
 MOST_BYTES = 8 << 20
 _UNSURE = "so figures may be beside the wrong lines"
@@ -52,7 +52,7 @@ class SourceTree:
         return first or Text([], refusal)
 
     def _candidates(self, path: str) -> Iterator[Path]:
-        for name in dict.fromkeys([path, unspelt(path)]):
+        for name in dict.fromkeys([path, unescape_path(path)]):
             parts = [part for part in PurePath(os.path.normpath(name)).parts if part.strip("/.")]
             if self._folder:
                 yield from (self._folder.joinpath(*parts[start:]) for start in range(len(parts)))

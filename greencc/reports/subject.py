@@ -4,9 +4,9 @@ import os
 import re
 from collections.abc import Iterable
 
-from greencc.errors import GreenccError
+from greencc.base.errors import BadUsage, GreenccError
+from greencc.base.words import printable, short_name
 from greencc.profile.model import Function, Run
-from greencc.reports.words import printable, short_name
 
 _MOST_SUGGESTED = 4
 
@@ -25,9 +25,9 @@ def find_subject(run: Run, name: str) -> list[Function] | str:
     if partial := [function for function in functions if name in function.name]:
         _only((function.name for function in partial), name, "functions", "more of its name")
         return partial
-    raise GreenccError(
-        f"no function or file that ran is named {printable(name)}; `greencc report` lists the "
-        "functions, and one that was inlined is found by its file"
+    raise BadUsage(
+        f"no function or file that ran is named {printable(name)}",
+        "`greencc report` lists the functions, and one that was inlined is found by its file",
     )
 
 

@@ -9,8 +9,8 @@ from itertools import groupby
 from operator import attrgetter
 from typing import Any
 
+from greencc.profile.calls import call_graph, charged_lines
 from greencc.profile.model import Function, Run
-from greencc.reports.calls import call_graph, charged_lines
 
 Row = dict[str, Any]
 

@@ -10,7 +10,7 @@ from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
-from greencc.reports.words import printable, short_name
+from greencc.base.words import printable, short_name
 
 _BAR_CELLS = 10
 _PIPE_WIDTH = 100

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from statistics import fmean, stdev
 from typing import Any
 
-from greencc.errors import GreenccError
+from greencc.base.errors import BadUsage
 from greencc.profile.combine import divided, in_domain, mean_run
 from greencc.profile.model import Profile, Run
 
@@ -96,12 +96,12 @@ def _units(run: Run, name: str) -> tuple[str, float]:
             if name in (function.name, function.symbol, function.name.partition("(")[0])
         ]
     if counts and None in counts:
-        raise GreenccError(
-            f"the calls of {name} were not counted; build it with greencc and start it under "
-            "`greencc run`, or give --per a number"
+        raise BadUsage(
+            f"the calls of {name} were not counted",
+            "build it with greencc and start it under `greencc run`, or give --per a number",
         )
     if counts and not any(counts):
-        raise GreenccError(f"{name} was not entered while recording; record a longer window")
+        raise BadUsage(f"{name} was not entered while recording", "record a longer window")
     if counts:
         return name, sum(filter(None, counts))
     try:
@@ -109,9 +109,9 @@ def _units(run: Run, name: str) -> tuple[str, float]:
     except ValueError:
         number = math.nan
     if not 0 < number < math.inf:
-        raise GreenccError(
-            f"--per {name} is no region, function that ran or positive number; "
-            "a function that was inlined has no calls, so mark it noinline"
+        raise BadUsage(
+            f"--per {name} is no region, function that ran or positive number",
+            "a function that was inlined has no calls, so mark it noinline",
         )
     return "unit", number
 

@@ -9,10 +9,10 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
+from greencc.base.errors import Denied
+from greencc.base.processes import family, process_file
 from greencc.core.events import Decoder, open_cpu_clock
-from greencc.errors import GreenccError
 from greencc.meters.sysfs import online_cpus
-from greencc.record.tasks import family, process_file
 from greencc.tracers.sampler import PERIOD_NS
 
 # An ordinary user may lock 516 KiB per CPU in all, so two runs at once fit.
@@ -121,9 +121,9 @@ def attach(pid: int, decoder: Decoder) -> PerfEvents:
         advice = (
             remedy(refusal) if os.access(f"/proc/{pid}/environ", os.R_OK) else "run as its user"
         )
-        raise GreenccError(
-            f"cannot attach to process {pid}: perf_event_open gave {refusal.strerror!r}; "
-            f"{advice}, or start it under `greencc run --delay`"
+        raise Denied(
+            f"cannot attach to process {pid}: perf_event_open gave {refusal.strerror!r}",
+            f"{advice}, or start it under `greencc run --delay`",
         ) from refusal
     for member in family(pid):
         with suppress(OSError):

@@ -4,8 +4,8 @@ import mmap
 import os
 from pathlib import Path
 
+from greencc.base.errors import NotStored
 from greencc.core.events import RING_FILE_BYTES
-from greencc.errors import GreenccError
 
 
 def create_ring(path: Path) -> mmap.mmap:
@@ -14,8 +14,8 @@ def create_ring(path: Path) -> mmap.mmap:
         try:
             os.posix_fallocate(file.fileno(), 0, RING_FILE_BYTES)
         except OSError as error:
-            raise GreenccError(
-                f"cannot reserve {RING_FILE_BYTES >> 20} MiB in {path.parent}: {error.strerror}; "
-                "set TMPDIR to a larger disk, or raise `ulimit -f`"
+            raise NotStored(
+                f"cannot reserve {RING_FILE_BYTES >> 20} MiB in {path.parent}: {error.strerror}",
+                "set TMPDIR to a larger disk, or raise `ulimit -f`",
             ) from error
         return mmap.mmap(file.fileno(), 0)

@@ -3,9 +3,9 @@
 from contextlib import suppress
 from functools import lru_cache
 
+from greencc.base.errors import GreenccError
 from greencc.binary.elf import Elf
 from greencc.binary.unwind import BY_FRAME_POINTER, Rule, UnwindTable
-from greencc.errors import GreenccError
 
 
 def unwind_rule(path: str, inode: int, offset: int) -> Rule:

@@ -6,8 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from greencc import core
+from greencc.base.paths import cache_dir, spare_cache_dir
 from greencc.core.events import Decoder, set_period
-from greencc.paths import cache_dir, spare_cache_dir
 from greencc.tracers.ring import create_ring
 from greencc.tracers.sampler import PERIOD_NS
 

@@ -12,8 +12,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from greencc.cleanup import child, scratch_folder
-from greencc.errors import GreenccError
+from greencc.base.cleanup import child, scratch_folder
+from greencc.base.errors import BadInput, Failed, GreenccError
 from greencc.tracers.tools import Tool, find_tool
 from greencc.tracers.without_dwarf import copy_without_dwarf
 
@@ -113,8 +113,8 @@ class Rerun:
             if sign in log and (code != status or not found):
                 raise GreenccError(problem)
         if not found:
-            raise GreenccError(
-                "valgrind could not run the program; see what `valgrind --tool=callgrind` says"
+            raise Failed(
+                "valgrind could not run the program", "see what `valgrind --tool=callgrind` says"
             )
         if code != status:
             warnings.append(
@@ -132,8 +132,8 @@ def read_counts(folder: Path, logs: dict[str, str]) -> dict[str, InstructionCoun
             try:
                 _read_dump(lines, found)
             except (ValueError, IndexError) as error:
-                raise GreenccError(
-                    "valgrind's counts are cut short or damaged; set TMPDIR to a larger disk"
+                raise BadInput(
+                    "valgrind's counts are cut short or damaged", "set TMPDIR to a larger disk"
                 ) from error
         # callgrind names a file only for .text, and gives other code by its address in memory.
         # A child that only forked logs no loads, and shares its parent's.

@@ -11,8 +11,8 @@ from pathlib import Path
 from elftools.elf.dynamic import DynamicSection
 from elftools.elf.elffile import ELFFile
 
+from greencc.base.errors import GreenccError
 from greencc.binary.elf import Elf
-from greencc.errors import GreenccError
 
 _SECTION, _HIDDEN = b".debug_info\0", b".debug_none\0"
 

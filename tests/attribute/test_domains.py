@@ -4,7 +4,6 @@ import io
 
 import numpy as np
 import pytest
-from support import assert_adds_up, function, report, sh
 
 from greencc.attribute.attribution import attribute
 from greencc.core.events import KERNEL, UNMAPPED
@@ -12,6 +11,7 @@ from greencc.meters.event_energy import THREAD_ENERGY
 from greencc.meters.meter import Channel
 from greencc.profile.store import write_profile
 from greencc.record import recording as r
+from tests.support.commands import assert_adds_up, function, report, sh
 
 MS = 1_000_000
 # Thread 1 runs in the kernel on socket 0, and thread 2 in unknown code on socket 1, for 1 s.
@@ -33,16 +33,16 @@ def stored(tmp_path):
         samples["weight_ns"], samples["region"], samples["stack"] = MS, -1, -1
         samples["pid"], samples["tid"] = 1, samples["cpu"] + 1
         samples["file"] = np.where(samples["cpu"], UNMAPPED, KERNEL)
-        marks = np.zeros(11, r.mark_type(2))
-        marks["time_ns"], marks["measuring"] = np.arange(11) * 100 * MS, 1
-        marks["machine_ns"] = marks["time_ns"][:, None]
+        checkpoints = np.zeros(11, r.mark_type(2))
+        checkpoints["time_ns"], checkpoints["measuring"] = np.arange(11) * 100 * MS, 1
+        checkpoints["machine_ns"] = checkpoints["time_ns"][:, None]
         rows = np.zeros(1000 // period_ms + 1, r.reading_type(watts))
         rows["time_ns"] = np.arange(len(rows)) * period_ms * MS
         rows["energy_uj"] = rows["time_ns"][:, None] // 1000 * [sum(w) for w in watts.values()]
         idle = r.Idle(49, 0, "test", tuple(idle for idle, _ in watts.values()))
         meter = r.Readings("test", list(watts), io.BytesIO(rows.tobytes()), idle, period_ms * MS)
-        spool, outcome = io.BytesIO(samples.tobytes()), r.Outcome(0, 1, 1)
-        recording = r.Recording(["x"], 0, outcome, marks, "test", spool, [], {}, meter, **more)
+        spool, ending = io.BytesIO(samples.tobytes()), r.Outcome(0, 1, 1)
+        recording = r.Recording(["x"], 0, ending, checkpoints, "test", spool, [], {}, meter, **more)
         recording.sockets = {0: 0, 1: 1}
         write_profile(attribute(recording), tmp_path / "profile.greencc")
 

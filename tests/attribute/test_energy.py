@@ -11,11 +11,11 @@ from greencc.attribute.shares import fractions
 from greencc.meters.meter import Channel
 from greencc.record.recording import (
     SAMPLE,
+    Ending,
     Idle,
-    Outcome,
     Readings,
     Recording,
-    mark_type,
+    checkpoint_type,
     reading_type,
 )
 
@@ -39,17 +39,19 @@ def book(watts, running, *, tick_ms=1, sample_ms=1, noise=0.0, neighbour=0.0, se
     samples["time_ns"], samples["weight_ns"] = taken * MS + MS // 2, sample_ms * MS
     samples["offset"] = running[taken]
 
-    marks = np.zeros(length // 100 + 1, mark_type(1))
-    marks["measuring"] = 1
-    marks["time_ns"] = np.arange(0, length + 1, 100) * MS
-    marks["program_ns"] = np.cumsum([0, *(running >= 0)])[::100] * MS
-    machine_ns = marks["program_ns"] + neighbour * marks["time_ns"] + chance.integers(10 * MS)
-    marks["machine_ns"][:, 0] = machine_ns // (10 * MS) * 10 * MS
+    checkpoints = np.zeros(length // 100 + 1, checkpoint_type(1))
+    checkpoints["measuring"] = 1
+    checkpoints["time_ns"] = np.arange(0, length + 1, 100) * MS
+    checkpoints["program_ns"] = np.cumsum([0, *(running >= 0)])[::100] * MS
+    machine_ns = (
+        checkpoints["program_ns"] + neighbour * checkpoints["time_ns"] + chance.integers(10 * MS)
+    )
+    checkpoints["machine_ns"][:, 0] = machine_ns // (10 * MS) * 10 * MS
 
     meter = Readings("test", CHANNELS, io.BytesIO(readings.tobytes()), Idle(20, 0, "test"))
-    outcome = Outcome(0, len(busy) / 1000, 0)
+    ending = Ending(0, len(busy) / 1000, 0)
     spool = io.BytesIO(samples.tobytes())
-    recording = Recording([], 0, outcome, marks, "test", spool, [], {}, meter)
+    recording = Recording([], 0, ending, checkpoints, "test", spool, [], {}, meter)
     booking = book_metered(recording, CpuTime(recording), meter).bookings["total"]
     joules = {offset: joules for _, offset, _, _, joules in booking.ledger.places()}
     rest = booking.idle_joules + booking.other_joules + booking.unsampled_joules

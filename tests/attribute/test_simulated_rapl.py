@@ -3,7 +3,8 @@
 import subprocess
 
 import pytest
-from support import function, profile
+
+from tests.support.commands import function, profile
 
 pytestmark = pytest.mark.alone
 

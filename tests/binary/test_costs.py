@@ -4,10 +4,10 @@ from pathlib import Path
 import capstone
 import pytest
 from elftools.elf.elffile import ELFFile
-from support import SAMPLES, sh
 
+from greencc.base.errors import GreenccError
 from greencc.binary.costs import ISAS, load_costs
-from greencc.errors import GreenccError
+from tests.support.commands import SAMPLES, sh
 
 DECODERS = {
     "x86-64": capstone.Cs(capstone.CS_ARCH_X86, capstone.CS_MODE_64),

@@ -4,9 +4,9 @@ import shutil
 from pathlib import Path
 
 import pytest
-from support import SAMPLES, clang, function, report, sh
 
-from greencc.paths import shipped
+from greencc.base.paths import shipped
+from tests.support.commands import SAMPLES, clang, function, report, sh
 
 HEADING = re.compile(r"greencc: (\S+): static estimate")
 

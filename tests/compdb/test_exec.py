@@ -4,7 +4,8 @@ import time
 from pathlib import Path
 
 import pytest
-from support import eventually, is_running, sh
+
+from tests.support.commands import eventually, is_running, sh
 
 
 def chain(name, *scripts, **more):

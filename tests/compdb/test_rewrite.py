@@ -3,9 +3,9 @@ import shutil
 from pathlib import Path
 
 import pytest
-from support import PROGRAMS, sh
 
 from greencc.compdb import shell
+from tests.support.commands import PROGRAMS, sh
 
 MAKEFILE = r"""
 CFLAGS = -O1 -DGREETING='"naïve\t$$ 2"'

@@ -3,8 +3,9 @@ import shutil
 from pathlib import Path
 
 import pytest
-from docs.pages import example
-from support import SAMPLES, sh
+
+from tests.docs.pages import example
+from tests.support.commands import SAMPLES, sh
 
 
 @pytest.fixture

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from markdown_it import MarkdownIt  # rich needs it too
-from support import ROOT
+
+from tests.support.commands import ROOT
 
 SHELLS = ("sh", "console")
 

@@ -12,10 +12,10 @@ from contextlib import suppress
 from pathlib import Path
 
 import pytest
-from docs.pages import assert_none, pages
-from support import mpirun
 
 from greencc.tracers.perf_events import PerfEvents
+from tests.docs.pages import assert_none, pages
+from tests.support.commands import mpirun
 
 IN_FULL = bool(os.environ.get("DOCS_IN_FULL"))
 
@@ -29,11 +29,11 @@ NOT_RUN = {
     r"^\./(demo|check)\b|^\. \S*activate|pip install|^micromamba |check_installs": "installs",
     r"^(pytest|ruff|python setup\.py) ": "what ./check runs",
     r"^python -m (benchmarks|scripts)\.": "takes minutes, or needs data that is not shipped",
-    r"-m fuzz\.campaign ": "takes minutes; tests/fuzz runs its targets",
-    r"^sudo .* validate$": "needs root and hardware; tests/accuracy simulates them",
-    r"^greencc calibrate$": "needs a meter; tests/calibrate simulates one",
-    r"--tracer pt |^perf (record|script) |^greencc import ": "tests/pt/test_manual.py runs them",
-    r"^greencc cuda (collect|train) ?": "needs a GPU; tests/cuda has stand-ins",
+    r"-m tests\.fuzz\.campaign ": "takes minutes; tests/fuzz runs its targets",
+    r"^sudo .* validate$": "needs root and hardware; tests/analysis/accuracy simulates them",
+    r"^greencc calibrate$": "needs a meter; tests/analysis/calibrate simulates one",
+    r"--tracer pt |^perf (record|script) |^greencc import ": "tests/tracers/pt runs them",
+    r"^greencc cuda (collect|train) ?": "needs a GPU; tests/experiments/cuda has stand-ins",
 }
 
 # What the user is taken to have already: the file, and the shell that makes it if it is missing.

@@ -6,10 +6,9 @@ import re
 import textwrap
 from pathlib import Path
 
-from docs.pages import SHELLS, assert_none, example, pages
-from support import SAMPLES, clang, profile, report, sh
-
 from greencc.models.events import read_event_model
+from tests.docs.pages import SHELLS, assert_none, example, pages
+from tests.support.commands import SAMPLES, clang, profile, report, sh
 
 # The examples that a test here, or the project that test_commands.py works in, makes use of.
 TRIED = {

@@ -7,10 +7,10 @@ import re
 from urllib.parse import unquote
 
 import click
-from docs.pages import assert_none, pages
-from support import ROOT
 
 from greencc.main import SUBCOMMANDS
+from tests.docs.pages import assert_none, pages
+from tests.support.commands import ROOT
 
 # greencc sets these for its own parts.
 INTERNAL_VARIABLES = {

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import pytest
 from elftools.elf.elffile import ELFFile
-from support import PROGRAMS, sh
 
 from greencc.driver.toolchain import find_toolchain
+from tests.support.commands import PROGRAMS, sh
 
 TRACE_LINE = re.compile(r"^greencc: (chain|fused|passed through|step \w+): .*\n", re.MULTILINE)
 # A temporary's name, and the offset in a linker's message, which probes move.

@@ -4,7 +4,8 @@ import random
 from pathlib import Path
 
 import pytest
-from support import sh
+
+from tests.support.commands import sh
 
 CHAIN, FUSED, PASSED = "chain", "fused", "passed through"
 LINK = "main.c util.c -o app"

@@ -2,10 +2,10 @@ import os
 from pathlib import Path
 
 import pytest
-from support import PROGRAMS, sh
 
 from greencc.driver.classify import Command
 from greencc.driver.link_report import reported_output
+from tests.support.commands import PROGRAMS, sh
 
 TARGET = "lib/CMakeFiles/app.dir/main.c.o"
 

@@ -1,7 +1,7 @@
 import pytest
-from support import sh
 
 from greencc.driver import options, response
+from tests.support.commands import sh
 
 SPELLINGS = [word for row in options.ROWS.values() for word in row.split()]
 

@@ -10,7 +10,8 @@ import time
 from pathlib import Path
 
 import pytest
-from support import PROGRAMS, ROOT, sh
+
+from tests.support.commands import PROGRAMS, ROOT, sh
 
 SOURCES = PROGRAMS / "driver"
 UTIL = SOURCES / "util.c"

@@ -5,7 +5,8 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
-from support import sh
+
+from tests.support.commands import sh
 
 
 @pytest.fixture(autouse=True)

@@ -9,9 +9,19 @@ import time
 from pathlib import Path
 
 import pytest
-from support import PROGRAMS, RUN, calls, eventually, is_running, paused, profile, report, sh
 
-from greencc.cleanup import scratch_folder
+from greencc.base.cleanup import scratch_folder
+from tests.support.commands import (
+    PROGRAMS,
+    RUN,
+    calls,
+    eventually,
+    is_running,
+    paused,
+    profile,
+    report,
+    sh,
+)
 
 
 def leftovers(scratch):
@@ -53,8 +63,8 @@ def test_a_run_is_killed_at_random_moments(app, scratch, number):
 def test_a_kill_while_writing_leaves_the_earlier_file(scratch):
     Path("result").write_text("earlier")
     code = (
-        "import os, pathlib, greencc.files\n"
-        "with greencc.files.replacing(pathlib.Path('result')) as draft:\n"
+        "import os, pathlib, greencc.base.files\n"
+        "with greencc.base.files.replacing(pathlib.Path('result')) as draft:\n"
         "    draft.write_text('half'); os.kill(os.getpid(), 9)"
     )
     sh(sys.executable, "-c", code, status=-9)

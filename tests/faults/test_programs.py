@@ -8,7 +8,8 @@ import sys
 from pathlib import Path
 
 import pytest
-from support import (
+
+from tests.support.commands import (
     PROGRAMS,
     RUN,
     build,

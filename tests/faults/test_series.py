@@ -8,8 +8,9 @@ import time
 from pathlib import Path
 
 import pytest
-from faults.test_kills import leftovers
-from support import UNPRIVILEGED, eventually, profile, sh
+
+from tests.faults.test_kills import leftovers
+from tests.support.commands import UNPRIVILEGED, eventually, profile, sh
 
 STOPS = [signal.SIGINT, signal.SIGTERM, signal.SIGKILL]
 # It has a child of its own, which a signal to the shell alone would miss.

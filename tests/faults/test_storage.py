@@ -8,7 +8,11 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
-from support import (
+
+from greencc.base.errors import GreenccError
+from greencc.base.paths import cache_dir
+from greencc.commands import dispatch
+from tests.support.commands import (
     PROGRAMS,
     RUN,
     UNPRIVILEGED,
@@ -21,10 +25,6 @@ from support import (
     sh,
     warned,
 )
-
-from greencc.commands import dispatch
-from greencc.errors import GreenccError
-from greencc.paths import cache_dir
 
 
 def one_line(result):

@@ -6,17 +6,16 @@ import re
 import subprocess
 from pathlib import Path
 
-from fuzz import mutations
-from fuzz.harness import greencc, saved, target
-from support import clang
-
+from greencc.analysis.gate.policy import read_policy
+from greencc.base.errors import GreenccError
 from greencc.compdb import shell
 from greencc.compdb.chainfile import read_chains
 from greencc.driver import classify, options
 from greencc.driver.inline_plan import plugin_variables, read_plan, render_plan
 from greencc.driver.response import expand
-from greencc.errors import GreenccError
-from greencc.gate.policy import read_policy
+from tests.fuzz import mutations
+from tests.fuzz.harness import greencc, saved, target
+from tests.support.commands import clang
 
 
 def _clang_says(*words):

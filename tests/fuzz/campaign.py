@@ -1,6 +1,6 @@
 """Runs fuzz targets for a time, each in a process of its own, and keeps an input for each fault.
 
-PYTHONPATH=tests python -m fuzz.campaign FOLDER [--seconds N] [--guided] [TARGET...]
+python -m tests.fuzz.campaign FOLDER [--seconds N] [--guided] [TARGET...]
 """
 
 import argparse
@@ -18,8 +18,8 @@ from random import Random
 
 def load_targets():
     for path in sorted(Path(__file__).parent.glob("*_targets.py")):
-        importlib.import_module(f"fuzz.{path.stem}")
-    return importlib.import_module("fuzz.harness").TARGETS
+        importlib.import_module(f"tests.fuzz.{path.stem}")
+    return importlib.import_module("tests.fuzz.harness").TARGETS
 
 
 class Campaign:
@@ -94,7 +94,7 @@ def main():
             words = [folder, name, f"--seconds={options.seconds}", f"--inside={scratch}"]
             words += ["--guided"] * options.guided
             places = {"GREENCC_CONFIG": f"{scratch}/config", "GREENCC_SYSFS": f"{scratch}/none"}
-            command = [sys.executable, "-m", "fuzz.campaign", *words]
+            command = [sys.executable, "-m", "tests.fuzz.campaign", *words]
             failed |= bool(subprocess.run(command, env=os.environ | places).returncode)
         if (folder / f"{name}-last").exists():
             print(f"{name}: crashed or hung on {folder / name}-last")

@@ -4,13 +4,13 @@ import json
 from pathlib import Path
 
 import numpy as np
-from fuzz import mutations
-from fuzz.harness import greencc, saved, target
-from support import PROGRAMS
 
-from greencc.cuda import gpus
-from greencc.cuda.table import read_table
-from greencc.cuda.toolkit import read_ptx
+from greencc.experiments.cuda import gpus
+from greencc.experiments.cuda.table import read_table
+from greencc.experiments.cuda.toolkit import read_ptx
+from tests.fuzz import mutations
+from tests.fuzz.harness import greencc, saved, target
+from tests.support.commands import PROGRAMS
 
 _LAUNCH = ["--grid", "100", "--block", "256", "--registers", "32", "--format", "json"]
 _KERNEL = b".version 8.0\n.entry k() { ld.global.u32 a, [b]; add.u32 a, a, 1; ret; }"

@@ -7,20 +7,20 @@ from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
-from fuzz import mutations
-from fuzz.harness import greencc, saved, target
-from sysfs import ticking
 
+from greencc.analysis.dataset.fit import FittedCosts, read_costs
+from greencc.base.errors import Unavailable
 from greencc.binary.costs import read_table
-from greencc.dataset.fit import FittedCosts, read_costs
 from greencc.meters.choice import METERS
-from greencc.meters.meter import MeterUnavailable
 from greencc.meters.wattmeter_csv import read_energy_csv
 from greencc.models.calibration import calibration_path, find_calibration
 from greencc.models.cpu_time import cpu_time_model
 from greencc.models.events import read_event_model, shipped_path
 from greencc.models.microarchitecture import detect_cpu
 from greencc.record.topology import read_topology
+from tests.fuzz import mutations
+from tests.fuzz.harness import greencc, saved, target
+from tests.support.sysfs import ticking
 
 LOGS = [
     b"time,watts\n49.9,10.5\n50.001,12\n50.003,11\n50.1,13\n",
@@ -132,7 +132,7 @@ def sysfs_values(data):
     sockets = [place.socket for place in read_topology(sysfs).values()]
     with ticking(*(Path(sysfs, name) for name in _COUNTERS)):
         for name in ("powercap", "perf", "cray", "amd_energy", "acpi", "battery"):
-            with suppress(MeterUnavailable), (meter := METERS[name](sysfs)).reading([]) as read:
+            with suppress(Unavailable), (meter := METERS[name](sysfs)).reading([]) as read:
                 assert 0 < meter.period_ns < 2**48 and all(0 <= uj < 2**48 for uj in read())
                 sockets += [channel.socket or 0 for channel in meter.channels]
     assert max(sockets) < 2**20

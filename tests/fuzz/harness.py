@@ -9,8 +9,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+from greencc.base.errors import GreenccError
 from greencc.commands import dispatch
-from greencc.errors import GreenccError
 
 _MOST_CPU_SECONDS = 20
 _MOST_INPUT_BYTES = 1 << 20

@@ -5,16 +5,15 @@ import sqlite3
 from contextlib import closing, suppress
 from pathlib import Path
 
-from fuzz import mutations
-from fuzz.energy_targets import LOGS
-from fuzz.harness import greencc, saved, target
-from fuzz.trace_targets import TEXT
-from support import build, sh
-
+from greencc.base.errors import GreenccError
 from greencc.binary.elf import Elf
-from greencc.errors import GreenccError
 from greencc.reports.listings import LISTINGS
 from greencc.tracers.stacks import unwind_rule
+from tests.fuzz import mutations
+from tests.fuzz.energy_targets import LOGS
+from tests.fuzz.harness import greencc, saved, target
+from tests.fuzz.trace_targets import TEXT
+from tests.support.commands import build, sh
 
 
 def _binaries():

@@ -10,21 +10,20 @@ from pathlib import Path
 from random import Random
 
 import pytest
-from fuzz.harness import greencc, saved
-from fuzz.trace_targets import TEXT
-from support import build, sh
-from sysfs import write_battery, write_sockets
 
+from greencc.base.errors import GreenccError, Unavailable
 from greencc.binary.elf import Elf
 from greencc.compdb import shell
 from greencc.driver import response
-from greencc.errors import GreenccError
 from greencc.meters.battery import open_battery
-from greencc.meters.meter import MeterUnavailable
 from greencc.meters.sysfs import cpu_list
 from greencc.profile.store import read_profile
-from greencc.pt.mappings import Mapping, Mappings
 from greencc.record.topology import read_topology
+from greencc.tracers.pt.mappings import Mapping, Mappings
+from tests.fuzz.harness import greencc, saved
+from tests.fuzz.trace_targets import TEXT
+from tests.support.commands import build, sh
+from tests.support.sysfs import write_battery, write_sockets
 
 
 def test_words():
@@ -66,7 +65,7 @@ def test_sysfs_values_that_mean_unknown(tmp_path):
     assert cpu_list("0-2,5") == [0, 1, 2, 5]
     assert cpu_list("0-99999999999") == cpu_list("(null)") == []
     write_battery(tmp_path, power_now=2**32 - 1)
-    with pytest.raises(MeterUnavailable):
+    with pytest.raises(Unavailable):
         open_battery(str(tmp_path))
 
 

@@ -4,7 +4,8 @@ from pathlib import Path
 from random import Random
 
 import pytest
-from fuzz.campaign import load_targets
+
+from tests.fuzz.campaign import load_targets
 
 TARGETS = load_targets()
 

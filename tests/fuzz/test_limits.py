@@ -10,21 +10,21 @@ import time
 from pathlib import Path
 
 import pytest
-from fuzz.harness import greencc, saved
-from fuzz.trace_targets import TEXT
-from support import ROOT, sh
 
-from greencc import limits
-from greencc.dataset.fit import read_costs
-from greencc.documents import read_json
+from greencc.analysis.dataset.fit import read_costs
+from greencc.base import limits
+from greencc.base.documents import read_json
+from greencc.base.errors import GreenccError
 from greencc.driver.inline_plan import read_plan
 from greencc.driver.response import expand
-from greencc.errors import GreenccError
 from greencc.meters.wattmeter import Wattmeter
 from greencc.meters.wattmeter_csv import read_energy_csv
 from greencc.models.calibration import calibration_path, find_calibration
 from greencc.models.events import read_event_model
 from greencc.models.microarchitecture import detect_cpu
+from tests.fuzz.harness import greencc, saved
+from tests.fuzz.trace_targets import TEXT
+from tests.support.commands import ROOT, sh
 
 LAUNCH = ["--grid", "1", "--block", "32", "--gpu", "H100", "--registers", "32"]
 KERNEL = ".version 8.0\n.entry k() {{ {} }}"

@@ -6,17 +6,17 @@ import struct
 from pathlib import Path
 
 import numpy as np
-from fuzz import mutations
-from fuzz.energy_targets import LOGS
-from fuzz.harness import greencc, saved, target
-from support import build, sh
 
 from greencc.core.events import RING_FILE_BYTES, Decoder
-from greencc.pt.perf_data import read_perf_data
-from greencc.pt.reader import Reader
 from greencc.record.recording import SAMPLE
 from greencc.tracers.counters import Counters
+from greencc.tracers.pt.perf_data import read_perf_data
+from greencc.tracers.pt.reader import Reader
 from greencc.tracers.valgrind import read_counts
+from tests.fuzz import mutations
+from tests.fuzz.energy_targets import LOGS
+from tests.fuzz.harness import greencc, saved, target
+from tests.support.commands import build, sh
 
 TEXT = """\
 7/7 49.9: PERF_RECORD_COMM exec: app:7/7

@@ -1,7 +1,8 @@
 import sys
 
 import pytest
-from support import ROOT, sh
+
+from tests.support.commands import ROOT, sh
 
 START = "from greencc.main import greencc; sys.exit(greencc())"
 

@@ -7,10 +7,10 @@ import time
 from pathlib import Path
 
 import pytest
-from support import PROGRAMS, eventually, is_running, sh
 
 from greencc.driver.plugin import plugin_path
 from greencc.driver.toolchain import Toolchain, find_toolchain
+from tests.support.commands import PROGRAMS, eventually, is_running, sh
 
 
 def script(path, body):

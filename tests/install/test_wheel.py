@@ -8,10 +8,10 @@ import tarfile
 from pathlib import Path
 
 import pytest
-from support import ROOT, UNPRIVILEGED, clang, sh
 
 from greencc.driver.plugin import ensure_plugin
 from greencc.driver.toolchain import find_toolchain
+from tests.support.commands import ROOT, UNPRIVILEGED, clang, sh
 
 _MADE = shutil.ignore_patterns(".git", ".venv", ".*_cache", "__pycache__", "*.egg-info", "*.so")
 _JOB = Path(__file__).with_name("main_job.py")

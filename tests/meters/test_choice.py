@@ -1,11 +1,11 @@
 import sys
 
 import pytest
-from support import sh
-from sysfs import ticking, write_battery, write_files, write_hwmon, write_zone
 
-from greencc.errors import GreenccError
+from greencc.base.errors import GreenccError
 from greencc.meters.choice import METERS, choose_meter
+from tests.support.commands import sh
+from tests.support.sysfs import ticking, write_battery, write_files, write_hwmon, write_zone
 
 
 def test_a_bad_name_lists_the_good_ones():

@@ -6,15 +6,15 @@ from functools import partial
 
 import numpy as np
 import pytest
-from sysfs import write_files
 
-from greencc.errors import GreenccError
+from greencc.base.errors import GreenccError
 from greencc.meters import event_energy, pmu
 from greencc.meters.event_energy import THREAD_ENERGY, choose_event_model, open_event_energy
 from greencc.meters.pmu import scaled_count
 from greencc.models.calibration import Calibration, store_calibration
 from greencc.models.events import EventModel
 from greencc.models.microarchitecture import detect_cpu
+from tests.support.sysfs import write_files
 
 
 def follow(meter, command):

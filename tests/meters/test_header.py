@@ -4,8 +4,9 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
-from support import ROOT, sh
-from sysfs import set_value, ticking, write_hwmon, write_zone
+
+from tests.support.commands import ROOT, sh
+from tests.support.sysfs import set_value, ticking, write_hwmon, write_zone
 
 INCLUDE = f"-I{ROOT / 'pass_plugin/include'}"
 STRICT = ("-pedantic", "-Wshadow", "-Wconversion")

@@ -2,11 +2,11 @@ import os
 import time
 
 import pytest
-from support import UNPRIVILEGED, sh
-from sysfs import set_value, ticking, write_files, write_hwmon
 
 from greencc.meters import hwmon
 from greencc.meters.meter import Channel
+from tests.support.commands import UNPRIVILEGED, sh
+from tests.support.sysfs import set_value, ticking, write_files, write_hwmon
 
 
 @pytest.mark.parametrize("driver", ["amd_energy", "zenergy"])

@@ -1,10 +1,10 @@
 import pytest
-from sysfs import set_value, write_hwmon
 
 from greencc.meters.choice import choose_meter
 from greencc.models.calibration import Calibration, IdlePower, store_calibration
 from greencc.models.microarchitecture import detect_cpu
 from greencc.record import idle
+from tests.support.sysfs import set_value, write_hwmon
 
 
 @pytest.fixture

@@ -2,8 +2,9 @@ import json
 import sys
 
 import pytest
-from support import sh
-from sysfs import write_hwmon
+
+from tests.support.commands import sh
+from tests.support.sysfs import write_hwmon
 
 # In a process of its own, since the loader reads LD_LIBRARY_PATH only once.
 POLL = """

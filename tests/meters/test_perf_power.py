@@ -2,11 +2,11 @@ import os
 import time
 
 import pytest
-from support import sh
-from sysfs import write_power_pmu, write_sockets
 
 from greencc.core.counting import Event
 from greencc.meters.perf_power import open_perf_power
+from tests.support.commands import sh
+from tests.support.sysfs import write_power_pmu, write_sockets
 
 
 @pytest.fixture

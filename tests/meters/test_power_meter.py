@@ -1,9 +1,9 @@
 import time
 
 import pytest
-from sysfs import set_value, ticking, write_hwmon, write_zone
 
 from greencc import GreenccError, PowerMeter
+from tests.support.sysfs import set_value, ticking, write_hwmon, write_zone
 
 
 def test_energy_by_socket_and_domain_through_a_wrap(sysfs):

@@ -1,10 +1,10 @@
 import time
 
 import pytest
-from support import UNPRIVILEGED, profile, sh
-from sysfs import set_value, ticking, write_zone
 
 from greencc.meters.powercap import Powercap
+from tests.support.commands import UNPRIVILEGED, profile, sh
+from tests.support.sysfs import set_value, ticking, write_zone
 
 
 def channels(root, zones, amd=False):

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from greencc.errors import GreenccError
+from greencc.base.errors import GreenccError
 from greencc.meters.choice import choose_meter
 from greencc.meters.wattmeter_csv import read_energy_csv
 from greencc.record.idle import idle_power

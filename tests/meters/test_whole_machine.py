@@ -4,11 +4,11 @@ import os
 import time
 
 import pytest
-from sysfs import set_value, ticking, write_battery, write_files
 
 from greencc.meters.battery import open_battery
 from greencc.meters.cray import open_cray
 from greencc.meters.ipmi import open_ipmi
+from tests.support.sysfs import set_value, ticking, write_battery, write_files
 
 
 @pytest.mark.parametrize(
@@ -89,4 +89,4 @@ def test_ipmi_integrates_the_instantaneous_watts(sysfs, ipmitool, poll, watts):
 def test_ipmi_refusals(sysfs, ipmitool, refusal, script, state, said):
     ipmitool(script)
     problem = refusal(open_ipmi, sysfs)
-    assert (problem.state, said in problem.cause) == (state, True)
+    assert (problem.code, said in problem.cause) == (state, True)

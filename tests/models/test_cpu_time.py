@@ -1,10 +1,10 @@
 import sys
 
 import pytest
-from support import sh
 
 from greencc.models import cpu_time
 from greencc.models.cpu_time import Cpu, cpu_time_model
+from tests.support.commands import sh
 
 
 def model(microarchitecture, server=True):

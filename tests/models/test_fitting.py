@@ -6,7 +6,8 @@ import sys
 from pathlib import Path
 
 import pytest
-from support import ROOT, sh
+
+from tests.support.commands import ROOT, sh
 
 
 def write(path, rows):

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 from scipy import stats
-from support import function, profile, report, sh
 
 from greencc.record.topology import choose_cpus, read_topology
+from tests.support.commands import function, profile, report, sh
 
 
 def test_repeats_give_means_with_intervals(built):

@@ -9,7 +9,8 @@ import time
 from pathlib import Path
 
 import pytest
-from support import profile, report, sh
+
+from tests.support.commands import profile, report, sh
 
 
 def test_arguments_and_streams_pass_through(sampler):

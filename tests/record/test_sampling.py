@@ -4,7 +4,8 @@ import sys
 from pathlib import Path
 
 import pytest
-from support import build, function, profile, sh
+
+from tests.support.commands import build, function, profile, sh
 
 
 @pytest.mark.parametrize("compiler", ["greencc", "gcc"])

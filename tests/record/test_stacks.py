@@ -1,10 +1,10 @@
 import pytest
 from elftools.dwarf.callframe import FDE
 from elftools.elf.elffile import ELFFile
-from support import PROGRAMS, build, function, profile, sh
 
 from greencc.binary import unwind
 from greencc.binary.elf import Elf
+from tests.support.commands import PROGRAMS, build, function, profile, sh
 
 
 @pytest.mark.parametrize("flags", ["-O2", "-O0"])

@@ -7,7 +7,8 @@ import time
 from pathlib import Path
 
 import pytest
-from support import ROOT, assert_adds_up, build, calls, function, profile, report, sh
+
+from tests.support.commands import ROOT, assert_adds_up, build, calls, function, profile, report, sh
 
 
 def test_start_stop_and_regions(built, sampler):

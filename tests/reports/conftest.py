@@ -1,10 +1,10 @@
 import shutil
 
 import pytest
-from support import PROGRAMS, build, sh
 
 from benchmarks.html_report import chromium
 from greencc.commands import dispatch
+from tests.support.commands import PROGRAMS, build, sh
 
 
 @pytest.fixture

@@ -4,14 +4,14 @@ import shutil
 from pathlib import Path
 
 import pytest
-from support import PROGRAMS, function, report
 
+from greencc.base.words import quantity
 from greencc.profile import model
 from greencc.profile.store import read_profile, write_profile
 from greencc.reports.sites import call_sites, margins
 from greencc.reports.source import MOST_BYTES, SourceTree
 from greencc.reports.subject import find_subject
-from greencc.reports.words import quantity
+from tests.support.commands import PROGRAMS, function, report
 
 SOURCE = PROGRAMS / "reports/calls_and_recurses.c"
 

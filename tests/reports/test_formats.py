@@ -9,10 +9,10 @@ from pathlib import Path
 
 import pytest
 from markdown_it import MarkdownIt
-from support import function, report, sh
 
+from greencc.base.words import quantity
 from greencc.reports.listings import LISTINGS
-from greencc.reports.words import quantity
+from tests.support.commands import function, report, sh
 
 FORMATS = ["text", "json", "csv", "markdown", "html", "callgrind", "speedscope", "folded"]
 ODD_NAME = "=1|<script>alert('x')</script>;\\x1b[31m"

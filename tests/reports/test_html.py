@@ -5,13 +5,13 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from support import function, report
 
 from benchmarks.html_report import made_up_profile
+from greencc.base.words import count, quantity
 from greencc.profile import model
 from greencc.profile.store import read_profile, write_profile
 from greencc.reports.html import data
-from greencc.reports.words import count, quantity
+from tests.support.commands import function, report
 
 
 class Tab:

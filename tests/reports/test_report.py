@@ -6,9 +6,9 @@ import sqlite3
 from pathlib import Path
 
 import pytest
-from support import SAMPLES, build, function, profile, report, sh
 
-from greencc.reports.words import quantity, short_name
+from greencc.base.words import quantity, short_name
+from tests.support.commands import SAMPLES, build, function, profile, report, sh
 
 
 @pytest.fixture(scope="module")

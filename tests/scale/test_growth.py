@@ -7,19 +7,19 @@ from itertools import pairwise
 
 import numpy as np
 import pytest
-from support import ROOT, assert_adds_up, build, calls, profile, report, sh
 
 from benchmarks.scale.code import write_program
 from benchmarks.scale.replay import replayed
 from greencc.attribute.attribution import attribute
 from greencc.commands import dispatch
 from greencc.profile import model
+from greencc.profile.calls import call_graph, call_tree, walk
 from greencc.profile.store import TABLES, read_profile, write_profile
 from greencc.record.recorder import record
 from greencc.record.request import Request
-from greencc.reports.calls import call_graph, call_tree, walk
 from greencc.reports.listings import LISTINGS
 from greencc.reports.view import view
+from tests.support.commands import ROOT, assert_adds_up, build, calls, profile, report, sh
 
 TASKS = ROOT / "benchmarks" / "workloads" / "tasks.c"
 
@@ -49,7 +49,7 @@ def test_a_run_that_pauses_often_keeps_few_spans_at_the_right_power(rapl, built,
     command = [str(built(TASKS, "-pthread")), "threads", "4"]
     request = Request(command, idle_watts=10, discard_output=True)
     with record(request) as lap, replayed(lap, 400) as recording:
-        recording.marks["measuring"][1::2] = 0
+        recording.checkpoints["measuring"][1::2] = 0
         (run,) = attribute(recording).runs
     assert len(run.power) <= 20
     assert sum(span.joules for span in run.power) == pytest.approx(run.totals.total_joules)

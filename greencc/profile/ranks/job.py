@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
 
-from greencc.errors import GreenccError
+from greencc.base.errors import BadInput
 from greencc.profile.model import Profile, Run
 from greencc.profile.ranks.spans import Span, spans_of
 
@@ -31,11 +31,11 @@ def as_ranks(profiles: Sequence[tuple[Path, Profile]]) -> list[Rank]:
     ranks = []
     for position, (path, profile) in enumerate(profiles):
         if profile.ranks:
-            raise GreenccError(f"{path} is already merged; name only the ranks' own profiles")
+            raise BadInput(f"{path} is already merged", "name only the ranks' own profiles")
         if len(profile.runs) > 1:
-            raise GreenccError(
-                f"{path} holds {len(profile.runs)} repeats, which ranks do not make in step; "
-                "repeat the whole job in place of --repeat"
+            raise BadInput(
+                f"{path} holds {len(profile.runs)} repeats, which ranks do not make in step",
+                "repeat the whole job in place of --repeat",
             )
         number = profile.machine.get("rank")
         ranks.append(Rank(position if number is None else number, path, profile))
@@ -67,7 +67,7 @@ def _require_same(ranks: Sequence[Rank], describe: Callable[[Profile], str], rem
     first = describe(ranks[0].profile)
     for rank in ranks:
         if (other := describe(rank.profile)) != first:
-            raise GreenccError(f"{ranks[0].path} is {first}, but {rank.path} is {other}; {remedy}")
+            raise BadInput(f"{ranks[0].path} is {first}, but {rank.path} is {other}", remedy)
 
 
 def _require_distinct(ranks: Sequence[Rank]) -> None:
@@ -77,7 +77,7 @@ def _require_distinct(ranks: Sequence[Rank]) -> None:
         if rank.profile.machine.get("rank") is None:
             name = f"the run on {rank.host} at {rank.run.totals.started_at}"
         if (earlier := seen.setdefault(name, rank)) is not rank:
-            raise GreenccError(f"{earlier.path} and {rank.path} are both {name}; leave one out")
+            raise BadInput(f"{earlier.path} and {rank.path} are both {name}", "leave one out")
 
 
 def job_warnings(ranks: Sequence[Rank]) -> Iterator[str]:

@@ -5,16 +5,16 @@ from collections.abc import Iterable, Sequence
 from functools import cache
 from typing import Any
 
+from greencc.base.words import printable, short_name, short_path
+from greencc.profile.calls import call_graph, call_tree, charged_lines
 from greencc.profile.model import Function, Run
 from greencc.reports import overview
-from greencc.reports.calls import call_graph, call_tree, charged_lines
 from greencc.reports.html.columns import TABLES, Column
 from greencc.reports.listings import LISTINGS
 from greencc.reports.sites import direct_callees, home, margins
 from greencc.reports.source import SourceTree, Text
 from greencc.reports.tables import Row
 from greencc.reports.view import View
-from greencc.reports.words import printable, short_name, short_path
 
 # These keep the file small enough to open quickly. The costliest code is what is kept.
 MOST_ROWS = 100_000

@@ -9,12 +9,12 @@ from importlib.resources import files
 import jinja2
 from markupsafe import Markup
 
-from greencc import __version__
+from greencc.base.release import VERSION
+from greencc.base.words import printable
 from greencc.reports import overview
 from greencc.reports.html.data import page_data
 from greencc.reports.source import SourceTree
 from greencc.reports.view import View
-from greencc.reports.words import printable
 
 _SCRIPTS = ("common", "list", "power", "flame", "tables", "code", "main")
 _PARTS_OF_TOTAL = ("Program", "Probes", "Others", "Idle")
@@ -41,7 +41,7 @@ def render_html(view: View, by: str, tree: SourceTree | None, notes: Sequence[st
         has_power=bool(view.run.power),
         has_stacks=bool(view.run.frames),
         machine=machine,
-        version=__version__,
+        version=VERSION,
         policy=f"default-src 'none'; style-src {_hash(style)}; script-src {_hash(script)}",
         style=Markup(style),
         script=Markup(script),

@@ -1,0 +1,1 @@
+"""Answers questions about profiles, binaries and machines. Each part returns data."""

@@ -1,0 +1,112 @@
+"""The programs that a calibration runs, with the instructions that each executes."""
+
+import os
+import resource
+import subprocess
+import sys
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from greencc.analysis.calibrate import memory_load
+from greencc.base.cleanup import scratch_folder
+from greencc.base.errors import Failed
+from greencc.base.paths import shipped
+from greencc.binary.binary import Binary
+from greencc.binary.costs import CostTable, read_table
+from greencc.binary.counts import solve_counts
+from greencc.tracers.counters import Counters
+
+_ROUNDS_PER_SCALE = 100
+_PILOT_ROUNDS = (1, 9)
+_MEMORY_MIB, _LEAST_MEMORY_MIB = 512, 32
+
+
+@dataclass(frozen=True)
+class Load:
+    name: str
+    command: list[str]
+    copies: int
+    counted_joules: dict[str, float] | None = None
+    """By class of instruction, from the shipped table."""
+
+
+class Kernels:
+    """The sample kernels, built once to be measured and once to be counted."""
+
+    def __init__(self, folder: Path) -> None:
+        self._plain, self._counting = folder / "plain", folder / "counting"
+        source = Path(shipped("samples"), "kernels", "kernels.c")
+        for program, probes in ((self._plain, "off"), (self._counting, "on")):
+            settings = {"GREENCC_PROBES": probes, "GREENCC_REPORT": "0", "GREENCC_INLINE": ""}
+            _output([sys.executable, "-m", "greencc", "-O2", source, "-o", program], settings)
+        self._binary = Binary(str(self._counting))
+        table = read_table(self._binary.elf.isa)
+        self.table, self._classes = CostTable(table), list(table["class_picojoules"])
+
+    def workloads(self, seconds: float, loads: list[int]) -> Iterator[Load]:
+        """Each lasts about so long, and comes once for each number of copies in `loads`."""
+        few, more = _PILOT_ROUNDS
+        for name in _output([self._plain, "--list"]).split():
+            before = children_cpu_seconds()
+            _output([self._plain, name, str(more / _ROUNDS_PER_SCALE)])
+            rounds = max(round(more * seconds / max(children_cpu_seconds() - before, 1e-3)), 1)
+            # Work is linear in the rounds, after what a kernel does only once.
+            first, second = self._count(name, few), self._count(name, more)
+            picojoules = {
+                kind: first[kind] + (second[kind] - first[kind]) * (rounds - few) / (more - few)
+                for kind in self._classes
+            }
+            joules = {kind: max(value, 0) / 1e12 for kind, value in picojoules.items()}
+            command = [str(self._plain), name, str(rounds / _ROUNDS_PER_SCALE)]
+            for copies in loads:
+                yield Load(name, command, copies, joules if copies == 1 else None)
+
+    def _count(self, name: str, rounds: int) -> Counter[str]:
+        with scratch_folder() as folder:
+            counters, settings = Counters(folder), dict[str, str]()
+            counters.prepare(settings)
+            _output([self._counting, name, str(rounds / _ROUNDS_PER_SCALE)], settings)
+            counters.switch(measuring=False)
+        picojoules: Counter[str] = Counter()
+        for totals in counters.totals.values():
+            for extent in self._binary.extents_of(sorted(self._binary.probes.that_ran(totals))):
+                blocks = self._binary.decode(extent).blocks
+                for block, count in zip(blocks, solve_counts(blocks, totals), strict=True):
+                    for text in (
+                        (i.mnemonic, i.operands) for i in block.instructions if not i.probe
+                    ):
+                        cost = count * self.table.picojoules(*text)
+                        picojoules[self.table.instruction_class(*text)] += cost
+        return picojoules
+
+
+def memory_workloads(seconds: float, loads: list[int]) -> Iterator[Load]:
+    """The kernels fit in a last-level cache, so they cannot show what a miss costs."""
+    for kind in memory_load.KINDS:
+        for copies in loads:
+            mebibytes = max(_MEMORY_MIB // copies, _LEAST_MEMORY_MIB)
+            command = [
+                sys.executable,
+                "-m",
+                memory_load.__name__,
+                kind,
+                str(mebibytes),
+                str(seconds),
+            ]
+            yield Load(kind, command, copies)
+
+
+def children_cpu_seconds() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
+def _output(command: list[str | Path], settings: dict[str, str] | None = None) -> str:
+    environment = os.environ | (settings or {})
+    result = subprocess.run(command, env=environment, capture_output=True, text=True)
+    if result.returncode:
+        said = (result.stderr.strip() or f"status {result.returncode}").splitlines()[-1]
+        raise Failed(f"the calibration kernels failed ({said})", "see `greencc doctor`")
+    return result.stdout

@@ -1,0 +1,207 @@
+"""What this machine offers greencc, what it lacks, and how to get that. Nothing is built."""
+
+import os
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from greencc.base.errors import GreenccError, Unavailable
+from greencc.base.paths import sysfs_root
+from greencc.binary.lines import symbolizer
+from greencc.driver.plugin import missing_parts, plugin_path
+from greencc.driver.toolchain import NEWEST_TESTED_VERSION, find_toolchain
+from greencc.meters.choice import EVENTS, METERS, MODEL, choose_meter
+from greencc.meters.event_energy import open_event_energy
+from greencc.models.cpu_time import cpu_time_model, detect_cpu
+from greencc.tracers import perf_events, timers, valgrind
+from greencc.tracers.pt import session as pt
+
+
+@dataclass(frozen=True)
+class Capability:
+    name: str
+    state: str
+    detail: str
+    remedy: str | None = None
+
+    @property
+    def usable(self) -> bool:
+        return self.state in ("ok", "limited")
+
+
+@dataclass(frozen=True)
+class Choice:
+    """What `greencc run` takes when it is given no option."""
+
+    tracer: str
+    sampler: str | None
+    meter: str
+    basis: str
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    sections: dict[str, list[Capability]]
+    run: Choice
+
+    @property
+    def counts_events(self) -> bool:
+        return _offers(self.sections[ENERGY], EVENTS)
+
+
+def _compiler() -> Iterator[Capability]:
+    try:
+        toolchain = find_toolchain()
+        version = toolchain.version
+    except GreenccError as error:
+        yield _failed("clang", "absent", error)
+        return
+    note = (
+        f" (tested to {NEWEST_TESTED_VERSION})" if toolchain.major > NEWEST_TESTED_VERSION else ""
+    )
+    yield Capability("clang", "ok", f"{version} at {toolchain.clang}{note}")
+    if missing := missing_parts(toolchain):
+        cause = f"{toolchain.folder} comes without {', '.join(missing)}"
+        yield Capability("llvm", "absent", cause, f"run `{toolchain.install_command}`")
+        return
+    yield Capability("llvm", "ok", f"tools in {toolchain.folder}, with their headers")
+    try:
+        path = plugin_path(toolchain)
+    except GreenccError as error:
+        yield _failed("plugin", "denied", error)
+    else:
+        yield Capability("plugin", "ok", path if os.path.exists(path) else "built on first use")
+
+
+def _symbolizer() -> Iterator[Capability]:
+    if command := symbolizer():
+        yield Capability("symbolizer", "ok", command[0])
+    else:
+        cause = "no llvm-symbolizer or addr2line, so reports have no source lines"
+        yield Capability("symbolizer", "absent", cause, "run `sudo apt install binutils`")
+
+
+def _perf_event() -> Iterator[Capability]:
+    name = perf_events.PerfEvents.name
+    try:
+        events = perf_events.PerfEvents()
+    except OSError as refusal:
+        cause = f"perf_event_open is refused ({refusal.strerror})"
+        yield Capability(name, "denied", cause, perf_events.remedy(refusal))
+        return
+    events.close()
+    if events.sees_kernel:
+        yield Capability(name, "ok", "samples programs and the kernel")
+    else:
+        remedy = "run `sudo sysctl kernel.perf_event_paranoid=1`"
+        yield Capability(name, "limited", "samples programs, but not the kernel", remedy)
+
+
+def _timers() -> Iterator[Capability]:
+    name = timers.Timers.name
+    if timers.LIBRARY.is_file():
+        yield Capability(
+            name, "ok", "sample dynamically linked programs where perf_event is refused"
+        )
+    else:
+        yield Capability(name, "broken", f"{timers.LIBRARY} is missing", "install greencc again")
+
+
+def _intel_pt() -> Iterator[Capability]:
+    try:
+        perf = pt.find_pt()
+    except Unavailable as problem:
+        yield Capability(pt.NAME, problem.code, problem.cause, problem.remedy)
+    else:
+        yield Capability(pt.NAME, "ok", f"traces every block, in libraries too, through {perf}")
+
+
+def _valgrind() -> Iterator[Capability]:
+    try:
+        tool = valgrind.find_valgrind()
+    except Unavailable as problem:
+        yield Capability(valgrind.NAME, problem.code, problem.cause, problem.remedy)
+    else:
+        detail = f"{tool} at {tool.path}; --tracer valgrind counts library blocks, slowly"
+        yield Capability(valgrind.NAME, "ok", detail)
+
+
+def _meters() -> Iterator[Capability]:
+    for name, open_meter in METERS.items():
+        try:
+            meter = open_meter(sysfs_root())
+        except Unavailable as problem:
+            yield Capability(name, problem.code, problem.cause, problem.remedy)
+        except (GreenccError, OSError) as error:
+            yield _failed(name, "broken", error)
+        else:
+            domains = dict.fromkeys(channel.domain for channel in meter.channels)
+            yield Capability(name, "ok", f"measures {', '.join(domains)}")
+
+
+def _counter_model() -> Iterator[Capability]:
+    refusals: list[str] = []
+    try:
+        events = open_event_energy("auto", refusals)
+    except GreenccError as error:
+        yield _failed(EVENTS, "broken", error)
+        return
+    if events:
+        events.close()
+        name = events.description["name"]
+        yield Capability(EVENTS, "ok", f"hardware event counts, {name}; modelled, not measured")
+    elif refusals:
+        yield _failed(EVENTS, "denied", GreenccError(refusals[0]))
+    else:
+        remedy = "a virtual machine needs its PMU passed through"
+        yield Capability(
+            EVENTS, "absent", "no hardware event counters to model energy from", remedy
+        )
+
+
+def _model() -> Iterator[Capability]:
+    model = cpu_time_model(detect_cpu())
+    detail = (
+        f"CPU time at {model.watts:.1f} W a busy CPU ({model.low_watts:.1f} to "
+        f"{model.high_watts:.1f} W), {model.name}; modelled, not measured"
+    )
+    if model.fitted:
+        yield Capability(MODEL, "ok", detail)
+    else:
+        yield Capability(
+            MODEL, "limited", f"{detail}, and fitted to other processors than this one"
+        )
+
+
+def _failed(name: str, state: str, error: Exception) -> Capability:
+    cause, _, remedy = str(error).partition("; ")
+    return Capability(name, state, cause, remedy or None)
+
+
+def _offers(findings: list[Capability], name: str) -> bool:
+    return any(finding.name == name and finding.usable for finding in findings)
+
+
+SAMPLING, TRACING, ENERGY = "Sampling", "Tracing", "Energy"
+CHECKS: dict[str, list[Callable[[], Iterator[Capability]]]] = {
+    "Building": [_compiler, _symbolizer],
+    SAMPLING: [_perf_event, _timers],
+    TRACING: [_intel_pt, _valgrind],
+    ENERGY: [_meters, _counter_model, _model],
+}
+"""By heading. Samplers are in the order in which `greencc run` tries them."""
+
+
+def diagnose() -> Diagnosis:
+    sections = {
+        heading: [finding for check in checks for finding in check()]
+        for heading, checks in CHECKS.items()
+    }
+    sampler = next((finding.name for finding in sections[SAMPLING] if finding.usable), None)
+    tracer = pt.NAME if _offers(sections[TRACING], pt.NAME) else "sample" if sampler else "count"
+    try:
+        meter = choose_meter("auto", [])
+    except (GreenccError, OSError):
+        meter = None  # its own row gives the cause
+    if meter and any(channel.in_total for channel in meter.channels):
+        return Diagnosis(sections, Choice(tracer, sampler, meter.name, "measured"))
+    return Diagnosis(sections, Choice(tracer, sampler, MODEL, "modelled"))

@@ -1,0 +1,100 @@
+"""An estimate's rows by function, loop or block. Joules are self cost in one call."""
+
+import heapq
+from collections.abc import Callable, Collection, Iterable, Iterator
+from typing import Any, NamedTuple
+
+from greencc.analysis.estimate.frequencies import WeighedFunction
+from greencc.analysis.estimate.loops import find_loops
+from greencc.binary.blocks import Block
+from greencc.binary.elf import Elf
+from greencc.binary.lines import NOWHERE, locate
+from greencc.binary.symbols import function_name
+
+Row = dict[str, Any]
+
+# A call that never returns seems to fall into the next block, which could close a false loop.
+# The compiler expects such a call about once in a million times.
+_NEVER = 1e-4
+_PLACES_TRIED = 4
+
+
+class _Entry(NamedTuple):
+    row: Row
+    places: list[int]
+    """The row's source line is that of the first of these addresses that has one."""
+
+
+def _function(function: WeighedFunction, name: str) -> Iterator[_Entry]:
+    lengths = (len(_own(block)) for block in function.blocks)
+    row = {
+        "name": name,
+        "address": function.extent.address,
+        "instructions": sum(n * f for n, f in zip(lengths, function.frequencies, strict=True)),
+        "joules": sum(function.joules),
+    }
+    yield _Entry(row, [function.extent.address])
+
+
+def _loops(function: WeighedFunction, name: str) -> Iterator[_Entry]:
+    blocks, frequencies = function.blocks, function.frequencies
+    for loop in find_loops(blocks, {i for i, f in enumerate(frequencies) if f > _NEVER}):
+        row = {
+            "function": name,
+            "address": blocks[loop.own[0]].address,
+            "depth": loop.depth,
+            "iterations": max(frequencies[index] for index in loop.own),
+            "joules_with_inner_loops": sum(function.joules[index] for index in loop.blocks),
+            "joules": sum(function.joules[index] for index in loop.own),
+        }
+        # The branch that ends a loop carries the line of its `for` or `while`.
+        ends = [address for i in (*loop.tests, *loop.own) for address in _own(blocks[i])[-1:]]
+        yield _Entry(row, ends)
+
+
+def _blocks(function: WeighedFunction, name: str) -> Iterator[_Entry]:
+    for index, block in enumerate(function.blocks):
+        if function.joules[index]:
+            own = _own(block)
+            row = {
+                "function": name,
+                "address": block.address,
+                "length": len(own),
+                "frequency": function.frequencies[index],
+                "joules": function.joules[index],
+            }
+            yield _Entry(row, own)
+
+
+def _own(block: Block) -> list[int]:
+    return [instruction.address for instruction in block.instructions if not instruction.probe]
+
+
+KINDS: dict[str, Callable[[WeighedFunction, str], Iterator[_Entry]]] = {
+    "function": _function,
+    "loop": _loops,
+    "block": _blocks,
+}
+
+
+def tabulate(
+    elf: Elf, functions: Iterable[WeighedFunction], kinds: Collection[str], top: int | None
+) -> dict[str, list[Row]]:
+    """The `top` rows of each kind, costliest first. Only these are symbolised."""
+    tables: dict[str, list[_Entry]] = {kind: [] for kind in kinds}
+    for function in functions:
+        name = function_name(function.extent.symbol, function.extent.address)
+        for kind, entries in tables.items():
+            entries += KINDS[kind](function, name)
+    for entries in tables.values():
+        entries[:] = heapq.nlargest(top or len(entries), entries, lambda e: e.row["joules"])
+
+    shown = (entry for entries in tables.values() for entry in entries)
+    frames = locate(elf, {address for entry in shown for address in entry.places[:_PLACES_TRIED]})
+    for kind, entries in tables.items():
+        # A function may start with code that was inlined into it.
+        frame = -1 if kind == "function" else 0
+        for row, places in entries:
+            found = [frames[at][frame] for at in places[:_PLACES_TRIED] if frames[at]]
+            row["file"], row["line"] = min(found, key=lambda at: not at.line, default=NOWHERE)
+    return {kind: [entry.row for entry in entries] for kind, entries in tables.items()}

@@ -1,0 +1,81 @@
+"""The estimate of one linked binary, or of each in a build folder."""
+
+import os
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from greencc.analysis.estimate.frequencies import Frequencies
+from greencc.analysis.estimate.last_run import LastRun, last_run
+from greencc.analysis.estimate.tables import Row, tabulate
+from greencc.base.errors import BadInput, GreenccError
+from greencc.binary.binary import Binary
+from greencc.binary.costs import CostTable, load_costs
+
+# Where CMake and Meson leave the programs that they test a compiler with.
+_PROBE_FOLDERS = ("CMakeFiles", "meson-private")
+_REBUILD = "build with CC=greencc CXX=green++, without GREENCC_PROBES=off"
+
+
+@dataclass(slots=True)
+class Target:
+    name: str
+    path: str
+    cost_table: str
+    tables: dict[str, list[Row]]
+    last_run: LastRun | None
+
+
+def find_binaries(path: Path) -> Iterator[tuple[str, Binary]]:
+    """The binary at `path`, or those below it that have probes, each with a name."""
+    if not path.is_dir():
+        if path.exists() and not path.is_file():
+            raise BadInput(f"{path} is not a regular file", "name a binary or a build folder")
+        binary = Binary(str(path))
+        if not binary.probes:
+            raise BadInput(f"{path} has no probes to estimate from", _REBUILD)
+        yield path.name, binary
+        return
+    found = False
+    for file in _elf_files(path):
+        try:
+            binary = Binary(str(file))
+        except GreenccError:
+            continue  # an object file, or a tool for another machine
+        if binary.probes:
+            found = True
+            yield str(file.relative_to(path)), binary
+    if not found:
+        raise BadInput(f"no program or shared library in {path} has probes", _REBUILD)
+
+
+def _elf_files(root: Path) -> Iterator[Path]:
+    for folder, below, names in os.walk(root):
+        # libtool keeps the real binaries in .libs.
+        visible = (name for name in below if name == ".libs" or not name.startswith("."))
+        below[:] = sorted(name for name in visible if name not in _PROBE_FOLDERS)
+        for path in (Path(folder, name) for name in sorted(names) if not name.endswith(".o")):
+            with suppress(OSError):
+                if path.is_file() and not path.is_symlink():
+                    with path.open("rb") as file:
+                        if file.read(4) == b"\x7fELF":
+                            yield path
+
+
+def estimate(
+    name: str,
+    binary: Binary,
+    kinds: Collection[str],
+    top: int | None,
+    code_bytes: int | None = None,
+    costs: CostTable | None = None,
+) -> Target:
+    """With `code_bytes`, only about that much code is decoded, so a costly row may be missed."""
+    frequencies = Frequencies(binary, costs)
+    extents = frequencies.likely_costliest(code_bytes) if code_bytes else frequencies.functions()
+    tables = tabulate(binary.elf, frequencies.weigh(extents), kinds, top)
+    path = os.path.abspath(binary.elf.path)
+    return Target(
+        name, path, (costs or load_costs(binary.elf.isa)).name, tables, last_run(binary.elf)
+    )

@@ -1,0 +1,102 @@
+"""What changed in each function and line."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from statistics import fmean
+from typing import TypeVar
+
+from greencc.analysis.gate.costs import Costs, PerRepeat
+from greencc.analysis.gate.matching import Matching
+
+_Key = TypeVar("_Key")
+NEW, GONE = "new", "gone"
+
+# Standard errors. Rows are many, and this only chooses which to show.
+_CLEAR = 4
+
+
+@dataclass(frozen=True)
+class Amount:
+    """Mean joules."""
+
+    before: float
+    after: float
+    error: float
+    """The standard error of the change."""
+
+    @property
+    def change(self) -> float:
+        return self.after - self.before
+
+    @property
+    def clear(self) -> bool:
+        return abs(self.change) > _CLEAR * self.error
+
+
+@dataclass(frozen=True)
+class Change:
+    name: str | None
+    """A function's. A line has none."""
+    file: str | None
+    line: int | None
+    line_before: int | None
+    status: str | None
+    """NEW or GONE if it ran on one side only."""
+    counted: Amount
+    apportioned: Amount
+
+
+class Changes:
+    """Each list has the largest counted change first."""
+
+    def __init__(self, before: Costs, after: Costs, matching: Matching) -> None:
+        self._sides = before, after
+        self._steps = before.joules_per_sample, after.joules_per_sample
+        self.functions: list[Change] = []
+        for old, new in _pairs(before.functions, after.functions, matching.functions):
+            symbol = new or old
+            assert symbol
+            line = after.starts[new] if new else before.starts[symbol]
+            place = symbol.name, symbol.file, line, before.starts[old] if old else None
+            series = old and before.functions[old], new and after.functions[new]
+            self.functions.append(Change(*place, *self._figures(*series)))
+        self.lines: list[Change] = []
+        for was, now in _pairs(before.lines, after.lines, matching.lines):
+            file, line = now or was or ("", None)
+            series = was and before.lines[was], now and after.lines[now]
+            self.lines.append(Change(None, file, line, was and was[1], *self._figures(*series)))
+        for rows in (self.functions, self.lines):
+            rows.sort(key=lambda row: (-abs(row.counted.change), -abs(row.apportioned.change)))
+
+    def _figures(
+        self, old: PerRepeat | None, new: PerRepeat | None
+    ) -> tuple[str | None, Amount, Amount]:
+        # Sampled code comes and goes by chance.
+        counted = any(any(series.picojoules) for series in (old, new) if series)
+        status = None if (old and new) or not counted else GONE if old else NEW
+        old = old or PerRepeat.zeros(self._sides[0].repeats)
+        new = new or PerRepeat.zeros(self._sides[1].repeats)
+        counts = _amount(old.picojoules, new.picojoules, (0, 0), 1e12)
+        return status, counts, _amount(old.joules, new.joules, self._steps, 1)
+
+
+def _pairs(
+    before: Mapping[_Key, PerRepeat], after: Mapping[_Key, PerRepeat], matches: Mapping[_Key, _Key]
+) -> Iterator[tuple[_Key | None, _Key | None]]:
+    found = {old: new for old in before if (new := matches.get(old)) is not None and new in after}
+    yield from ((old, found.get(old)) for old in before)
+    matched = set(found.values())
+    yield from ((None, new) for new in after if new not in matched)
+
+
+def _amount(
+    old: Sequence[float], new: Sequence[float], steps: tuple[float, float], per_joule: float
+) -> Amount:
+    """`steps` is what one sample stands for, which sets the least error."""
+    squared = 0.0
+    for values, step in zip((old, new), steps, strict=True):
+        mean = fmean(values)
+        spread = sum((value - mean) ** 2 for value in values) / (len(values) - 1 or 1)
+        squared += max(spread, step * mean) / len(values)
+    return Amount(fmean(old) / per_joule, fmean(new) / per_joule, math.sqrt(squared) / per_joule)

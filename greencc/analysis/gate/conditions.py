@@ -1,0 +1,92 @@
+"""Whether two profiles were made alike enough to be compared."""
+
+import re
+import shlex
+from collections.abc import Iterator
+
+from greencc.analysis.gate.changes import Change
+from greencc.analysis.gate.costs import Costs
+from greencc.analysis.gate.matching import Matching
+from greencc.profile.model import Profile
+
+_FOLDER = re.compile(r"(?<![\w.])/[^:=]*/")
+_FIRST_FATAL_STATUS = 126
+
+
+def failure(profile: Profile) -> int:
+    """The status of the first run that failed, or 0."""
+    return next(filter(None, (run.totals.exit_code for run in profile.runs)), 0)
+
+
+def mismatches(before: Profile, after: Profile, is_test: bool) -> Iterator[str]:
+    """What would make any verdict wrong."""
+    statuses = failure(before), failure(after)
+    # A test may be meant to fail.
+    if not (is_test and statuses[0] == statuses[1] < _FIRST_FATAL_STATUS):
+        for side, status in zip(("before", "after"), statuses, strict=True):
+            if status:
+                yield f"the run {side} failed with exit status {status}"
+    if _arguments(before) != _arguments(after):
+        yield f"the commands differ: {shlex.join(before.command)} and {shlex.join(after.command)}"
+    if bool(before.cost_table) != bool(after.cost_table):
+        yield f"only the run {'before' if before.cost_table else 'after'} has counts"
+    elif before.cost_table != after.cost_table:
+        yield f"the cost tables differ: {before.cost_table} and {after.cost_table}"
+    if before.tracer != after.tracer and {before.tracer, after.tracer} != {"sample", "count"}:
+        yield f"the tracers differ: {before.tracer} and {after.tracer}"
+    if before.partial or after.partial:
+        yield "a profile covers a window of time, and not a fixed amount of work"
+
+
+def remarks(before: Profile, after: Profile) -> Iterator[str]:
+    """What the reader should know, although it leaves the verdict standing."""
+    programs = [profile.command[0].rpartition("/")[2] for profile in (before, after)]
+    if programs[0] != programs[1]:
+        yield f"The commands name different programs: {programs[0]} and {programs[1]}."
+    if failure(before) and failure(before) == failure(after):
+        yield f"Both sides failed with exit status {failure(before)}."
+    yield from dict.fromkeys([*before.warnings, *after.warnings])
+
+
+def energy_mismatch(before: Profile, after: Profile) -> str | None:
+    """What keeps energy from being compared. Counts do not depend on it."""
+
+    def facts(profile: Profile) -> dict[str, object]:
+        return {
+            "meters": profile.meter,
+            "domains": " + ".join(profile.domains),
+            "CPUs": profile.machine.get("cpu"),
+            "models": profile.model and profile.model["name"],
+            "samplers": profile.sampler,
+        }
+
+    old, new = facts(before), facts(after)
+    for name in (name for name in old if old[name] != new[name]):
+        return f"the {name} differ, {old[name]} and {new[name]}; record both sides alike"
+    return None
+
+
+def path_varies(before: Costs, after: Costs, matching: Matching, functions: list[Change]) -> bool:
+    """Whether a change in counts looks like chance, for when there are no repeats to ask.
+
+    It does if the binaries are the same. A build in another folder has another id, and there the
+    sign is unchanged code whose counts moved both ways: a changed constant moves them one way.
+    """
+    old, new = (
+        {binary.build_id for binary in costs.profile.runs[0].objects if binary.instrumented}
+        for costs in (before, after)
+    )
+    if old == new and None not in old:
+        return True
+    shared = [
+        twin[1] == text
+        for (symbol, offset), (_, text) in before.code.items()
+        if (twin := after.code.get((matching.functions.get(symbol, symbol), offset)))
+    ]
+    moves = {row.counted.change > 0 for row in functions if row.counted.change}
+    return bool(shared) and all(shared) and len(moves) == 2
+
+
+def _arguments(profile: Profile) -> list[str]:
+    """Without the folders of absolute paths, in which two builds differ."""
+    return [_FOLDER.sub("/", word) for word in profile.command[1:]]

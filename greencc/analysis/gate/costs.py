@@ -1,0 +1,135 @@
+"""One side of a comparison: what each function and line cost in each repeat, free of addresses."""
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from typing import NamedTuple
+
+from greencc.profile.calls import Line, charged_lines
+from greencc.profile.model import Function, Profile, Run
+
+# What differs from build to build in a name: an address, or the number of a local copy.
+_UNSTABLE = re.compile(r"(?<=\[unknown) 0x\w+|(?:\.(?:llvm|__uniq))?\.\d+\b")
+
+
+class Symbol(NamedTuple):
+    """Copies of a header's static function are one symbol."""
+
+    name: str
+    file: str | None
+    object: str | None
+
+
+@dataclass(slots=True)
+class PerRepeat:
+    """A figure for each repeat."""
+
+    picojoules: list[int]
+    """Counted. They are whole numbers, so that equal counts give equal sums."""
+    joules: list[float]
+
+    @classmethod
+    def zeros(cls, repeats: int) -> "PerRepeat":
+        return cls([0] * repeats, [0.0] * repeats)
+
+
+class Costs:
+    """Excluded code is left out. A path is relative to the project's folder, if it lies in it."""
+
+    def __init__(self, profile: Profile, excludes: Callable[[str], bool]) -> None:
+        self.profile, self.repeats = profile, len(profile.runs)
+        self.total = PerRepeat.zeros(self.repeats)
+        self.library_joules = [0.0] * self.repeats
+        """Those of code without counts, the kernel's included."""
+        self.functions: dict[Symbol, PerRepeat] = defaultdict(lambda: PerRepeat.zeros(self.repeats))
+        self.lines: dict[Line, PerRepeat] = defaultdict(lambda: PerRepeat.zeros(self.repeats))
+        """Their joules include the libraries that they called."""
+        self.starts: dict[Symbol, int | None] = {}
+        self.code: dict[tuple[Symbol, int], tuple[Line | None, str]] = {}
+        """The line and text of each instruction that ran, by its offset in its function."""
+
+        root = _project_folder(profile)
+        self._relative = cache(lambda path: os.path.normpath(path).removeprefix(root))
+        self._excludes = cache(excludes)
+        for repeat, run in enumerate(profile.runs):
+            self._add(repeat, run)
+        self.digests = {
+            self._relative(source.path): source.sha256
+            for source in profile.runs[0].sources
+            if source.sha256 and not source.changed
+        }
+
+    @property
+    def counted(self) -> bool:
+        return all(run.totals.counted_joules is not None for run in self.profile.runs)
+
+    @property
+    def joules_per_sample(self) -> float:
+        runs = self.profile.runs
+        samples = sum(function.samples for run in runs for function in run.functions)
+        return sum(run.totals.program_joules for run in runs) / (samples or 1)
+
+    def _add(self, repeat: int, run: Run) -> None:
+        symbols = [self._symbol(run, function) for function in run.functions]
+        for function, symbol in zip(run.functions, symbols, strict=True):
+            if (function.joules or function.instructions) and not self._excluded(symbol.file):
+                self.functions[symbol].joules[repeat] += function.joules
+            self.starts[symbol] = function.line or self.starts.get(symbol)
+        dropped_counted = self._add_instructions(repeat, run, symbols)
+        dropped = 0.0
+        for (path, line), joules in charged_lines(run).items():
+            if self._excluded(file := self._relative(path)):
+                dropped += joules
+            else:
+                self.lines[file, line].joules[repeat] += joules
+        library = sum(f.joules for f in run.functions if f.counted_joules is None)
+        self.total.joules[repeat] = max(run.totals.program_joules - dropped, 0)
+        self.library_joules[repeat] = max(library - (dropped - dropped_counted), 0)
+
+    def _add_instructions(self, repeat: int, run: Run, symbols: list[Symbol]) -> float:
+        """Give the apportioned joules of the user's counted lines that were excluded."""
+        dropped = 0.0
+        for instruction in run.instructions:
+            block = run.blocks[instruction.block]
+            if instruction.probe or not (block.count or instruction.user_file):
+                continue
+            line: Line | None = None
+            if instruction.user_file:
+                line = self._relative(instruction.user_file), instruction.user_line
+            elif instruction.file:
+                line = self._relative(instruction.file), instruction.line
+            if line and self._excluded(line[0]):
+                counted = block.count is not None and instruction.user_file
+                dropped += instruction.joules if counted else 0
+                continue
+            symbol = symbols[block.function]
+            offset = instruction.address - (run.functions[block.function].address or 0)
+            self.code[symbol, offset] = line, instruction.text
+            if picojoules := (block.count or 0) * instruction.picojoules:
+                self.total.picojoules[repeat] += picojoules
+                self.functions[symbol].picojoules[repeat] += picojoules
+                if line:
+                    self.lines[line].picojoules[repeat] += picojoules
+        return dropped
+
+    def _symbol(self, run: Run, function: Function) -> Symbol:
+        owner = None if function.object is None else run.objects[function.object].path
+        return Symbol(
+            _UNSTABLE.sub("", function.name),
+            function.file and self._relative(function.file),
+            owner and os.path.basename(owner),
+        )
+
+    def _excluded(self, file: str | None) -> bool:
+        return file is not None and self._excludes(file)
+
+
+def _project_folder(profile: Profile) -> str:
+    """The deepest that holds the sources and the place of the run, with a final slash."""
+    sources = (os.path.normpath(source.path) for run in profile.runs for source in run.sources)
+    folders = {os.path.dirname(path) for path in sources if os.path.isabs(path)}
+    root = os.path.commonpath([os.path.abspath(profile.folder), *folders])
+    return "" if root == "/" else f"{root}/"

@@ -1,0 +1,138 @@
+"""Finds the files, functions and lines of one build in another, from the profiles alone."""
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from difflib import SequenceMatcher
+from functools import partial
+from typing import TypeVar
+
+from greencc.analysis.gate.costs import Costs, Symbol
+from greencc.profile.calls import Line
+
+_Item = TypeVar("_Item", bound=Hashable)
+_Outline = dict[int, tuple[str, ...]]
+"""The operations on each line of a file that one function ran."""
+
+# These come and go with register allocation and layout, while the source stays the same.
+_INCIDENTAL = ("mov", "nop", "push", "pop", "jmp", "ldp", "stp", "adrp")
+
+
+class Matching:
+    """Each map leads from the earlier build to the later, and lacks what has no counterpart."""
+
+    def __init__(self, before: Costs, after: Costs) -> None:
+        self.files = _match_files(_files(before), _files(after))
+        self.functions = _match_functions(before.functions, after.functions, self.files)
+        self.lines = self._match_lines(before, after)
+
+    def _match_lines(self, before: Costs, after: Costs) -> dict[Line, Line]:
+        same = {
+            old: new
+            for old, new in self.files.items()
+            if old in before.digests and before.digests[old] == after.digests.get(new)
+        }
+        lines: dict[Line, Line] = {
+            (file, line): (self.files[file], line)
+            for file, line in before.lines
+            if file in same or (line is None and file in self.files)
+        }
+        taken = set(lines.values())
+        later = _outlines(after)
+        for (symbol, file), outline in _outlines(before).items():
+            if file in same or not (twin := self.functions.get(symbol)):
+                continue
+            new_file = twin.file if file == symbol.file else self.files.get(file)
+            if not new_file or (twin, new_file) not in later:
+                continue
+            old_start, new_start = before.starts[symbol], after.starts[twin]
+            shift = new_start - old_start if old_start and new_start and file == symbol.file else 0
+            for old, new in align(outline, later[twin, new_file], shift):
+                if (file, old) not in lines and (new_file, new) not in taken:
+                    lines[file, old] = new_file, new
+                    taken.add((new_file, new))
+        return lines
+
+
+def _files(costs: Costs) -> set[str]:
+    return {file for file, _ in costs.lines} | {s.file for s in costs.functions if s.file}
+
+
+def _pair_unique(
+    before: Iterable[_Item],
+    after: Iterable[_Item],
+    keys: Iterable[Callable[[_Item], Hashable]],
+) -> dict[_Item, _Item]:
+    """By each key in turn, pair what is left wherever each side has just one candidate."""
+    pairs: dict[_Item, _Item] = {}
+    left = [set(before), set(after)]
+    for key in keys:
+        groups: dict[Hashable, tuple[list[_Item], list[_Item]]] = defaultdict(lambda: ([], []))
+        for side, items in enumerate(left):
+            for item in items:
+                groups[key(item)][side].append(item)
+        for old, new in groups.values():
+            if len(old) == len(new) == 1:
+                pairs[old[0]] = new[0]
+                left[0].remove(old[0])
+                left[1].remove(new[0])
+    return pairs
+
+
+def _match_files(before: set[str], after: set[str]) -> dict[str, str]:
+    """By the longest end that their paths share."""
+
+    def end(parts: int, path: str) -> Hashable:
+        return tuple(path.split("/")[-parts:])
+
+    deepest = max((path.count("/") + 1 for path in before | after), default=0)
+    return _pair_unique(before, after, (partial(end, parts) for parts in range(deepest, 0, -1)))
+
+
+def _match_functions(
+    before: Iterable[Symbol], after: Iterable[Symbol], files: dict[str, str]
+) -> dict[Symbol, Symbol]:
+    """A name alone is enough only if no other function is left with it."""
+    moved = {s._replace(file=files.get(s.file or "", s.file)): s for s in before}
+    keys: list[Callable[[Symbol], Hashable]] = [
+        lambda symbol: symbol,
+        lambda symbol: (symbol.name, symbol.file),
+        lambda symbol: (symbol.name, symbol.object),
+        lambda symbol: symbol.name,
+    ]
+    return {moved[old]: new for old, new in _pair_unique(moved, after, keys).items()}
+
+
+def _outlines(costs: Costs) -> dict[tuple[Symbol, str], _Outline]:
+    found: dict[tuple[Symbol, str], dict[int, set[str]]] = defaultdict(lambda: defaultdict(set))
+    for (symbol, _), (line, text) in costs.code.items():
+        if line and line[1]:
+            found[symbol, line[0]][line[1]].add(text.partition(" ")[0])
+    return {
+        key: {
+            line: tuple(sorted(name for name in names if not name.startswith(_INCIDENTAL)))
+            for line, names in sorted(lines.items())
+        }
+        for key, lines in found.items()
+    }
+
+
+def align(before: _Outline, after: _Outline, shift: int) -> Iterator[tuple[int, int]]:
+    """Pair lines in order. `shift` is how far the function's first line moved.
+
+    Lines with the same operations are anchors. An edited line between two anchors keeps its
+    distance from one of them, or failing that its place among equally many.
+    """
+    old, new = list(before), list(after)
+    if [line + shift for line in old] == new:
+        yield from zip(old, new, strict=True)
+        return
+    matcher = SequenceMatcher(None, list(before.values()), list(after.values()), autojunk=False)
+    for kind, old_start, old_end, new_start, new_end in matcher.get_opcodes():
+        olds, news = old[old_start:old_end], new[new_start:new_end]
+        if len(olds) == len(news):
+            yield from zip(olds, news, strict=True)
+        elif kind == "replace":
+            above = new[new_start - 1] - old[old_start - 1] if old_start else shift
+            below = new[new_end] - old[old_end] if old_end < len(old) else above
+            for moved in (above, below):
+                yield from ((line, line + moved) for line in olds if line + moved in news)

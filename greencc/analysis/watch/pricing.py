@@ -1,0 +1,122 @@
+"""Turns the threads' CPU time into joules, by the best source that there is."""
+
+from collections import defaultdict
+from contextlib import suppress
+from typing import Protocol
+
+from greencc.analysis.watch.threads import Use
+from greencc.core.counting import Event
+from greencc.meters.choice import EVENTS, MODEL
+from greencc.meters.event_energy import choose_event_model, refuse
+from greencc.meters.meter import Meter
+from greencc.meters.pmu import open_task_event, scaled_count
+from greencc.models.cpu_time import cpu_time_model, detect_cpu
+from greencc.models.events import EventModel
+from greencc.record.load import busy_ns_by_socket
+from greencc.record.recording import Idle
+
+
+class Pricing(Protocol):
+    name: str
+    basis: str
+    about: str
+
+    def joules(self, uses: list[Use], seconds: float, measured: list[float]) -> list[float]:
+        """For each use. `measured` has the joules of each of the meter's channels."""
+
+
+class ByMeter:
+    """A socket's energy above idle is shared by CPU time among all that ran on it."""
+
+    basis = "measured"
+
+    def __init__(self, meter: Meter, idle: Idle | None, sockets: dict[int, int]) -> None:
+        self.name, self._channels, self._idle = meter.name, meter.channels, idle
+        self.about = f"Measured by {meter.name} and shared by CPU time, " + (
+            f"less {idle.watts:.1f} W idle from {idle.source}."
+            if idle
+            else "idle power included. To take it off, give --idle or run `greencc calibrate`."
+        )
+        measured = {channel.socket for channel in meter.channels if channel.in_total}
+        self._sockets = sockets if measured == set(sockets.values()) else {}
+        self._busy_ns = busy_ns_by_socket(self._sockets)
+
+    def joules(self, uses: list[Use], seconds: float, measured: list[float]) -> list[float]:
+        before, self._busy_ns = self._busy_ns, busy_ns_by_socket(self._sockets)
+        active: dict[int | None, float] = defaultdict(float)
+        for column, channel in enumerate(self._channels):
+            if channel.in_total:
+                idle_watts = self._idle.channel_watts[column] if self._idle else 0
+                socket = channel.socket if self._sockets else 0
+                active[socket] += measured[column] - idle_watts * seconds
+        places = [self._sockets.get(use.cpu, 0) for use in uses]
+        background = self._idle.busy_cpus * seconds / len(active) if self._idle else 0
+        price = {}
+        for place in set(places):
+            own = sum(use.seconds for use, at in zip(uses, places, strict=True) if at == place)
+            busy = (self._busy_ns.get(place, 0) - before.get(place, 0)) / 1e9 - background
+            # A process that hardly runs must not be given the error in idle power.
+            price[place] = max(active[place], 0) / max(own, busy, seconds / 10)
+        return [use.seconds * price[at] for use, at in zip(uses, places, strict=True)]
+
+
+class ByCpuTime:
+    name, basis = MODEL, "modelled"
+
+    def __init__(self) -> None:
+        model = cpu_time_model(detect_cpu())
+        self._watts = model.watts
+        self.about = (
+            f"Modelled, not measured: {model.watts:.3g} W per busy CPU ({model.name}), "
+            f"likely {model.low_watts:.2g} to {model.high_watts:.3g} W."
+        )
+
+    def joules(self, uses: list[Use], seconds: float, measured: list[float]) -> list[float]:
+        return [use.seconds * self._watts for use in uses]
+
+
+class ByEvents:
+    """A thread goes by CPU time until it has counters. Raises OSError if the first is refused."""
+
+    name, basis = EVENTS, "modelled"
+
+    def __init__(self, model: EventModel, tids: list[int]) -> None:
+        self._model, self._otherwise = model, ByCpuTime()
+        self.about = (
+            f"Modelled, not measured: event counts ({model.name}), "
+            f"likely ×{model.low_factor:.2g} to ×{model.high_factor:.2g}."
+        )
+        self._events: dict[int | None, dict[str, Event]] = {}
+        self._joules: dict[int | None, float] = {}
+        self._attach(tids[0])
+        self._follow(tids)
+
+    def joules(self, uses: list[Use], seconds: float, measured: list[float]) -> list[float]:
+        joules = self._otherwise.joules(uses, seconds, measured)
+        before, self._joules = self._joules, {}
+        for index, use in enumerate(uses):
+            if events := self._events.get(use.tid):
+                total = self._model.joules({name: scaled_count(e) for name, e in events.items()})
+                self._joules[use.tid] = max(total, before.get(use.tid, 0))
+                joules[index] = self._joules[use.tid] - before.get(use.tid, 0)
+        self._follow([use.tid for use in uses if use.tid])
+        return joules
+
+    def _follow(self, tids: list[int]) -> None:
+        self._events = {tid: self._events[tid] for tid in tids if tid in self._events}
+        for tid in tids:
+            if tid not in self._events:
+                with suppress(OSError):
+                    self._attach(tid)
+
+    def _attach(self, tid: int) -> None:
+        self._events[tid] = {name: open_task_event(name, tid) for name in self._model.nanojoules}
+
+
+def model_pricing(name: str, tids: list[int], warnings: list[str]) -> Pricing:
+    if tids and (chosen := choose_event_model(name)):
+        try:
+            return ByEvents(chosen[0], tids)
+        except OSError as error:
+            refuse(name, chosen[0], error, warnings)
+    return ByCpuTime()

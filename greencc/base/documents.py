@@ -1,0 +1,107 @@
+"""Reads JSON within limits, and checks that stored values have the types that they declare."""
+
+import json
+import os
+from collections.abc import Callable
+from dataclasses import is_dataclass
+from functools import cache
+from types import UnionType
+from typing import Any, TypeVar, get_args, get_origin, get_type_hints
+
+from greencc.base import limits
+from greencc.base.errors import BadInput
+from greencc.base.reading import read_limited
+
+TOO_DEEP = f"nests over {limits.DOCUMENT_NESTING} deep, the limit"
+
+_T = TypeVar("_T")
+_hints = cache(get_type_hints)
+
+
+def read_json(
+    path: str | os.PathLike[str], most_bytes: int, remedy: str, if_large: str = ""
+) -> Any:
+    try:
+        data = read_limited(path, most_bytes, remedy, if_large)
+        # Paths and macros are bytes to a compiler, so those that are not UTF-8 are carried along.
+        text = data.decode(json.detect_encoding(data), "surrogateescape").rstrip("\x1a")
+        del data
+        document = json.loads(text)
+    except json.JSONDecodeError as error:
+        where = f"line {error.lineno}, column {error.colno}"
+        raise BadInput(f"{path} is not JSON ({where}: {error.msg})", remedy) from error
+    except ValueError as error:
+        raise BadInput(f"{path} is not JSON ({error})", remedy) from error
+    except RecursionError as error:
+        raise BadInput(f"{path} {TOO_DEEP}", remedy) from error
+    if is_too_deep(document):
+        raise BadInput(f"{path} {TOO_DEEP}", remedy)
+    return document
+
+
+def is_too_deep(document: object) -> bool:
+    level: list[Any] = [[document]]
+    for _ in range(limits.DOCUMENT_NESTING + 1):
+        parts = (outer.values() if type(outer) is dict else outer for outer in level)
+        level = [inner for part in parts for inner in part if type(inner) in (dict, list)]
+    return bool(level)
+
+
+def read_stored(
+    path: str | os.PathLike[str],
+    version: int,
+    build: Callable[[dict[str, Any]], _T],
+    remedy: str,
+    most_bytes: int = limits.SETTINGS_BYTES,
+) -> _T:
+    """`build` gets all but the format. It raises ValueError, or stumbles, if it cannot use that."""
+    document = read_json(path, most_bytes, remedy)
+    try:
+        if not isinstance(document, dict):
+            raise ValueError("it is not a JSON object")
+        if (found := document.pop("format")) != version:
+            raise ValueError(f"its format is {found!r:.20}, and this greencc reads {version}")
+        return build(document)
+    except KeyError as error:
+        raise BadInput(f"cannot use {path}: it lacks {error}", remedy) from error
+    except (ValueError, LookupError, TypeError, AttributeError, OverflowError) as error:
+        raise BadInput(f"cannot use {path}: {error}", remedy) from error
+
+
+def checked(record: _T) -> _T:
+    """A dataclass that was filled from a file. Raises ValueError for a field of another type."""
+    for name, kind in _hints(type(record)).items():  # type: ignore[arg-type]
+        if not conforms(value := getattr(record, name), kind):
+            raise ValueError(f"{name} cannot be {value!a:.40}")
+    return record
+
+
+def conforms(value: Any, kind: Any) -> bool:
+    """Numbers must also be within the limit, and text must be fit to write."""
+    if kind in (int, float, bool):
+        return (
+            isinstance(value, float | int if kind is float else int) and abs(value) < limits.NUMBER
+        )
+    if kind is str:
+        return isinstance(value, str) and _can_be_written(value)
+    origin, parts = get_origin(kind), get_args(kind)
+    if origin is UnionType:
+        return any(conforms(value, part) for part in parts)
+    if origin is list:
+        return isinstance(value, list) and all(conforms(item, parts[0]) for item in value)
+    if origin is dict:
+        return isinstance(value, dict) and all(
+            conforms(key, parts[0]) and conforms(item, parts[1]) for key, item in value.items()
+        )
+    if kind is Any:
+        shapes: dict[type, Any] = {dict: dict[str, Any], list: list[Any]}
+        return value is None or conforms(value, shapes.get(type(value), type(value)))
+    return isinstance(value, kind) and (not is_dataclass(value) or bool(checked(value)))
+
+
+def _can_be_written(text: str) -> bool:
+    try:
+        text.encode(errors="surrogateescape")
+    except UnicodeError:
+        return False
+    return True

@@ -1,0 +1,74 @@
+"""What /proc says about live processes, and the environment of this one."""
+
+import os
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+TICK_NS = 1_000_000_000 // os.sysconf("SC_CLK_TCK")
+_BLAS_THREADS = "OPENBLAS_NUM_THREADS"
+
+
+def status_fields(pid: int) -> list[bytes]:
+    """/proc/PID/stat from its third field, the state. The name before it may hold anything."""
+    return Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()
+
+
+def process_file(pid: int, name: str) -> bytes:
+    """Such as `maps`, which /proc/PID shows empty once the main thread has exited."""
+    for task in os.listdir(f"/proc/{pid}/task"):
+        with suppress(OSError):
+            if content := Path(f"/proc/{pid}/task/{task}/{name}").read_bytes():
+                return content
+    return b""
+
+
+def family(pid: int) -> list[int]:
+    """A process and all below it."""
+    children = defaultdict(list)
+    for name in filter(str.isdigit, os.listdir("/proc")):
+        with suppress(OSError, IndexError):
+            children[int(status_fields(int(name))[1])].append(int(name))
+    found = [pid]
+    for parent in found:
+        found += children[parent]
+    return [member for member in found if member != os.getpid()]
+
+
+def cpu_seconds(pid: int) -> tuple[float, float]:
+    """User and system time so far, with that of children, living or waited for."""
+    total = system = 0.0
+    for member in family(pid):
+        with suppress(OSError):
+            _, kernel, *children = (int(n) * TICK_NS / 1e9 for n in status_fields(member)[11:15])
+            # The id that clock_getcpuclockid makes. The clock is finer than /proc's ticks.
+            total += time.clock_gettime(~member << 3 | 2) + sum(children)
+            system += kernel + children[1]
+    return total - system, system
+
+
+def inherited_environment() -> dict[str, str]:
+    """The environment that greencc was given. Python adds LC_CTYPE to its own in the C locale."""
+    environment = dict(os.environ)
+    try:
+        if b"\0LC_CTYPE=" not in b"\0" + Path("/proc/self/environ").read_bytes():
+            environment.pop("LC_CTYPE", None)
+    except OSError:
+        pass
+    return environment
+
+
+@contextmanager
+def without_blas_threads() -> Iterator[None]:
+    """Import numpy inside this, or its threads spin during a measurement and take its signals."""
+    before = os.environ.get(_BLAS_THREADS)
+    os.environ[_BLAS_THREADS] = "1"
+    try:
+        yield
+    finally:
+        if before is None:
+            del os.environ[_BLAS_THREADS]
+        else:
+            os.environ[_BLAS_THREADS] = before

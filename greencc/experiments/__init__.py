@@ -1,0 +1,1 @@
+"""Searches and predictions that build on all the rest."""

@@ -1,0 +1,89 @@
+"""From a file and the user's description of a launch, to features and predictions."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from greencc.base.errors import BadInput, BadUsage
+from greencc.experiments.cuda import documents
+from greencc.experiments.cuda.counts import LoopCounts
+from greencc.experiments.cuda.default import default_model
+from greencc.experiments.cuda.documents import Document
+from greencc.experiments.cuda.features import Kernel, analyse, select_kernels
+from greencc.experiments.cuda.gpus import Gpu, read_gpus
+from greencc.experiments.cuda.launch import Launch, parse_shape
+from greencc.experiments.cuda.model import model_path, read_model
+from greencc.experiments.cuda.predict import check_model, predict_default, predict_trained
+from greencc.experiments.cuda.ptx import parse
+from greencc.experiments.cuda.toolkit import ask_ptxas, read_ptx
+
+_SECONDS = {"": 1, "s": 1, "ms": 1e-3, "us": 1e-6, "µs": 1e-6}
+
+
+@dataclass(frozen=True)
+class Analysis:
+    gpu: Gpu
+    kernels: list[Kernel]
+    document: Document
+
+
+def analyse_file(
+    path: Path,
+    grid: str,
+    block: str,
+    gpu: str,
+    loops: tuple[str, ...],
+    kernel: str | None,
+    registers: int | None,
+    shared: int,
+    compiler: str,
+    flags: tuple[str, ...],
+) -> Analysis:
+    card, counts = read_gpus().find(gpu), _parse_loops(loops)
+    launch = Launch(parse_shape(grid, "--grid"), parse_shape(block, "--block"), shared)
+    ptx = read_ptx(path, card.target, compiler, flags)
+    module = parse(ptx, f"{path} as PTX" if path.suffix.lower() == ".cu" else str(path))
+    chosen, warnings = select_kernels(module, kernel), []
+    if module.target > card.target:
+        warnings.append(
+            f"This PTX is for sm_{module.target}, which the {card.name} cannot run, so its counts "
+            f"may differ there. Compile it for sm_{card.target}."
+        )
+    resources = {} if registers else ask_ptxas(ptx, card.target, warnings)
+    kernels = analyse(module, chosen, card, launch, counts, resources, registers)
+    return Analysis(card, kernels, documents.features_document(card, launch, kernels, warnings))
+
+
+def predict_power(analysis: Analysis, stored: Path | None, seconds: float | None) -> Document:
+    """By the `stored` model, or else the one trained for the GPU, or else the default."""
+    gpu, warnings = analysis.gpu, analysis.document["warnings"]
+    path = stored or model_path(gpu.name)
+    if model := read_model(path) if stored or path.exists() else None:
+        warnings += check_model(model, gpu, read_gpus())
+        predictions = [predict_trained(model, kernel) for kernel in analysis.kernels]
+    else:
+        warnings.append(
+            "This is uncalibrated: another card's typical load, scaled to this one's limits and "
+            f"blind to the instructions. Run `greencc cuda collect` and `train` on the {gpu.name}."
+        )
+        predictions = [predict_default(default_model(), gpu, each) for each in analysis.kernels]
+    return documents.predictions_document(analysis.document, predictions, model, seconds)
+
+
+def _parse_loops(options: tuple[str, ...]) -> LoopCounts:
+    default, by_line = None, {}
+    for option in options:
+        if not (found := re.fullmatch(r"(?:(\d{1,9})=)?(\d{1,18})", option.strip())):
+            raise BadUsage(f"--loops {option[:40]!r} is not a count", "write it like 100 or 42=100")
+        if found[1]:
+            by_line[int(found[1])] = int(found[2])
+        else:
+            default = int(found[2])
+    return LoopCounts(default, by_line)
+
+
+def parse_duration(duration: str) -> float:
+    found = re.fullmatch(r"(\d*\.?\d+(?:e-?\d)?) ?([muµ]?s|)", duration.strip()[:40])
+    if not found or not float(found[1]):
+        raise BadInput(f"{duration[:40]!r} is not a length of time", "write it like 2.5 or 40ms")
+    return float(found[1]) * _SECONDS[found[2]]

@@ -1,0 +1,123 @@
+"""Results for a terminal."""
+
+from collections.abc import Sequence
+
+from greencc.base.words import count, quantity
+from greencc.experiments.cuda.documents import Document
+from greencc.experiments.cuda.gpus import GpuTable
+from greencc.reports.terminal import Page
+
+_SOURCES = {"code": "from the code", "option": "as given", "ptxas": "from ptxas"}
+_SPLITS = {"random": "random split", "held_out": "programs held out"}
+
+
+def show_features(page: Page, document: Document) -> None:
+    _show_launch(page, document)
+    for kernel in document["kernels"]:
+        page.say()
+        page.say((kernel["name"], "bold"))
+        features = enumerate(kernel["features"].items(), 1)
+        _columns(page, [(f"f{number}", name, count(v)) for number, (name, v) in features], left=2)
+        page.say(
+            f"  {kernel['registers']} registers, {_source(kernel['registers_from'])}; "
+            f"{count(kernel['shared_bytes'])} bytes shared; {kernel['resident_blocks']} block(s) "
+            f"on an SM, limited by {' and '.join(kernel['occupancy_limited_by'])}"
+        )
+        for loop in kernel["loops"]:
+            trips = f"{count(loop['trips'])} trip(s), {_source(loop['source'])}"
+            page.say(f"{'  ' * loop['depth']}Loop at PTX line {loop['line']}: {trips}")
+        page.warn(kernel["warnings"])
+
+
+def show_predictions(page: Page, document: Document) -> None:
+    _show_launch(page, document)
+    if document["calibrated"]:
+        error = document["held_out_mae_watts"]
+        page.say(
+            f"Modelled by a trained {document['method']}"
+            + (f", which was off by {error:.1f} W on average for unseen programs" if error else "")
+            + f". A range is meant to cover {document['range_coverage']:.0%} of kernels."
+        )
+    for kernel in document["kernels"]:
+        page.say()
+        page.say((kernel["name"], "bold"))
+        basis = "modelled" if document["calibrated"] else "modelled, uncalibrated"
+        page.say("  ", (_with_range(kernel, "watts", "W"), "bold"), f", {basis}")
+        if seconds := document["seconds"]:
+            page.say(f"  {_with_range(kernel, 'joules', 'J')} in {quantity(seconds, 's')}")
+        drivers = [(name, f"{watts:+.1f} W") for name, watts in kernel["drivers"].items()]
+        _columns(page, [("a typical kernel", f"{kernel['typical_watts']:.1f} W"), *drivers])
+        page.warn(kernel["warnings"])
+
+
+def show_training(page: Page, document: Document) -> None:
+    page.say((f"{document['launches']} launches of {document['programs']} programs", "bold"))
+    page.say(f"Kept: {', '.join(document['kept'])}")
+    pruned = (f"{name} (like {like})" for name, like in document["pruned"].items())
+    page.say(f"Pruned: {', '.join(pruned) or 'none'}")
+    page.say()
+    rows: list[Sequence[str]] = [
+        ("", "", "R²", "RMSD", "MAE", f"Kernels in the {document['range_coverage']:.0%} range")
+    ]
+    for split, title in _SPLITS.items():
+        for method, scores in document["scores"].items():
+            score, covered = scores[split], scores[split]["kernels_covered"]
+            errors = (f"{score[name]:.1f} W" for name in ("rmsd_watts", "mae_watts"))
+            labels = (title, "guessing the mean") if method == "mean" else ("", method)
+            share = "" if covered is None else f"{covered:.0%}"
+            rows.append((*labels, f"{score['r2']:.2f}", *errors, share))
+    _columns(page, rows, left=2)
+    page.say()
+    page.say("A new kernel is an unseen program, so expect the held-out figures.")
+    largest = list(document["importance"].items())[:5]
+    page.say(f"Most important: {', '.join(f'{name} {share:.0%}' for name, share in largest)}")
+    for title, path in (
+        (f"The {document['method']}", document["model"]),
+        ("The plot", document["plot"]),
+    ):
+        if path:
+            page.say(f"{title} is in {path}", wrap=False)
+    page.warn(document["warnings"])
+
+
+def show_gpus(page: Page, table: GpuTable) -> None:
+    rows = [
+        (
+            g.name,
+            g.capability,
+            str(g.multiprocessors),
+            f"{g.idle_watts:g} W",
+            f"{g.limit_watts:g} W",
+        )
+        for g in dict.fromkeys(table.gpus.values())
+    ]
+    _columns(page, [("GPU", "Capability", "SMs", "Idle, rough", "Limit"), *rows])
+
+
+def _show_launch(page: Page, document: Document) -> None:
+    grid, block = (
+        "×".join(map(str, document[name])).removesuffix("×1").removesuffix("×1")
+        for name in ("grid", "block")
+    )
+    page.say(f"{grid} block(s) of {block} thread(s) on the {document['gpu']}")
+    page.warn(document["warnings"])
+
+
+def _source(name: str) -> str:
+    return _SOURCES.get(name, name)
+
+
+def _with_range(kernel: Document, name: str, unit: str) -> str:
+    value, low, high = (quantity(kernel[f"{end}{name}"], unit) for end in ("", "low_", "high_"))
+    return f"{value} ({low} to {high})"
+
+
+def _columns(page: Page, rows: Sequence[Sequence[str]], left: int = 1) -> None:
+    """The first `left` columns are aligned to the left."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        cells = (
+            cell.ljust(width) if column < left else cell.rjust(width)
+            for column, (cell, width) in enumerate(zip(row, widths, strict=True))
+        )
+        page.say("  ".join(["", *cells]).rstrip(), wrap=False)

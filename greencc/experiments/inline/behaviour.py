@@ -1,0 +1,100 @@
+"""The user's command, run on any build of its program."""
+
+import hashlib
+import subprocess
+import tempfile
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+from greencc.attribute.attribution import attribute
+from greencc.base.cleanup import child
+from greencc.base.errors import Failed
+from greencc.base.processes import inherited_environment
+from greencc.experiments.inline.builder import Build
+from greencc.profile.model import Run
+from greencc.record.recorder import record
+from greencc.record.request import Request
+
+_TIMEOUT_FACTOR = 20  # times the baseline's, before a variant counts as hung
+_LEAST_TIMEOUT_SECONDS = 10
+
+
+@dataclass(frozen=True)
+class _Observed:
+    status: int
+    output: str
+
+
+class Behaviour:
+    """Learns from the baseline what every other build must do."""
+
+    def __init__(self, arguments: list[str], baseline: Build, check_output: bool) -> None:
+        self._arguments, self._check_output = arguments, check_output
+        # A program may print its own path, so every build is checked under the same one.
+        self._alias = baseline.program.parents[1] / "checked" / baseline.program.name
+        self._alias.parent.mkdir()
+        started = time.monotonic()
+        self._expected = self.observe(baseline)
+        self._timeout_seconds = max(
+            _TIMEOUT_FACTOR * (time.monotonic() - started), _LEAST_TIMEOUT_SECONDS
+        )
+        if self._expected.status < 0:
+            raise Failed(
+                f"the baseline was killed by signal {-self._expected.status}", "mend that first"
+            )
+        if fault := self.fault(baseline):
+            raise Failed(
+                f"the baseline's {fault} from run to run, so variants cannot be checked",
+                "make the run repeatable, or pass --ignore-output if only its output varies",
+            )
+
+    @property
+    def status(self) -> int:
+        return self._expected.status
+
+    def fault(self, build: Build) -> str | None:
+        """How a build fails to behave as the baseline does."""
+        try:
+            seen = self.observe(build, self._timeout_seconds)
+        except subprocess.TimeoutExpired:
+            return "running time differs"
+        if seen.status != self._expected.status:
+            return "exit status differs"
+        return "output differs" if self._check_output and seen != self._expected else None
+
+    def observe(
+        self, build: Build, seconds: float | None = None, variables: Mapping[str, str] = {}
+    ) -> _Observed:
+        self._alias.unlink(missing_ok=True)
+        self._alias.symlink_to(build.program)
+        with tempfile.TemporaryFile() as output:
+            with child(
+                [self._alias, *self._arguments],
+                env={**inherited_environment(), **variables},
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=subprocess.DEVNULL,
+                start_new_session=True,
+            ) as process:
+                status = process.wait(seconds)
+            output.seek(0)
+            digest = hashlib.sha256()
+            while chunk := output.read(1 << 20):
+                digest.update(chunk)
+        return _Observed(status, digest.hexdigest())
+
+    def count(self, build: Build) -> Run:
+        """Exact counts, from a build with probes."""
+        request = Request(tracer="count", meter="model", no_aslr=True, discard_output=True)
+        with record(replace(request, command=[str(build.program), *self._arguments])) as recording:
+            if recording.interrupted:
+                raise KeyboardInterrupt
+            return attribute(recording).runs[0]
+
+    def command(self, build: Build) -> list[str]:
+        """One that succeeds if the program exits as the baseline did."""
+        command = [str(build.program), *self._arguments]
+        if self.status:
+            return ["/bin/sh", "-c", f'"$@"; test $? = {self.status}', "sh", *command]
+        return command

@@ -1,0 +1,1 @@
+"""Runs series of commands and gives their profiles; builds the shipped samples."""

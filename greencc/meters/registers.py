@@ -1,0 +1,126 @@
+"""Meters made of cumulative energy registers, which the native poller reads."""
+
+import os
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO
+
+from greencc.base.errors import Broken, GreenccError
+from greencc.core.counting import Event
+from greencc.core.polling import Poller
+from greencc.meters.meter import NO_SPACE, SECOND_NS, Channel, Reader, warn_if_brief
+from greencc.meters.sysfs import number
+
+RAPL_PERIOD_NS = 1_000_000
+_PATIENCE_NS = 250_000_000
+_STRAGGLER_NS = 20_000_000
+# A step that implies more than this is a reset.
+_MOST_WATTS = {"machine": 20_000}
+_MOST_CHIP_WATTS = 2000
+
+
+@dataclass(frozen=True)
+class Register:
+    channel: Channel
+    label: str
+    source: Path | Event
+    uj_per_unit: float = 1.0
+    wraps_at: int = 0
+    """In its own units; 0 if it never does."""
+
+    def value(self) -> int | None:
+        return number(self.source) if isinstance(self.source, Path) else self.source.read()[0]
+
+
+class RegisterMeter:
+    def __init__(
+        self, name: str, place: Path, registers: list[Register], period_ns: int = RAPL_PERIOD_NS
+    ) -> None:
+        self.name, self.period_ns = name, period_ns
+        self._registers = _working(registers, period_ns)
+        self.channels: Sequence[Channel] = [register.channel for register in self._registers]
+        self.identity = f"{os.uname().nodename} {place.absolute()} {self.channels}"
+
+    @contextmanager
+    def polling(self, spool: BinaryIO, warnings: list[str]) -> Iterator[None]:
+        poller = self._poller(spool.fileno())
+        thread = threading.Thread(target=poller.run, name="poller")
+        thread.start()
+        start_ns = time.monotonic_ns()
+        try:
+            yield
+            warn_if_brief(self, time.monotonic_ns() - start_ns, warnings)
+            time.sleep(2 * self.period_ns / SECOND_NS)  # the last energy shows with the next update
+        finally:
+            poller.stop()
+            thread.join()
+        if poller.spool_failed:
+            raise GreenccError(NO_SPACE)
+        warnings += self._faults(poller)
+
+    @contextmanager
+    def reading(self, warnings: list[str]) -> Iterator[Reader]:
+        poller = self._poller(-1)
+        yield poller.read
+        warnings += self._faults(poller)
+
+    def _poller(self, spool: int) -> Poller:
+        registers = [
+            (
+                str(register.source)
+                if isinstance(register.source, Path)
+                else register.source.fileno(),
+                register.wraps_at,
+                register.uj_per_unit,
+                _MOST_WATTS.get(register.channel.domain, _MOST_CHIP_WATTS),
+                register.channel.in_total,
+            )
+            for register in self._registers
+        ]
+        return Poller(registers, self.period_ns, spool)
+
+    def _faults(self, poller: Poller) -> Iterator[str]:
+        if poller.resets:
+            yield (
+                f"A {self.name} counter was reset {poller.resets} time(s). The interval around "
+                "each is left out, so the total is slightly low."
+            )
+        if poller.unread_ns > 10 * self.period_ns:
+            yield (
+                f"A {self.name} counter could not be read for {poller.unread_ns / 1e9:.2f} s. "
+                "Energy in that time is spread evenly, or missing if it never came back; run again."
+            )
+        elif poller.stalled_ns > max(SECOND_NS, 10 * self.period_ns):
+            yield (
+                f"A {self.name} counter stood still for the last {poller.stalled_ns / 1e9:.1f} s, "
+                "so the energy of that time is missing; run again."
+            )
+
+
+def _working(registers: list[Register], period_ns: int) -> list[Register]:
+    """Those that can be read and advance."""
+    needed = [c for c in registers if c.channel.in_total and c.channel.domain != "dram"]
+    first: dict[Register, int] = {}
+    advancing: set[Register] = set()
+    deadline_ns = time.monotonic_ns() + max(_PATIENCE_NS, 5 * period_ns)
+    while len(advancing) < len(registers) and time.monotonic_ns() < deadline_ns:
+        for register in registers:
+            value = register.value()
+            if value is not None and first.setdefault(register, value) != value:
+                advancing.add(register)
+        if advancing.issuperset(needed):
+            deadline_ns = min(deadline_ns, time.monotonic_ns() + _STRAGGLER_NS)
+        time.sleep(RAPL_PERIOD_NS / SECOND_NS)
+    for register in needed:
+        if register not in advancing:
+            fault = "does not advance" if register in first else "cannot be read"
+            raise Broken(
+                f"{register.label} {fault}",
+                "that is usual in a virtual machine, so measure on a physical one",
+            )
+    # An idle GPU's `uncore` stands still and may wake; a `dram` that does is not implemented.
+    return [c for c in registers if c in advancing or (c in first and not c.channel.in_total)]

@@ -1,0 +1,220 @@
+"""Makes a recording from a perf.data, or from `perf script` text, that was recorded elsewhere."""
+
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+
+from greencc.base import limits
+from greencc.base.cleanup import scratch_file
+from greencc.base.errors import BadInput, GreenccError
+from greencc.base.words import listed
+from greencc.binary.elf import Elf
+from greencc.meters.meter import Channel, write_rows
+from greencc.meters.wattmeter_csv import read_energy_csv
+from greencc.models.microarchitecture import Cpu, detect_cpu
+from greencc.record.recording import Ending, Idle, Readings, Recording, checkpoint_type
+from greencc.record.slices import merge_slices
+from greencc.tracers.pt.decode import decode_perf_data, decode_text
+from greencc.tracers.pt.perf import find_perf
+from greencc.tracers.pt.perf_data import MAGIC, PerfData, read_perf_data
+from greencc.tracers.pt.reader import Reader
+from greencc.tracers.pt.trace import Trace
+
+_WINDOW_NS = 100_000_000
+_MOST_WINDOWS = 100_000
+_SCRIPT = "perf script --itrace=be --ns -F +addr,+flags,+pid --show-mmap-events --show-task-events"
+
+
+@dataclass(frozen=True)
+class EnergyLog:
+    path: Path
+    offset_seconds: float
+    """Added to the log's times, it gives those of the trace."""
+    idle_watts: float
+
+
+@contextmanager
+def import_recording(path: Path, root: str, energy: EnergyLog | None) -> Iterator[Recording]:
+    """Recorded paths are looked up under `root`. The recording lasts as long as the block."""
+    with ExitStack() as spools:
+        counts, none, samples, spool = (spools.enter_context(scratch_file()) for _ in range(4))
+        warnings: list[str] = []
+        log = _read_log(energy, warnings) if energy else np.empty((0, 2), np.int64)
+        reader, data = Reader(counts, log[:, 0].tolist(), root=root), None
+        missing: list[str] = []
+        if _is_perf_data(path):
+            data = read_perf_data(path)
+            missing = _check_builds(data, root)
+            decode_perf_data(find_perf(), data, reader)
+        else:
+            decode_text(path, reader)
+        trace = reader.finish()
+        _check_trace(path, trace, missing, from_text=data is None)
+        merge_slices(none, trace.slices, samples)
+        checkpoints, cpu = _checkpoints(trace), _recording_cpu(data)
+        readings = (
+            _readings(energy, log, checkpoints["time_ns"], spool, warnings) if energy else None
+        )
+        yield Recording(
+            command=_command(path, data),
+            started_at=path.stat().st_mtime,
+            ending=Ending(None, int(trace.slices["busy_ns"].clip(1).sum()) / 1e9, 0.0),
+            checkpoints=checkpoints,
+            sampler=None,
+            samples=samples,
+            files=[],
+            counters={},
+            readings=readings,
+            thread_names=trace.thread_names,
+            warnings=warnings,
+            tracer="pt",
+            attached=True,
+            machine=_machine(data, cpu),
+            trace=trace,
+            counts_libraries=True,
+            cpu=cpu,
+        )
+
+
+def _is_perf_data(path: Path) -> bool:
+    if path.is_fifo():
+        return False
+    if not path.is_file():
+        raise BadInput(f"{path} is not a file", "name a perf.data, or the text of `perf script`")
+    with open(path, "rb") as file:
+        return file.read(len(MAGIC)) == MAGIC
+
+
+def _check_builds(data: PerfData, root: str) -> list[str]:
+    """The missing files. A changed one is an error: perf would decode it without a word."""
+    changed, missing = [], []
+    for path, recorded in data.build_ids.items():
+        if path.startswith("/"):
+            try:
+                found = Elf(root + path).build_id or ""
+            except GreenccError:
+                missing.append(path)
+                continue
+            # An old perf pads a short build id with zeros.
+            if found.ljust(len(recorded), "0")[: len(recorded)] != recorded:
+                changed.append(
+                    f"{path} (build id {found[:12] or 'none'}, recorded {recorded[:12]})"
+                )
+    if changed:
+        also = f", and {listed(missing)} cannot be read" if missing else ""
+        raise BadInput(
+            f"{listed(changed)} changed since {data.path} was recorded{also}",
+            "copy the recorded files into a folder, at their full paths, and name it with --symfs",
+        )
+    return missing
+
+
+def _check_trace(path: Path, trace: Trace, missing: list[str], from_text: bool) -> None:
+    if not trace.branches and from_text:
+        raise BadInput(
+            f"{path} is neither a perf.data nor branch text", f"make that with `{_SCRIPT}`"
+        )
+    missing = missing or sorted(name for name in trace.undecoded if name.startswith("/"))
+    if missing and not from_text and not any(span.length for span in trace.spans):
+        raise BadInput(
+            f"nothing in {path} can be decoded without {listed(missing)}",
+            "copy the recorded files into a folder, at their full paths, and name it with --symfs",
+        )
+    if not len(trace.slices) or trace.slices["last_ns"].max() == trace.slices["first_ns"].min():
+        raise BadInput(
+            f"{path} has no timed branches", "record with timestamps, and print them with --ns"
+        )
+    if trace.slices["last_ns"].max() > limits.SECONDS * 1e9:
+        raise BadInput(
+            f"{path} has times over the limit of {limits.SECONDS:.0e} s",
+            "it is damaged, so copy or record it again",
+        )
+
+
+def _checkpoints(trace: Trace) -> np.ndarray:
+    start_ns, end_ns = trace.slices["first_ns"].min(), trace.slices["last_ns"].max()
+    times_ns = [
+        *range(start_ns, end_ns, max(_WINDOW_NS, (end_ns - start_ns) // _MOST_WINDOWS)),
+        end_ns,
+    ]
+    checkpoints = np.zeros(len(times_ns), checkpoint_type(1))
+    checkpoints["time_ns"], checkpoints["measuring"] = times_ns, 1
+    return checkpoints
+
+
+def _read_log(energy: EnergyLog, warnings: list[str]) -> np.ndarray:
+    """Rows of nanoseconds and microjoules."""
+    seconds, joules = read_energy_csv(energy.path, warnings)
+    return (
+        np.transpose([(seconds + energy.offset_seconds) * 1e9, joules * 1e6])
+        .round()
+        .astype(np.int64)
+    )
+
+
+def _readings(
+    energy: EnergyLog,
+    log: np.ndarray,
+    checkpoints_ns: np.ndarray,
+    spool: BinaryIO,
+    warnings: list[str],
+) -> Readings:
+    period_ns = int(np.median(np.diff(log[:, 0])))
+    early_ns, late_ns = log[0, 0] - checkpoints_ns[0], checkpoints_ns[-1] - log[-1, 0]
+    if (
+        max(early_ns, late_ns) > period_ns
+        or log[0, 0] >= checkpoints_ns[-1]
+        or log[-1, 0] <= checkpoints_ns[0]
+    ):
+        first, last, start, end = (
+            f"{ns / 1e9:.6f}" for ns in (*log[[0, -1], 0], *checkpoints_ns[[0, -1]])
+        )
+        raise BadInput(
+            f"{energy.path} runs from {first} to {last} s, which does not cover the trace's "
+            f"{start} to {end} s",
+            "move it onto perf's clock with --energy-offset",
+        )
+    # What lies before the first tick or after the last goes on at the nearest interval's power.
+    if early_ns > 0:
+        log = np.vstack([log[0] - (log[1] - log[0]) * 2, log])
+    if late_ns > 0:
+        log = np.vstack([log, log[-1] + (log[-1] - log[-2]) * 2])
+    write_rows(spool, log)
+    if not energy.idle_watts:
+        warnings.append("Idle power is counted as the program's. Take it off with --idle WATTS.")
+    idle = Idle(energy.idle_watts, 0, "--idle" if energy.idle_watts else "nothing")
+    return Readings(
+        f"csv:{energy.path.name}", [Channel("logged", None, True)], spool, idle, period_ns
+    )
+
+
+def _command(path: Path, data: PerfData | None) -> list[str]:
+    words = data.command_line if data else []
+    return (words[words.index("--") + 1 :] if "--" in words else []) or [os.fspath(path)]
+
+
+def _recording_cpu(data: PerfData | None) -> Cpu:
+    texts = data.texts if data else {}
+    keys = ("vendor_id", "cpu family", "model", "stepping")
+    fields = [
+        ("model name", texts.get("cpu", "")),
+        *zip(keys, texts.get("cpuid", "").split(","), strict=False),
+    ]
+    return detect_cpu("".join(f"{key}: {value}\n" for key, value in fields))
+
+
+def _machine(data: PerfData | None, cpu: Cpu) -> dict[str, Any]:
+    texts = data.texts if data else {}
+    return {
+        "host": texts.get("host"),
+        "kernel": texts.get("kernel"),
+        "architecture": "x86_64",
+        "cpu": texts.get("cpu"),
+        "microarchitecture": cpu.microarchitecture,
+        "cpus": data.cpus if data else None,
+    }

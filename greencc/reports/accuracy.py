@@ -1,0 +1,49 @@
+"""What is shown of the checks."""
+
+import json
+from dataclasses import asdict
+from typing import Any
+
+from greencc.analysis.accuracy.checks import INCOMPLETE, overall
+from greencc.analysis.accuracy.machine import Accuracy
+from greencc.analysis.gate.checks import FAIL, NOT_JUDGED, PASS, UNSURE
+from greencc.base.words import listed
+from greencc.reports.terminal import Page
+
+_STYLES = {PASS: "green", FAIL: "red", UNSURE: "yellow", NOT_JUDGED: "dim", INCOMPLETE: "yellow"}
+_OUTCOMES = {FAIL: "Failed", UNSURE: "Unsure", PASS: "Passed", NOT_JUDGED: "Not judged"}
+
+
+def findings_json(findings: Accuracy) -> str:
+    document = {"schema": 1, "verdict": overall(findings.checks), **asdict(findings)}
+    return json.dumps(document, indent=1)
+
+
+def show_findings(page: Page, findings: Accuracy) -> None:
+    meter = f"the {findings.meter} meter" if findings.meter else "no meter"
+    page.say((f"Accuracy on {findings.machine}, with {meter}", "bold"))
+    for check in findings.checks:
+        page.say()
+        page.say((f"{check.name}: ", "bold"), (check.verdict, _STYLES[check.verdict]))
+        page.say(check.summary)
+        if rows := check.figures.get("functions"):
+            _show_shares(page, rows)
+    page.say()
+    page.warn(findings.warnings)
+    verdict = overall(findings.checks)
+    page.say(("Verdict: ", "bold"), (verdict, f"bold {_STYLES[verdict]}"))
+    for outcome, word in _OUTCOMES.items():
+        if names := [check.name for check in findings.checks if check.verdict == outcome]:
+            advice = " Quiet the machine, or raise --runs and --scale." * (outcome == UNSURE)
+            page.say(f"{word}: {listed(names, len(names))}.{advice}")
+    if not findings.meter:
+        page.say("No meter was read, so no claim can be made about joules.")
+
+
+def _show_shares(page: Page, rows: list[dict[str, Any]]) -> None:
+    line = "  {:<10}{:>12}{:>8}{:>14}{:>9}".format
+    page.say((line("Function", "Apportioned", "Alone", "Difference", "By time"), "dim"), wrap=False)
+    for row in rows:
+        ours, alone, time = (f"{row[f'{k}_share']:.1%}" for k in ("apportioned", "alone", "time"))
+        difference = f"{row['error'] * 100:+.1f} ± {row['margin'] * 100:.1f}"
+        page.say(line(row["name"], ours, alone, difference, time), wrap=False)

@@ -1,0 +1,29 @@
+"""The few lines that follow a link. The driver imports this only once the link has succeeded."""
+
+import gc
+import os
+import sys
+
+from greencc.base.processes import without_blas_threads
+
+with without_blas_threads():
+    from greencc.analysis.estimate.targets import estimate
+    from greencc.binary.binary import Binary
+    from greencc.reports.estimate import link_report
+
+LINK_ROWS = 3
+LINK_CODE_BYTES = 64 * 1024
+LINK_KINDS = ("function", "loop")
+
+
+def print_link_report(output_path: str) -> None:
+    """A few lines on stderr about what was just linked, or nothing if it has no probes."""
+    gc.disable()  # decoding makes many small objects and no cycles, and the process ends soon
+    binary = Binary(output_path)
+    if binary.probes:
+        name = os.path.basename(output_path)
+        text = link_report(estimate(name, binary, LINK_KINDS, LINK_ROWS, LINK_CODE_BYTES))
+        if not sys.stderr.encoding.lower().startswith("utf"):
+            text = text.replace("µ", "u")
+        # One write, so that the reports of a parallel build do not interleave.
+        os.write(sys.stderr.fileno(), text.encode(sys.stderr.encoding, "backslashreplace"))

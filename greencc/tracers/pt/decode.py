@@ -1,0 +1,100 @@
+"""Streams a perf.data through `perf script`, or a file of its text, into a reader."""
+
+import codecs
+import fcntl
+import os
+import subprocess
+import sys
+import sysconfig
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import numpy as np
+
+from greencc import core
+from greencc.base.cleanup import child, scratch_file
+from greencc.base.errors import BadInput
+from greencc.base.reading import UTF16_MARKS, refuse_compressed
+from greencc.tracers.pt.perf import complaint, environment
+from greencc.tracers.pt.perf_data import MAGIC, PerfData
+from greencc.tracers.pt.reader import Reader
+from greencc.tracers.tools import Tool
+
+DLFILTER = Path(core.__path__[0], "dlfilter" + sysconfig.get_config_var("EXT_SUFFIX")).resolve()
+_FIRST_WITH_DLFILTER = (5, 14)
+_CHUNK_BYTES = 1 << 20
+
+
+def script_command(perf: Tool, path: Path) -> list[str]:
+    # Without the `e` of --itrace, perf says nothing of an overflow.
+    command = [perf.path, "script", "--force", "-i", str(path.absolute()), "--itrace=be", "--ns"]
+    command += ["--show-mmap-events", "--show-task-events"]
+    if perf.version >= _FIRST_WITH_DLFILTER:
+        return [*command, "-F", "pid,tid", "--dlfilter", str(DLFILTER)]
+    return [*command, "-F", "pid,tid,time,flags,ip,addr"]
+
+
+def decode_perf_data(perf: Tool, data: PerfData, reader: Reader) -> None:
+    command = script_command(perf, data.path) + (["--symfs", reader.root] if reader.root else [])
+    tscs, sizes = zip(*sorted(data.chunks), strict=True)
+    times_ns = np.array([data.conversion.to_ns(tsc) for tsc in tscs], float)
+    done = np.cumsum(sizes) / max(sum(sizes), 1)
+    with scratch_file() as stderr, _progress_bar() as show:
+        with child(
+            command,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=stderr,
+            env=environment(),
+        ) as process:
+            assert process.stdout
+            with suppress(OSError):
+                fcntl.fcntl(process.stdout, fcntl.F_SETPIPE_SZ, _CHUNK_BYTES)
+            buffer = memoryview(bytearray(_CHUNK_BYTES))
+            while size := os.readv(process.stdout.fileno(), [buffer]):
+                reader.feed(buffer[:size])
+                show(float(np.interp(reader.time_ns, times_ns, done, left=0)))
+            process.wait()
+        stderr.seek(0)
+        said = stderr.read(_CHUNK_BYTES)
+    if process.returncode and b"incompatible file format" in said:
+        raise BadInput(
+            f"{perf} is too old for {data.path}",
+            "install the perf that recorded it or a later one, or import the text of `perf script` "
+            "from that machine",
+        )
+    if process.returncode:
+        raise BadInput(
+            f"{perf} cannot decode {data.path}: {complaint(said)}",
+            "record again with `perf record -e intel_pt//u`",
+        )
+
+
+def decode_text(path: Path, reader: Reader) -> None:
+    with open(path, "rb") as file, _progress_bar() as show:
+        size, done = os.fstat(file.fileno()).st_size, 0
+        refuse_compressed(path, start := file.peek())
+        if start.startswith(MAGIC):
+            raise BadInput(f"{path} is a pipe that holds a perf.data", "save that as a file")
+        wide = start.startswith(UTF16_MARKS)  # as a Windows shell writes what it redirects
+        decoder = codecs.getincrementaldecoder("utf-16" if wide else "utf-8-sig")("replace")
+        while chunk := file.read(_CHUNK_BYTES):
+            # A null byte would pass for one of the dlfilter's records.
+            reader.feed(decoder.decode(chunk).replace("\0", " ").replace("\r", "\n").encode())
+            done += len(chunk)
+            show(done / max(size, done))
+        reader.feed(b"\n")
+
+
+@contextmanager
+def _progress_bar() -> Iterator[Callable[[float], None]]:
+    if not (sys.stderr and sys.stderr.isatty()):
+        yield lambda fraction: None
+        return
+    from rich.console import Console
+    from rich.progress import Progress
+
+    with Progress(console=Console(stderr=True), transient=True) as progress:
+        task = progress.add_task("Decoding Intel PT", total=1)
+        yield lambda fraction: progress.update(task, completed=fraction)

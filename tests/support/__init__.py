@@ -1,0 +1,1 @@
+"""What tests share: helpers, stand-ins for hardware, and independent oracles."""

@@ -1,0 +1,68 @@
+import functools
+import os
+import platform
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from greencc.tracers.perf_events import PerfEvents
+from tests.support.commands import ROOT, clang
+from tests.support.pt_steps import single_step
+
+_PTRACE_REFUSED = 77
+
+
+@pytest.fixture(scope="session")
+def perf():
+    if platform.machine() != "x86_64":
+        pytest.skip("Intel PT is of x86-64 code")
+    if not shutil.which("perf"):
+        pytest.skip("perf is not installed")
+    return shutil.which("perf")
+
+
+@pytest.fixture(scope="session")
+def stepped(perf, built):
+    """The steps of phases.c: as built by plain clang, unless it is `instrumented`."""
+
+    @functools.cache
+    def step(*arguments, instrumented=False):
+        program = built("pt/phases.c", "-g", compiler=None if instrumented else clang())
+        try:
+            return single_step(built("pt/stepper.c", compiler="gcc"), [program, *arguments])
+        except subprocess.CalledProcessError as failure:
+            if failure.returncode == _PTRACE_REFUSED:
+                pytest.skip("ptrace is refused here")
+            raise
+
+    return step
+
+
+@pytest.fixture
+def perf_on_path(perf, tmp_path, monkeypatch):
+    """Puts a `perf` first on PATH that runs some shell lines, and then the real one."""
+
+    def install(lines):
+        path = tmp_path / "bin" / "perf"
+        path.parent.mkdir(exist_ok=True)
+        path.write_text(f'#!/bin/sh\n{lines}\nexec {perf} "$@"\n')
+        path.chmod(0o755)
+        monkeypatch.setenv("PATH", f"{path.parent}{os.pathsep}{os.environ['PATH']}")
+
+    return install
+
+
+@pytest.fixture
+def intel_pt(perf_on_path, tmp_path, monkeypatch):
+    """A machine that shows Intel PT, and whose `perf record` is perf_record.py."""
+    try:
+        PerfEvents().close()
+    except OSError as refusal:
+        pytest.skip(f"perf_event_open is refused here: {refusal}")
+    (tmp_path / "sys/bus/event_source/devices/intel_pt").mkdir(parents=True)
+    monkeypatch.setenv("GREENCC_SYSFS", str(tmp_path / "sys"))
+    recorder = f"{sys.executable} {Path(__file__).with_name('perf_record.py')}"
+    perf_on_path(f'[ "$1" = record ] && PYTHONPATH={ROOT} exec {recorder} "$@"')
