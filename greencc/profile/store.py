@@ -4,7 +4,7 @@ import json
 import sqlite3
 from collections.abc import Collection, Iterable
 from contextlib import closing
-from dataclasses import fields
+from dataclasses import MISSING, fields
 from functools import cache
 from operator import attrgetter
 from pathlib import Path
@@ -103,19 +103,31 @@ def _read(database: sqlite3.Connection, path: Path, tables: Collection[str]) -> 
         raise ValueError("it is cut short")
     sealed = integrity.is_sealed(path)
 
-    def rows(table: str, row_type: type) -> Iterable[tuple[int, Any]]:
-        columns = ", ".join(field.name for field in fields(row_type))
-        for row in database.execute(f"SELECT run, {columns} FROM {table} ORDER BY rowid"):
-            yield row[0], row_type(*row[1:])
-
     header = dict(database.execute("SELECT key, value FROM header"))
-    runs = [model.Run(totals) for _, totals in rows("runs", model.Totals)]
+    runs = [model.Run(totals) for _, totals in _read_table(database, "runs", model.Totals)]
     if not runs:
         raise ValueError("it holds no run")
     for table in tables:
-        for number, row in rows(table, TABLES[table]):
+        for number, row in _read_table(database, table, TABLES[table]):
             getattr(runs[number], table).append(row)
-    profile = model.Profile(**{name: json.loads(header[name]) for name in _HEADER}, runs=runs)
+    values = {name: json.loads(header[name]) for name in _HEADER if name in header}
+    profile = model.Profile(**values, runs=runs)
     if not sealed:
         integrity.check(profile, tables)
     return profile
+
+
+def _read_table(
+    database: sqlite3.Connection, table: str, row_type: type
+) -> Iterable[tuple[int, Any]]:
+    """Yield each row after its run's number. What an older file lacks takes its default."""
+    stored = {column for _, column, *_ in database.execute(f"PRAGMA table_info({table})")}
+    if not stored:
+        return
+    known = fields(row_type)
+    defaults = {
+        f.name: f.default for f in known if f.name not in stored and f.default is not MISSING
+    }
+    columns = ", ".join(f":{f.name}" if f.name in defaults else f.name for f in known)
+    for row in database.execute(f"SELECT run, {columns} FROM {table} ORDER BY rowid", defaults):
+        yield row[0], row_type(*row[1:])
