@@ -2,11 +2,14 @@
 
 import json
 import os
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Iterable
 from dataclasses import is_dataclass
 from functools import cache
 from types import UnionType
 from typing import Any, TypeVar, get_args, get_origin, get_type_hints
+
+import msgspec
 
 from greencc.base import limits
 from greencc.base.errors import BadInput
@@ -15,6 +18,8 @@ from greencc.base.reading import read_limited
 TOO_DEEP = f"nests over {limits.DOCUMENT_NESTING} deep, the limit"
 
 _T = TypeVar("_T")
+_UNWRITABLE = re.compile("[\ud800-\udc7f\udd00-\udfff]")
+"""Surrogates, other than those that stand for a path's bytes that are not UTF-8."""
 _hints = cache(get_type_hints)
 
 
@@ -66,6 +71,49 @@ def read_stored(
         raise BadInput(f"cannot use {path}: it lacks {error}", remedy) from error
     except (ValueError, LookupError, TypeError, AttributeError, OverflowError) as error:
         raise BadInput(f"cannot use {path}: {error}", remedy) from error
+
+
+def convert(value: object, kind: type[_T], place: str = "") -> _T:
+    """Return plain data as `kind`. Raise ValueError with the fault and its path from `place`.
+
+    Numbers must be within the limit, and text must be fit to write. Unknown keys are ignored.
+    A number is not a bool. `value` may be a dataclass, which is then checked as its plain data.
+    """
+    try:
+        if is_dataclass(value):
+            value = msgspec.to_builtins(value, builtin_types=[bytes], enc_hook=str)
+        result = msgspec.convert(value, kind)
+    except msgspec.ValidationError as error:
+        fault, _, path = str(error).partition(" - at `$")
+        fault = fault[:1].lower() + fault[1:200]
+        place = (place + path.rstrip("`").replace("[...]", ".*")).lstrip(".")
+        raise ValueError(f"{fault} at `{place}`" if place else fault) from error
+    except UnicodeError as error:  # msgspec cannot look up or quote a surrogate
+        raise ValueError(f"{place or 'it'} has misplaced text that is not UTF-8") from error
+    if found := _find_unfit(result):
+        raise ValueError(f"{(place + found[0]).lstrip('.') or 'it'} cannot be {found[1]!a:.40}")
+    return result
+
+
+def _find_unfit(value: Any) -> tuple[str, object] | None:
+    """Return the path and value of a number over the limit, or of text that cannot be written."""
+    if isinstance(value, str):
+        return ("", value) if not value.isascii() and _UNWRITABLE.search(value) else None
+    if isinstance(value, int | float):
+        return None if abs(value) < limits.NUMBER else ("", value)
+    parts: Iterable[tuple[int | str, object]] = ()
+    if isinstance(value, list | tuple):
+        parts = enumerate(value)
+    elif isinstance(value, dict):
+        parts = [("", list(value)), *value.items()]
+    elif names := getattr(value, "__dataclass_fields__", getattr(value, "__struct_fields__", ())):
+        parts = ((name, getattr(value, name)) for name in names)
+    for key, part in parts:
+        if found := _find_unfit(part):
+            return (f"[{key}]" if type(key) is int else f".{ascii(key)[1:-1]:.40}") + found[
+                0
+            ], found[1]
+    return None
 
 
 def checked(record: _T) -> _T:
