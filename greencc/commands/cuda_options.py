@@ -1,14 +1,13 @@
 """The options that `cuda features` and `cuda predict` share."""
 
-from collections.abc import Callable
-from pathlib import Path
-
 import click
 
+from greencc.commands.options import PATH as PATH
+from greencc.commands.options import format_option, options
+from greencc.commands.output import output_option
 from greencc.experiments.cuda.occupancy import MOST_THREAD_REGISTERS
 
-PATH = click.Path(path_type=Path)
-_OPTIONS = (
+analysis_options = options(
     click.argument("path", metavar="FILE", type=PATH),
     click.option("--grid", required=True, metavar="N", help="Blocks, like 4096 or 64,64."),
     click.option("--block", required=True, metavar="N", help="Threads a block, like 256 or 16,16."),
@@ -40,12 +39,6 @@ _OPTIONS = (
         help="For CUDA source. Default: nvcc if it is there.",
     ),
     click.option("-X", "flags", multiple=True, metavar="FLAG", help="For the compiler: -X -DN=8."),
-    click.option("--format", "form", type=click.Choice(["text", "json", "csv"]), default="text"),
-    click.option("-o", "--output", type=PATH, help="Write to this file."),
+    format_option("text", "json", "csv"),
+    output_option,
 )
-
-
-def analysis_options(function: Callable[..., None]) -> Callable[..., None]:
-    for option in reversed(_OPTIONS):
-        function = option(function)
-    return function

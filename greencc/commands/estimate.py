@@ -1,5 +1,4 @@
 from pathlib import Path
-from typing import TextIO
 
 import click
 
@@ -8,21 +7,24 @@ from greencc.analysis.estimate.targets import Target, estimate, find_binaries
 from greencc.base.errors import BadUsage
 from greencc.binary.binary import Binary
 from greencc.binary.costs import CostTable
-from greencc.commands.output import protect_inputs, report_file
+from greencc.commands.options import PATH, format_option
+from greencc.commands.output import output_option, protect_inputs, report_file
 from greencc.reports import estimate as views
+from greencc.reports.as_csv import render_csv
 from greencc.reports.link import LINK_KINDS
+from greencc.reports.terminal import Page
 
 _TEXT_ROWS = 10
 
 
 @click.command("estimate")
-@click.argument("path", metavar="BINARY_OR_BUILD_DIR", type=click.Path(path_type=Path))
+@click.argument("path", metavar="BINARY_OR_BUILD_DIR", type=PATH)
 @click.option(
     "--by",
     type=click.Choice([*KINDS, "target"]),
     help="What a row is. Default: functions and loops in text, functions in CSV, all in JSON.",
 )
-@click.option("--format", "form", type=click.Choice(["text", "json", "csv"]), default="text")
+@format_option("text", "json", "csv")
 @click.option(
     "--top",
     type=click.IntRange(min=0),
@@ -30,17 +32,13 @@ _TEXT_ROWS = 10
     help=f"Show each target's N costliest rows; 0 is all. Default: {_TEXT_ROWS} in text, else all.",
 )
 @click.option(
-    "--costs",
-    type=click.Path(path_type=Path),
-    help="Use the instruction costs that `greencc dataset --costs` fitted.",
+    "--costs", type=PATH, help="Use the instruction costs that `greencc dataset --costs` fitted."
 )
-@click.option("-o", "--output", type=click.Path(path_type=Path), help="Write to this file.")
+@output_option
 def command(
     path: Path, by: str | None, form: str, top: int | None, costs: Path | None, output: Path | None
 ) -> None:
     """Estimate the energy of one call of each function, without running anything."""
-    from greencc.reports.as_csv import render_csv
-
     top = _TEXT_ROWS if top is None and form == "text" else top or None
     kinds = (by,) if by else {"text": LINK_KINDS, "csv": ("function",), "json": tuple(KINDS)}[form]
     if by == "target":
@@ -58,7 +56,7 @@ def command(
             rows = views.project_rows(targets) if by_target else views.flat_rows(targets, kinds[0])
             file.write(render_csv(rows, views.BASIS))
         else:
-            _show(file, targets, by, path.is_dir())
+            _show(Page(file), targets, by, path.is_dir())
 
 
 def _fitted(path: Path, binary: Binary) -> CostTable:
@@ -73,10 +71,7 @@ def _fitted(path: Path, binary: Binary) -> CostTable:
     return costs.cost_table()
 
 
-def _show(file: TextIO, targets: list[Target], by: str | None, is_folder: bool) -> None:
-    from greencc.reports.terminal import Page
-
-    page = Page(file)
+def _show(page: Page, targets: list[Target], by: str | None, is_folder: bool) -> None:
     for target in targets if by != "target" else ():
         views.show_target(page, target)
         if is_folder:

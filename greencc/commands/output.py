@@ -7,13 +7,18 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TextIO
 
+import click
+
 from greencc.base.errors import BadUsage
 from greencc.base.files import replacing
+from greencc.commands.options import PATH
+
+output_option = click.option("-o", "--output", type=PATH, help="Write to this file.")
 
 
 @contextmanager
 def report_file(path: Path | None) -> Iterator[TextIO]:
-    """Standard output, or a file that appears whole or not at all."""
+    """Yield standard output, or a file that appears whole or not at all."""
     if path is None or str(path) == "-":
         yield sys.stdout
     elif path.exists() and not path.is_file():  # a device or a pipe must not be replaced

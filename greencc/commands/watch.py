@@ -1,4 +1,3 @@
-import json
 import math
 import shutil
 import sys
@@ -9,6 +8,8 @@ import click
 
 from greencc.analysis.watch.frames import Frame, frames
 from greencc.base.words import quantity
+from greencc.commands.options import format_option
+from greencc.reports.schema import json_text
 from greencc.reports.terminal import Page
 
 _LINES_BESIDE_ROWS = 7
@@ -32,13 +33,7 @@ _LINES_BESIDE_ROWS = 7
 @click.option(
     "-n", "--count", type=click.IntRange(1, 2**31), metavar="N", help="Stop after N updates."
 )
-@click.option(
-    "--format",
-    "form",
-    type=click.Choice(["text", "json"]),
-    default="text",
-    help="json: one object a line.",
-)
+@format_option("text", "json", help="json: one object a line.")
 def command(
     pid: int, meter: str, idle: float | None, interval: float, count: int | None, form: str
 ) -> None:
@@ -51,7 +46,7 @@ def command(
         for frame in frames(pid, meter, idle, interval, count, warnings):
             shown = len(warnings)
             if form == "json":
-                click.echo(json.dumps({"schema": 1, **asdict(frame), "warnings": warnings}))
+                click.echo(json_text(asdict(frame) | {"warnings": warnings}, indent=None))
             else:
                 _show(pid, frame, warnings)
     for warning in warnings[shown:]:
@@ -72,19 +67,10 @@ def _show(pid: int, frame: Frame, warnings: list[str]) -> None:
     if frame.domain_watts:
         readings = (f"{name} {quantity(watts, 'W')}" for name, watts in frame.domain_watts.items())
         page.say((f"Whole machine: {', '.join(readings)}", "dim"))
-    page.table(
-        ["Power", "CPU", "Energy", "Thread", "pid/tid"],
-        [
-            [
-                quantity(thread.watts, "W"),
-                f"{thread.cpus:.0%}",
-                quantity(thread.joules, "J"),
-                thread.name,
-                f"{thread.pid}/{thread.tid or '-'}",
-            ]
-            for thread in threads
-        ],
-        [thread.watts for thread in threads],
-    )
+    rows = []
+    for thread in threads:
+        figures = quantity(thread.watts, "W"), f"{thread.cpus:.0%}", quantity(thread.joules, "J")
+        rows.append([*figures, thread.name, f"{thread.pid}/{thread.tid or '-'}"])
+    page.listing(["Power", "CPU", "Energy", "Thread", "pid/tid"], rows, [t.watts for t in threads])
     page.warn(warnings)
     page.say()

@@ -1,6 +1,5 @@
-"""What is shown of the checks."""
+"""The checks of a machine's accuracy, as text and JSON."""
 
-import json
 from dataclasses import asdict
 from typing import Any
 
@@ -8,15 +7,17 @@ from greencc.analysis.accuracy.checks import INCOMPLETE, overall
 from greencc.analysis.accuracy.machine import Accuracy
 from greencc.analysis.gate.checks import FAIL, NOT_JUDGED, PASS, UNSURE
 from greencc.base.words import listed
+from greencc.reports.cells import percent
+from greencc.reports.schema import json_text
 from greencc.reports.terminal import Page
 
 _STYLES = {PASS: "green", FAIL: "red", UNSURE: "yellow", NOT_JUDGED: "dim", INCOMPLETE: "yellow"}
+_SHARE_HEADINGS = ("Function", "Apportioned", "Alone", "Difference", "By time")
 _OUTCOMES = {FAIL: "Failed", UNSURE: "Unsure", PASS: "Passed", NOT_JUDGED: "Not judged"}
 
 
 def findings_json(findings: Accuracy) -> str:
-    document = {"schema": 1, "verdict": overall(findings.checks), **asdict(findings)}
-    return json.dumps(document, indent=1)
+    return json_text({"verdict": overall(findings.checks), **asdict(findings)})
 
 
 def show_findings(page: Page, findings: Accuracy) -> None:
@@ -27,7 +28,7 @@ def show_findings(page: Page, findings: Accuracy) -> None:
         page.say((f"{check.name}: ", "bold"), (check.verdict, _STYLES[check.verdict]))
         page.say(check.summary)
         if rows := check.figures.get("functions"):
-            _show_shares(page, rows)
+            page.table(_SHARE_HEADINGS, map(_shares, rows), indent=2)
     page.say()
     page.warn(findings.warnings)
     verdict = overall(findings.checks)
@@ -40,10 +41,7 @@ def show_findings(page: Page, findings: Accuracy) -> None:
         page.say("No meter was read, so no claim can be made about joules.")
 
 
-def _show_shares(page: Page, rows: list[dict[str, Any]]) -> None:
-    line = "  {:<10}{:>12}{:>8}{:>14}{:>9}".format
-    page.say((line("Function", "Apportioned", "Alone", "Difference", "By time"), "dim"), wrap=False)
-    for row in rows:
-        ours, alone, time = (f"{row[f'{k}_share']:.1%}" for k in ("apportioned", "alone", "time"))
-        difference = f"{row['error'] * 100:+.1f} ± {row['margin'] * 100:.1f}"
-        page.say(line(row["name"], ours, alone, difference, time), wrap=False)
+def _shares(row: dict[str, Any]) -> list[str]:
+    ours, alone, time = (percent(row[f"{k}_share"]) for k in ("apportioned", "alone", "time"))
+    difference = f"{row['error'] * 100:+.1f} ± {row['margin'] * 100:.1f}"
+    return [row["name"], ours, alone, difference, time]

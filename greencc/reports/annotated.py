@@ -9,7 +9,7 @@ from greencc.base.words import count, quantity, short_name, short_path
 from greencc.profile.calls import Line, call_graph
 from greencc.profile.model import Function, Instruction
 from greencc.reports import overview
-from greencc.reports.listings import place
+from greencc.reports.cells import brief_place
 from greencc.reports.sites import Margin, direct_callees, home, margins
 from greencc.reports.source import SourceTree
 from greencc.reports.terminal import Page
@@ -75,13 +75,13 @@ class Annotator:
         whole = self._run.totals.program_joules
         rows = []
         for function in (self._run.functions[id] for id in costliest):
-            where = os.path.basename(place({"file": function.file, "line": function.line}, "/"))
+            where = brief_place(function.file, function.line)
             used = joules[function.id]
             rows.append([quantity(used, "J"), f"{used / whole:.1%}", function.name, where])
         if rows:
             self._page.say()
             bars = [joules[id] for id in costliest]
-            self._page.table(["Energy", "Share", heading, "Where"], rows, bars)
+            self._page.listing(["Energy", "Share", heading, "Where"], rows, bars)
 
     def _show_source(self, path: str, found: dict[Line, Margin]) -> None:
         page, text = self._page, self._tree.read(path)
@@ -139,7 +139,7 @@ class Annotator:
             before = instruction
 
     def _note(self, instruction: Instruction, before: Instruction | None) -> str:
-        """Whom it calls, and its line where that is new."""
+        """Return the function that an instruction calls, and its line if that has changed."""
         if instruction.probe:
             return "probe"
         callee, (file, line) = self._callee_of(instruction), home(instruction)

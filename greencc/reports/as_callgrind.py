@@ -6,15 +6,15 @@ from greencc.base.release import VERSION
 from greencc.base.words import printable
 from greencc.profile.model import Function, Instruction, Run
 from greencc.reports import overview
+from greencc.reports.formats import Report
 from greencc.reports.nanojoules import Nanojoules
 from greencc.reports.sites import Site, call_sites, direct_callees, home
-from greencc.reports.view import View
 
 _NO_NAME = "???"
 
 
-def render_callgrind(view: View) -> str:
-    body = _Body(view.run)
+def render_callgrind(report: Report) -> str:
+    view, body = report.view, _Body(report.view.run)
     for function in view.run.functions:
         body.add(function)
     basis = printable(overview.share_basis(view))
@@ -86,7 +86,7 @@ class _Body:
             self._say("fe" if file == function.file else "fi", "file", file)
 
     def _name(self, prefix: str, function: Function) -> None:
-        """With the prefix "c" it is a callee."""
+        """Name a function, with its object and file. The prefix "c" marks it as a callee."""
         path = _NO_NAME if function.object is None else self._run.objects[function.object].path
         self._say(f"{prefix}ob", "object", path)
         # callgrind_annotate shortens every path but a callee's, and would list that one twice.
@@ -95,7 +95,7 @@ class _Body:
         self._say(f"{prefix}fn", "function", function.name)
 
     def _say(self, key: str, kind: str, name: str) -> None:
-        """A name is spelt out once, and from then on given by its number."""
+        """Write a name in full the first time, and from then on as its number."""
         spelt = "" if (kind, name) in self._numbers else f" {printable(name)}"
         number = self._numbers.setdefault((kind, name), len(self._numbers) + 1)
         self.lines.append(f"{key}=({number}){spelt}")

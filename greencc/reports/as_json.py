@@ -4,8 +4,10 @@ import json
 from dataclasses import asdict
 from typing import Any
 
-from greencc.reports.footprint import Rates, footprint
+from greencc.reports.footprint import footprint
+from greencc.reports.formats import Report
 from greencc.reports.listings import LISTINGS
+from greencc.reports.schema import SCHEMA
 from greencc.reports.view import CONFIDENCE, View
 
 _REPEATED = ("wall_seconds", "cpu_seconds", "total_joules", "program_joules", "counted_joules")
@@ -20,7 +22,7 @@ def summary(view: View) -> dict[str, Any]:
         watts = profile.model[f"{end}_watts"] if profile.model else None
         energy[f"{end}_joules"] = watts and watts * totals.cpu_seconds
     return {
-        "schema": 1,
+        "schema": SCHEMA,
         "command": profile.command,
         "started_at": totals.started_at,
         "exit_code": totals.exit_code,
@@ -49,21 +51,21 @@ def summary(view: View) -> dict[str, Any]:
     }
 
 
-def render_json(view: View, top: int | None, rates: Rates) -> str:
-    run = view.run
+def render_json(report: Report) -> str:
+    view, run = report.view, report.view.run
     document = summary(view) | {
-        f"{by}s": table.rows_of(view)[:top] for by, table in LISTINGS.items()
+        f"{by}s": table.rows_of(view)[: report.top] for by, table in LISTINGS.items()
     }
     document["by_domain"] = [asdict(domain) for domain in run.domains]
     document["power"] = [asdict(span) for span in run.power]
-    if rates:
-        document["footprint"] = footprint(view, rates)
+    if report.rates:
+        document["footprint"] = footprint(view, report.rates)
     members = (f' "{key}": {_value(value)}' for key, value in document.items())
     return "{\n" + ",\n".join(members) + "\n}\n"
 
 
 def _value(value: object) -> str:
-    """A table has a line for each row. With `indent`, json would take many times as long."""
+    """Return JSON with a line for each row of a table. `indent` would take many times as long."""
     if isinstance(value, list) and value:
         return "[\n  " + ",\n  ".join(map(json.dumps, value)) + "\n ]"
     return json.dumps(value, indent=1).replace("\n", "\n ")

@@ -9,14 +9,15 @@ from greencc.base.words import printable
 from greencc.profile.calls import call_tree, walk
 from greencc.profile.model import Function, Run
 from greencc.reports import overview
+from greencc.reports.formats import Report
 from greencc.reports.nanojoules import Nanojoules
-from greencc.reports.view import View
 
 _SPEEDSCOPE_SCHEMA = "https://www.speedscope.app/file-format-schema.json"
 
 
-def render_folded(view: View) -> str:
-    """The format has no header, so the outermost frame names the unit and the basis."""
+def render_folded(report: Report) -> str:
+    """Return folded stacks. They have no header, so a root frame names the unit and the basis."""
+    view = report.view
     root = _folded_name(f"[nJ, {overview.share_basis(view)}]")
     names = [_folded_name(function.name) for function in view.run.functions]
     return "".join(
@@ -29,8 +30,8 @@ def _folded_name(name: str) -> str:
     return printable(name).replace(";", ":")
 
 
-def render_speedscope(view: View) -> str:
-    stacks = list(_stacks(view.run))
+def render_speedscope(report: Report) -> str:
+    view, stacks = report.view, list(_stacks(report.view.run))
     weights = [weight for _, weight in stacks]
     profile = {
         "type": "sampled",
@@ -53,13 +54,13 @@ def render_speedscope(view: View) -> str:
 
 
 def _frame(function: Function) -> dict[str, Any]:
-    """The schema has no null: what is unknown is left out."""
+    """Return a speedscope frame. Its schema has no null, so what is unknown is left out."""
     place = {"file": printable(function.file or ""), "line": function.line}
     return {"name": printable(function.name)} | {key: v for key, v in place.items() if v}
 
 
 def _stacks(run: Run) -> Iterator[tuple[list[int], int]]:
-    """Function ids, outermost first, with the nanojoules of the last."""
+    """Yield each stack's function ids, outermost first, and the innermost's own nanojoules."""
     nanojoules = Nanojoules()
     for path in walk(call_tree(run)):
         if weight := nanojoules.take(path[-1].self_joules):

@@ -2,8 +2,9 @@
 
 from greencc.base.words import quantity
 from greencc.reports import overview
+from greencc.reports.footprint import footprint_lines
+from greencc.reports.formats import Report
 from greencc.reports.listings import LISTINGS
-from greencc.reports.tables import Row
 from greencc.reports.terminal import Page
 from greencc.reports.view import View
 
@@ -11,38 +12,33 @@ _TITLE_WIDTH = 40
 _BASIS_STYLES = {"measured": "green", "modelled": "yellow"}
 
 
+def show_report(page: Page, report: Report) -> None:
+    show_profile(page, report.view, report.by, report.top)
+    for note in footprint_lines(report.view, report.rates):
+        page.say(note)
+
+
 def show_profile(page: Page, view: View, by: str, top: int | None) -> None:
     _show_heading(page, view)
     _show_totals(page, view)
-    if view.profile.tracer != "none" or by in ("repeat", "rank"):
+    if LISTINGS[by].applies(view):
         page.say()
-        _show_table(page, view, by, top)
+        _show_listing(page, view, by, top)
     page.warn(view.profile.warnings)
 
 
-def _show_table(page: Page, view: View, by: str, top: int | None) -> None:
+def _show_listing(page: Page, view: View, by: str, top: int | None) -> None:
     listing = LISTINGS[by]
     rows = listing.rows_of(view)
-    whole = view.run.totals.program_joules or 1
-
-    def figures(row: Row) -> list[str]:
-        joules, error = row[listing.joules], row.get("margin_joules") or row.get("error_joules")
-        spread = "-" if error is None else f"{error / whole:.1%}"
-        return [quantity(joules, "J"), f"{joules / whole:.1%}", spread]
-
     shown = rows[:top]
     if by == "function" and top and not view.function:  # mere callers would fill a short profile
         shown = [row for row in shown if row["joules"] or row["calls"]]
-    page.table(
-        ["Energy", "Share", "±", *listing.headings],
-        [[*figures(row), *listing.cells(row, view.profile.folder)] for row in shown],
-        [row[listing.joules] for row in shown],
-    )
+    cells = [listing.cells(view, row) for row in shown]
+    page.listing(listing.headings(), cells, [row[listing.joules] for row in shown])
     if rest := rows[len(shown) :]:
         joules = quantity(sum(row[listing.joules] for row in rest), "J")
-        page.say(
-            (f"and {len(rest):,} more" + (f", {joules} in all" if listing.adds_up else ""), "dim")
-        )
+        in_all = f", {joules} in all" if listing.adds_up else ""
+        page.say((f"and {len(rest):,} more{in_all}", "dim"))
 
 
 def _show_heading(page: Page, view: View) -> None:

@@ -8,7 +8,7 @@ from greencc.reports.view import View, path
 
 
 def threads(view: View) -> list[Row]:
-    """Each process, costliest first, followed by its threads. Only the threads add up."""
+    """Return each process, costliest first, followed by its threads. Only the threads add up."""
     run = view.run
     processes: dict[int, list[Row]] = {}
     for thread in sorted(run.threads, key=lambda thread: -thread.joules):
@@ -35,7 +35,7 @@ def threads(view: View) -> list[Row]:
 
 
 def regions(view: View) -> list[Row]:
-    """The tree in order. `joules` takes in the regions inside; `self_joules` add up."""
+    """Return the regions in preorder. `joules` includes nested regions; `self_joules` add up."""
     run = view.run
     rows: list[Row] = [
         {
@@ -78,7 +78,7 @@ def regions(view: View) -> list[Row]:
 
 
 def repeats(view: View) -> list[Row]:
-    """Each run's own totals, with the conditions that it was measured under."""
+    """Return each run's own totals, with the conditions that it was measured under."""
     profile = view.profile
     flags = sorted({o.compiler_flags for o in view.run.objects if o.compiler_flags})
     conditions = profile.machine | {

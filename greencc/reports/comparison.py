@@ -1,8 +1,6 @@
 """A comparison as text, JSON and rows of repeats."""
 
-import json
 from collections.abc import Sequence
-from dataclasses import asdict
 
 from greencc.analysis.compare.comparison import Candidate, Comparison
 from greencc.analysis.compare.lines import compiler_flags
@@ -11,6 +9,7 @@ from greencc.base.statistics import PERCENTILES, POWER, Difference, Summary
 from greencc.base.words import quantity
 from greencc.profile.model import Profile
 from greencc.reports.breakdowns import repeats
+from greencc.reports.schema import json_text
 from greencc.reports.tables import Row
 from greencc.reports.terminal import Page
 from greencc.reports.view import view
@@ -19,7 +18,7 @@ _MOST_PLOT_CELLS = 72
 
 
 def conditions(comparison: Comparison) -> Profile:
-    """A run that stands for all in its meter and machine."""
+    """Return one run's profile. All the runs share its meter and machine."""
     return comparison.candidates[0].trials[0].profile
 
 
@@ -28,7 +27,7 @@ def unit(metric: str) -> str:
 
 
 def title(metric: str, profile: Profile) -> str:
-    """What a metric is, with its basis."""
+    """Return the name of a metric, with its basis."""
     if unit(metric) == "s":
         return "wall time" if metric == "wall_seconds" else "CPU time"
     if profile.model:
@@ -85,22 +84,14 @@ def show_comparison(page: Page, comparison: Comparison) -> None:
     page.warn(comparison.warnings)
 
 
-def _show_columns(page: Page, rows: Sequence[Sequence[str]]) -> None:
-    """Headings first. The first column is a name, and the rest are figures."""
-    first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
-    for number, (name, *figures) in enumerate(rows):
-        cells = [name.ljust(first), *map(str.rjust, figures, widths)]
-        page.say(("  ".join(cells), "" if number else "bold"), wrap=False)
-
-
 def _show_summaries(page: Page, candidates: Sequence[Candidate], metric: str, what: str) -> None:
     page.say((what[0].upper() + what[1:], "bold"))
-    rows = [["", "Mean", "SD", *(f"p{percent}" for percent in PERCENTILES)]]
+    rows = []
     for candidate in candidates:
         summary = candidate.summaries[metric]
         figures = (summary.mean, summary.deviation, *summary.percentiles.values())
         rows.append([candidate.label, *(quantity(figure, unit(metric)) for figure in figures)])
-    _show_columns(page, rows)
+    page.table(["", "Mean", "SD", *(f"p{percent}" for percent in PERCENTILES)], rows)
 
 
 def _show_boxes(page: Page, comparison: Comparison) -> None:
@@ -129,16 +120,20 @@ def _show_tests(page: Page, comparison: Comparison, metrics: Sequence[str]) -> N
     (first, *others), profile = comparison.candidates, conditions(comparison)
     correction = f", corrected for {len(others)} tests" if len(others) > 1 else ""
     page.say((f"Welch's t-test against {first.label}{correction}", "bold"))
-    rows = [["", "Change", f"{100 - comparison.alpha * 100:g}% interval", "p"]]
-    rows += [
-        [f"{other.label}  {title(metric, profile)}", *_effect(other.differences[metric], metric)]
+    rows = [
+        [f"{other.label}  {title(metric, profile)}", *effect(other.differences[metric], metric)]
         for other in others
         for metric in metrics
     ]
-    _show_columns(page, rows)
+    page.table(["", *effect_headings(comparison)], rows)
 
 
-def _effect(difference: Difference, metric: str) -> list[str]:
+def effect_headings(comparison: Comparison) -> list[str]:
+    return ["Change", f"{100 - comparison.alpha * 100:g}% interval", "p"]
+
+
+def effect(difference: Difference, metric: str) -> list[str]:
+    """Return the cells that go under `effect_headings`."""
     change, margin = difference.change, difference.margin
     if difference.relative_interval:
         figures = (difference.relative_change, *difference.relative_interval)
@@ -149,7 +144,7 @@ def _effect(difference: Difference, metric: str) -> list[str]:
 
 
 def trial_rows(names: Sequence[str], trials: Sequence[Trial]) -> list[Row]:
-    """In the order that they ran, each with the conditions that it ran under."""
+    """Return a row for each run, in order, with the conditions that it ran under."""
     flags = [compiler_flags(name) for name in names]  # an untraced run sees no binaries
     return [
         {"command": names[trial.command], "command_index": trial.command}
@@ -160,29 +155,25 @@ def trial_rows(names: Sequence[str], trials: Sequence[Trial]) -> list[Row]:
 
 
 def render_json(comparison: Comparison, procedure: Procedure, rows: Sequence[Row]) -> str:
-    profile, metric = conditions(comparison), comparison.metric
+    metric = comparison.metric
     commands = [
         {
             "label": candidate.label,
             "command": candidate.name,
             "different": candidate.differences[metric].different if index else None,
             "verdict": verdict(comparison, candidate) if index else None,
-            "summaries": {key: asdict(value) for key, value in candidate.summaries.items()},
-            "differences": {key: asdict(value) for key, value in candidate.differences.items()},
+            "summaries": candidate.summaries,
+            "differences": candidate.differences,
         }
         for index, candidate in enumerate(comparison.candidates)
     ]
-    header = ("meter", "basis", "domains", "idle", "model", "machine")
-    document = {
-        "schema": 1,
-        **{key: getattr(profile, key) for key in header},
-        "note": basis(profile),
-        "metric": metric,
-        "alpha": comparison.alpha,
-        "power": POWER,
-        "procedure": asdict(procedure),
-        "commands": commands,
-        "repeats": rows,
-        "warnings": comparison.warnings,
-    }
-    return json.dumps(document, indent=1) + "\n"
+    results = {"power": POWER, "procedure": procedure, "commands": commands, "repeats": rows}
+    about = json_header(comparison) | {"idle": conditions(comparison).idle}
+    return json_text(about | results | {"warnings": comparison.warnings}) + "\n"
+
+
+def json_header(comparison: Comparison) -> Row:
+    """Return the members of a JSON document that say how a comparison was measured and judged."""
+    profile, keys = conditions(comparison), ("meter", "basis", "domains", "model", "machine")
+    header = {key: getattr(profile, key) for key in keys}
+    return header | {"note": basis(profile), "metric": comparison.metric, "alpha": comparison.alpha}

@@ -1,46 +1,36 @@
 """A comparison as a picture: each command's spread, and its runs in order, which shows drift."""
 
-import textwrap
-import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from greencc.analysis.compare.comparison import Comparison
-from greencc.base.files import replacing
 from greencc.base.words import printable
 from greencc.reports.comparison import basis, conditions, title, unit, verdict
+from greencc.reports.plots import SUFFIXES as SUFFIXES
+from greencc.reports.plots import drawing
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-SUFFIXES = (".png", ".svg")
 _MARKERS = "osD^v"
 _NAME_LETTERS = 90
 
 
 def write_plot(comparison: Comparison, path: Path) -> None:
-    from matplotlib.figure import Figure  # slow to import
-
     candidates, metric = comparison.candidates, comparison.metric
     metrics = [metric, "wall_seconds"] if unit(metric) == "J" else ["total_joules", metric]
-    figure = Figure(figsize=(9, 6 + 0.4 * len(candidates)), layout="constrained")
-    rows = figure.subplots(2, 2, sharex="col", sharey="row", width_ratios=[1, 2])
-    for shown, (spread, order) in zip(metrics, rows, strict=True):
-        _draw(comparison, shown, spread, order)
-    rows[-1][1].set_xlabel("Run, in order")
-
-    sentences = [verdict(comparison, candidate) for candidate in candidates[1:]]
-    lines = (textwrap.fill(line, 110) for line in [*sentences, basis(conditions(comparison))])
-    figure.suptitle("\n".join(lines), fontsize="medium")
-    names = [f"{one.label}  {printable(one.name)[:_NAME_LETTERS]}" for one in candidates]
-    legend = figure.legend(rows[0][1].lines, names, loc="outside lower left", frameon=False)
-    for text in legend.get_texts():
-        text.set_parse_math(False)  # a command's dollar signs are the shell's
-    with replacing(path) as temporary, warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph")  # a letter that the font lacks shows as a box
-        figure.savefig(temporary, format=path.suffix[1:].lower(), dpi=120)
+    heading = [*(verdict(comparison, one) for one in candidates[1:]), basis(conditions(comparison))]
+    with drawing(path, (9, 6 + 0.4 * len(candidates)), *heading) as figure:
+        rows = figure.subplots(2, 2, sharex="col", sharey="row", width_ratios=[1, 2])
+        for shown, (spread, order) in zip(metrics, rows, strict=True):
+            _draw(comparison, shown, spread, order)
+        rows[-1][1].set_xlabel("Run, in order")
+        names = [f"{one.label}  {printable(one.name)[:_NAME_LETTERS]}" for one in candidates]
+        legend = figure.legend(rows[0][1].lines, names, loc="outside lower left", frameon=False)
+        for text in legend.get_texts():
+            text.set_parse_math(False)  # a command's dollar signs are the shell's
 
 
 def _draw(comparison: Comparison, metric: str, spread: "Axes", order: "Axes") -> None:

@@ -18,6 +18,7 @@ from greencc.analysis.gate.checks import (
 )
 from greencc.analysis.gate.judgement import NO_LIMIT, NOT_COMPARABLE, Decision, Judgement
 from greencc.base.words import listed, quantity, short_name
+from greencc.reports.cells import amount, place
 
 _LABELS = {COUNTS: "Counted", LIBRARIES: "Libraries", ENERGY: "Energy"}
 _NAME_CELLS = 60
@@ -33,7 +34,7 @@ class Heading:
 
 @dataclass(frozen=True)
 class Table:
-    """Figures, then a name and a place."""
+    """Rows of figures that end in a name and a place. `sizes` gives the length of each bar."""
 
     title: str
     headings: list[str]
@@ -93,8 +94,8 @@ def _finding(found: Judgement) -> str:
     what = {COUNTS: "counted energy", LIBRARIES: "library energy"}.get(check.name, "energy")
     words = f"Fail: {what} {_percent(check.change)}, past {limit}"
     if cause := found.cause():
-        name = cause.name and short_name(cause.name, _NAME_CELLS)
-        words += f", most in {name} ({_place(cause)})" if name else f", most at {_place(cause)}"
+        name, where = short_name(cause.name or "", _NAME_CELLS), place(cause.file, cause.line)
+        words += f", most in {name} ({where})" if name else f", most at {where}"
     return words
 
 
@@ -132,9 +133,8 @@ def _check_row(found: Judgement, check: Check) -> list[str]:
             words = "exact for these two runs; repeats would show whether the path varies"
         if verdict := found.verdicts.get(check.name):
             words = f"{verdict}: {words}"
-    joules = (check.before_joules, check.after_joules)
-    figures = ["-" if value is None else quantity(value, "J") for value in joules]
-    return [*figures, _percent(check.change), _LABELS[check.name], words]
+    before, after = amount(check.before_joules), amount(check.after_joules)
+    return [before, after, _percent(check.change), _LABELS[check.name], words]
 
 
 def _table(
@@ -146,19 +146,19 @@ def _table(
 ) -> Iterator[Part]:
     rows, sizes = [], []
     for change in changes[:top]:
-        amount = amount_of(change)
+        joules, where = amount_of(change), place(change.file, change.line)
         figures = [
-            "+" * (amount.change > 0) + quantity(amount.change, "J"),
-            _percent(amount.change / whole if whole else None),
-            quantity(amount.before, "J"),
+            "+" * (joules.change > 0) + amount(joules.change),
+            _percent(joules.change / whole if whole else None),
+            amount(joules.before),
         ]
         moved = change.line_before not in (None, change.line)
         note = change.status or (f"was line {change.line_before}" if moved else "")
         if change.name:
-            rows.append([*figures, change.name, f"{_place(change)} {change.status or ''}".strip()])
+            rows.append([*figures, change.name, f"{where} {change.status or ''}".strip()])
         else:
-            rows.append([*figures, _place(change), note])
-        sizes.append(abs(amount.change))
+            rows.append([*figures, where, note])
+        sizes.append(abs(joules.change))
     if rows:
         names = ["Function", "Source"] if changes[0].name else ["Line", ""]
         more = f", the largest {len(rows)} of {len(changes):,}" * (len(rows) < len(changes))
@@ -176,7 +176,7 @@ def _tests(judgements: list[Judgement]) -> Table:
 
 
 def _urgency(found: Judgement) -> tuple[int, float]:
-    """Tests that need nobody's attention come last."""
+    """Return a sort key by which tests that need no attention come last."""
     rank = {FAIL: 0, NOT_COMPARABLE: 1, UNSURE: 2, PASS: 4, NO_LIMIT: 4}.get(found.verdict, 3)
     return rank, -abs(found.checks[0].change or 0) if found.checks else 0
 
@@ -197,7 +197,7 @@ def _warnings(found: Judgement) -> Iterator[str]:
 def _grouped(
     judgements: list[Judgement], say: Callable[[Judgement], Iterator[str]]
 ) -> Iterator[str]:
-    """Each sentence once, with the tests that it is about."""
+    """Yield each sentence once, with the names of the tests that it is about."""
     tests: dict[str, list[str]] = {}
     for found in judgements:
         for sentence in say(found):
@@ -226,10 +226,6 @@ def _legend(decision: Decision, compared: list[Judgement]) -> Iterator[str]:
     if decision.policy.exclude:
         words.append(f"Excluded: {', '.join(decision.policy.exclude)}.")
     yield " ".join(words)
-
-
-def _place(change: Change) -> str:
-    return (change.file or "") + (f":{change.line}" if change.file and change.line else "")
 
 
 def _percent(fraction: float | None) -> str:

@@ -1,6 +1,5 @@
 """The decision of `diff` and `gate` as text, Markdown, JSON and CSV."""
 
-import json
 from collections.abc import Iterator
 from dataclasses import asdict
 from typing import Any, TextIO
@@ -12,25 +11,27 @@ from greencc.base.words import short_name
 from greencc.reports import markdown
 from greencc.reports.as_csv import render_csv
 from greencc.reports.difference import Checks, Heading, Table, describe
+from greencc.reports.schema import json_text
 from greencc.reports.tables import Row
 from greencc.reports.terminal import Page
 
 FORMATS = ("text", "json", "csv", "markdown")
 
 _STYLES = {FAIL: "bold red", PASS: "bold green"}
+_FIGURES = ("before", "after", "change", "error")
 _CELL_WIDTH = 100
 _MOST_TESTS = 100
 _COMMENT_CHARACTERS = 60_000  # GitHub refuses a comment of over 65,536
 
 
 def write_decision(file: TextIO, decision: Decision, form: str, top: int | None) -> None:
-    """`top` limits the tables of text and Markdown."""
+    """Write the decision in one of FORMATS. `top` limits the tables of text and Markdown."""
     if form == "text":
         _show(Page(file), decision, top)
     elif form == "markdown":
         file.write(_comment(decision, top))
     elif form == "json":
-        file.write(json.dumps(_document(decision), indent=1) + "\n")
+        file.write(json_text(_document(decision)) + "\n")
     else:
         rows = [row for found in decision.judgements for row in _csv_rows(found)]
         bases = sorted({found.basis for found in decision.judgements if found.basis})
@@ -44,12 +45,14 @@ def _show(page: Page, decision: Decision, top: int | None) -> None:
         if isinstance(part, Heading):
             page.say((part.text, _STYLES.get(part.verdict, "bold")), wrap=False)
         elif isinstance(part, Checks):
-            for before, after, change, label, words in part.rows:
-                figures = f"{label:<10}{before:>8} to {after:>8}{change:>9}  "
-                page.say(figures, words, wrap=False)
+            rows = [
+                [label, before, "to", after, change, words]
+                for before, after, change, label, words in part.rows
+            ]
+            page.table([], rows, left=(0, 5))
         elif isinstance(part, Table):
             page.say(part.title)
-            page.table(part.headings, part.rows, part.sizes)
+            page.listing(part.headings, part.rows, part.sizes)
         else:
             page.say(part)
 
@@ -83,7 +86,6 @@ def _paragraphs(decision: Decision, top: int | None) -> Iterator[str]:
 
 def _document(decision: Decision) -> dict[str, Any]:
     return {
-        "schema": 1,
         "verdict": decision.verdict,
         "obstacle": decision.obstacle,
         "confidence": 1 - ALPHA,
@@ -123,17 +125,16 @@ def _changed(changes: list[Change]) -> list[Row]:
 def _row(change: Change) -> Row:
     row = {key: getattr(change, key) for key in ("name", "file", "line", "line_before", "status")}
     counted = bool(change.counted.before or change.counted.after)
-    for figure in ("before", "after", "change", "error"):
+    for figure in _FIGURES:
         row[f"counted_{figure}_joules"] = getattr(change.counted, figure) if counted else None
-    for figure in ("before", "after", "change", "error"):
+    for figure in _FIGURES:
         row[f"{figure}_joules"] = getattr(change.apportioned, figure)
     return row
 
 
 def _csv_rows(found: Judgement) -> Iterator[Row]:
-    """A row for the test, then its checks, functions and lines, all with the same columns."""
-    figures = (f"{figure}_joules" for figure in ("before", "after", "change", "error"))
-    columns = [name for figure in figures for name in (f"counted_{figure}", figure)]
+    """Yield rows for the test, its checks, its functions and its lines, with the same columns."""
+    columns = [f"{prefix}{figure}_joules" for figure in _FIGURES for prefix in ("counted_", "")]
     blank: Row = {"test": found.name} | dict.fromkeys(
         ["kind", "name", "file", "line", "line_before", "status", *columns]
     )

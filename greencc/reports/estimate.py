@@ -1,17 +1,17 @@
 """Static estimates of a build's targets, beside their last recorded runs."""
 
-import json
 import os
 import shlex
 import time
 from collections.abc import Sequence
-from dataclasses import asdict
 from typing import TYPE_CHECKING
 
 from greencc.analysis.estimate.last_run import LastRun
 from greencc.analysis.estimate.tables import Row
 from greencc.analysis.estimate.targets import Target
 from greencc.base.words import printable, quantity, short_name
+from greencc.reports.cells import amount, brief_place
+from greencc.reports.schema import json_text
 
 if TYPE_CHECKING:  # a link does not wait for rich to load
     from greencc.reports.terminal import Page
@@ -45,18 +45,10 @@ def show_target(page: "Page", target: Target) -> None:
             page.say((f"no {kind}s", "dim"))
             continue
         figure = _FIGURES[kind]
-        page.table(
-            ["Energy", figure.capitalize(), "Address", _heading(kind), "Where"],
-            [
-                [
-                    quantity(row["joules"], "J"),
-                    _number(row[figure]),
-                    f"{row['address']:#x}",
-                    _name(row),
-                    _place(row),
-                ]
-                for row in rows
-            ],
+        name = "Function" if kind == "function" else f"{kind.capitalize()} in"
+        page.listing(
+            ["Energy", figure.capitalize(), "Address", name, "Where"],
+            [_cells(row, figure) for row in rows],
             [row["joules"] for row in rows],
         )
     if run := target.last_run:
@@ -64,24 +56,21 @@ def show_target(page: "Page", target: Target) -> None:
 
 
 def show_project(page: "Page", targets: Sequence[Target]) -> None:
-    """One row for each target."""
+    """Print one row for each target."""
     rows = project_rows(targets)
     page.say(("Energy by target", "bold"), ", from the last run that each took part in")
 
-    def joules(value: float | None) -> str:
-        return "-" if value is None else quantity(value, "J")
-
     def cells(row: Row) -> list[str]:
         return [
-            joules(row["run_target_joules"]),
-            joules(row["run_joules"]),
+            amount(row["run_target_joules"]),
+            amount(row["run_joules"]),
             (row["run_basis"] or "not run") + (", stale" if row["changed_since"] else ""),
-            joules(row["static_joules"]),
+            amount(row["static_joules"]),
             row["target"],
             short_name(row["static_function"] or "", _NAME_WIDTH),
         ]
 
-    page.table(
+    page.listing(
         ["Own code", "Whole run", "Basis", "Static", "Target", "Function"],
         [cells(row) for row in rows],
         [row["run_target_joules"] or 0 for row in rows],
@@ -117,12 +106,12 @@ def render_json(targets: Sequence[Target]) -> str:
             "name": target.name,
             "path": target.path,
             "cost_table": target.cost_table,
-            "last_run": target.last_run and asdict(target.last_run),
+            "last_run": target.last_run,
             **{f"{kind}s": rows for kind, rows in target.tables.items()},
         }
         for target in targets
     ]
-    return json.dumps({"schema": 1, "basis": BASIS, "targets": described}, indent=1) + "\n"
+    return json_text({"basis": BASIS, "targets": described}) + "\n"
 
 
 def _describe(run: LastRun) -> str:
@@ -136,8 +125,9 @@ def _describe(run: LastRun) -> str:
     return ", ".join(parts) + ("; the binary has changed since" if run.changed_since else "")
 
 
-def _heading(kind: str) -> str:
-    return "Function" if kind == "function" else f"{kind.capitalize()} in"
+def _cells(row: Row, figure: str) -> list[str]:
+    number = quantity(row[figure], "") if row[figure] >= 1 else f"{row[figure]:.2g}"
+    return [amount(row["joules"]), number, hex(row["address"]), _name(row), _place(row)]
 
 
 def _name(row: Row) -> str:
@@ -145,8 +135,4 @@ def _name(row: Row) -> str:
 
 
 def _place(row: Row) -> str:
-    return os.path.basename(row["file"] or "") + (f":{row['line']}" if row["line"] else "")
-
-
-def _number(value: float) -> str:
-    return quantity(value, "") if value >= 1 else f"{value:.2g}"
+    return brief_place(row["file"], row["line"])

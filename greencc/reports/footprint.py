@@ -48,7 +48,7 @@ def footprint(view: View, rates: Rates) -> dict[str, Any]:
 
 
 def footprint_lines(view: View, rates: Rates) -> list[str]:
-    """Nothing, unless a rate was given."""
+    """Return a sentence for each rate that was given, and one on what they cover."""
     amounts, lines = footprint(view, rates), []
     total, program = amounts["total"], amounts["program"]
     if rates.grams_per_kwh is not None:

@@ -17,7 +17,7 @@ LINK_KINDS = ("function", "loop")
 
 
 def print_link_report(output_path: str) -> None:
-    """A few lines on stderr about what was just linked, or nothing if it has no probes."""
+    """Print a few lines on stderr about what was just linked, unless it has no probes."""
     gc.disable()  # decoding makes many small objects and no cycles, and the process ends soon
     binary = Binary(output_path)
     if binary.probes:

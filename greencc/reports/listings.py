@@ -1,48 +1,86 @@
-"""Every table that `report --by` offers: its rows, and its columns in text."""
+"""Every listing that `report --by` offers: its rows, and its columns in text and in HTML."""
 
 import os
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
+from typing import Any, NamedTuple
 
-from greencc.base.words import count, quantity, short_name, short_path
+from greencc.base.words import count, short_name, short_path
 from greencc.reports import breakdowns, tables
+from greencc.reports.cells import amount, percent, place
 from greencc.reports.tables import Row
 from greencc.reports.view import View
 
 LARGE_TABLES = ("blocks", "instructions")
+"""Machine code is most of a profile, and many reports show none of it."""
 _FUNCTION_KEYS = {"name", "function", "caller", "callee"}
+_TEXT_OF_KIND: dict[str, Callable[[Any], str]] = {
+    "J": amount,
+    "W": lambda watts: amount(watts, "W"),
+    "s": lambda seconds: amount(seconds, "s"),
+    "count": count,
+    "hex": hex,
+    "callee": lambda name: short_name(name, 40),
+}
+
+
+class Column(NamedTuple):
+    key: str
+    heading: str
+    kind: str
+    """How its values are shown. "place" joins a row's file and line; "where" drops the folder."""
+
+    def cell(self, row: Row, folder: str) -> str:
+        """Return its text in a row. `folder` is where the program ran."""
+        if self.kind in ("place", "where"):
+            path = row["file"] and short_path(row["file"], folder)
+            text = place(path, row.get("line")) or row.get("object") or ""
+            return text if self.kind == "place" else os.path.basename(text)
+        if self.kind == "task":
+            return _task(row)[self.key]
+        return _TEXT_OF_KIND.get(self.kind, str)(row[self.key]) if self.key else ""
 
 
 @dataclass(frozen=True)
 class Listing:
     rows: Callable[[View], list[Row]]
-    headings: list[str]
-    """After energy, share and error. The last two are a name and a place."""
-    cells: Callable[[Row, str], list[str]]
-    """Given a row and the folder that the program ran in."""
+    label: str
+    """The name of its tab in HTML, under which `about` says what the rows mean."""
+    about: str
+    text: list[Column]
+    """These follow energy, share and error. The last two are a name and a place."""
+    html: list[Column]
+    has_rows: Callable[[View], object] = lambda _: True
+    """Whether it is worth a tab."""
     joules: str = "joules"
     adds_up: bool = True
+    whole_runs: bool = False
+    """Whether each row is a whole run, which needs no tracer and is not apportioned."""
     reads: Collection[str] = ()
     """Which of the profile's LARGE_TABLES it needs."""
 
     def rows_of(self, view: View) -> list[Row]:
-        """Those that name the function that the view is narrowed to, if it is."""
+        """Return its rows. If the view is narrowed to a function, only those that name it."""
         rows = self.rows(view)
         if not view.function or not rows or not (keys := rows[0].keys() & _FUNCTION_KEYS):
             return rows
         return [row for row in rows if any(view.function in str(row[key]) for key in keys)]
 
+    def applies(self, view: View) -> bool:
+        return self.whole_runs or view.profile.tracer != "none"
 
-def place(row: Row, folder: str) -> str:
-    if not row["file"]:
-        return str(row.get("object") or "")
-    path = short_path(row["file"], folder)
-    return f"{path}:{row['line']}" if row.get("line") else path
+    def headings(self) -> list[str]:
+        return ["Energy", "Share", "±", *(column.heading for column in self.text)]
+
+    def cells(self, view: View, row: Row) -> list[str]:
+        joules, error, whole = row[self.joules], error_of(row), view.run.totals.program_joules or 1
+        figures = [amount(joules), percent(joules / whole), percent(error and error / whole)]
+        return figures + [column.cell(row, view.profile.folder) for column in self.text]
 
 
-def _brief_place(row: Row, folder: str) -> str:
-    """Beside a function's name, the file's own name is enough."""
-    return os.path.basename(place(row, folder))
+def error_of(row: Row) -> float | None:
+    """Return half the repeats' confidence interval, or else the samples' standard error."""
+    return row.get("margin_joules") or row.get("error_joules")
 
 
 def _functions(view: View) -> list[Row]:
@@ -51,89 +89,133 @@ def _functions(view: View) -> list[Row]:
     return [row | {"margin_joules": margins.get((row["name"], row["address"]))} for row in rows]
 
 
-def _seconds(value: float | None) -> str:
-    return "-" if value is None else quantity(value, "s")
-
-
-def _task(row: Row) -> list[str]:
+def _task(row: Row) -> dict[str, str]:
+    """Return a task's name and id as text, with a thread indented under its process."""
     if row["kind"] == "process":
-        return [row["name"] or "?", f"process {row['pid']}"]
-    indent = "  " if row["pid"] else ""
-    return [indent + (row["name"] or "?"), f"thread {row['tid']}" if row["tid"] else ""]
+        return {"name": row["name"] or "?", "id": f"process {row['pid']}"}
+    name = ("  " if row["pid"] else "") + (row["name"] or "?")
+    return {"name": name, "id": f"thread {row['tid']}" if row["tid"] else ""}
 
+
+_SELF_BAR = Column("joules", "Self", "bar")
+_ENERGY_BAR = Column("joules", "Energy", "bar")
+_SELF = Column("self_joules", "Self", "J")
+_INCLUSIVE = Column("inclusive_joules", "Incl.", "J")
+_TOTAL = Column("total_joules", "Total", "J")
+ERROR = Column("error_joules", "±", "J")
+_CALLS = Column("calls", "Calls", "count")
+_COUNT = Column("count", "Count", "count")
+_ENTRIES = Column("entries", "Entries", "count")
+_INSTRUCTIONS = Column("instructions", "Instructions", "count")
+_EVIDENCE = [ERROR, Column("samples", "Samples", "count"), _INSTRUCTIONS._replace(heading="Instr.")]
+_WALL = Column("wall_seconds", "Wall", "s")
+_CPU = Column("cpu_seconds", "CPU", "s")
+_OPEN = Column("seconds", "Open", "s")
+_ADDRESS = Column("address", "Address", "hex")
+_FUNCTION = Column("name", "Function", "name")
+_OWNER = Column("function", "Function", "name")
+_CALLER = Column("caller", "Caller", "name")
+_REGION = Column("name", "Region", "name")
+_REPEAT = Column("repeat", "Repeat", "name")
+_RANK = Column("rank", "Rank", "word")
+_HOST = Column("host", "Host", "name")
+_LINE = Column("file", "Line", "place")
+_FILE = Column("file", "File", "place")
+_WHERE = Column("file", "Where", "where")
+_BLANK = Column("", "", "word")
 
 LISTINGS = {
     "function": Listing(
         _functions,
-        ["Incl.", "Calls", "Function", "Where"],
-        lambda row, folder: [
-            "-" if row["inclusive_joules"] is None else quantity(row["inclusive_joules"], "J"),
-            *(count(row["calls"]), row["name"], _brief_place(row, folder)),
-        ],
-    ),
-    "line": Listing(
-        lambda view: tables.lines(view.run),
-        ["Instructions", "Line", ""],
-        lambda row, folder: [count(row["instructions"]), place(row, folder), ""],
-        reads=LARGE_TABLES,
+        "Functions",
+        "Self cost adds up to the program's energy; Incl. takes in callees.",
+        text=[_INCLUSIVE, _CALLS, _FUNCTION, _WHERE],
+        html=[_FUNCTION, _SELF_BAR, ERROR, _INCLUSIVE, _CALLS],
     ),
     "cause": Listing(
         lambda view: tables.causes(view.run),
-        ["Self", "Your line", ""],
-        lambda row, folder: [quantity(row["self_joules"], "J"), place(row, folder), ""],
+        "Your lines",
+        "Each of your lines, with the library and header energy that it caused.",
+        text=[_SELF, Column("file", "Your line", "place"), _BLANK],
+        html=[_LINE, _ENERGY_BAR, _SELF],
+        has_rows=lambda view: view.run.sources,
+        reads=LARGE_TABLES,
+    ),
+    "line": Listing(
+        lambda view: tables.by_source(view.run, by_line=True),
+        "All lines",
+        "The innermost line of each instruction, in libraries and headers too.",
+        text=[_INSTRUCTIONS, _LINE, _BLANK],
+        html=[_LINE, _SELF_BAR, *_EVIDENCE],
         reads=LARGE_TABLES,
     ),
     "call": Listing(
         lambda view: tables.calls(view.run),
-        ["Caller", "Callee"],
-        lambda row, _: [row["caller"], short_name(row["callee"], 40)],
+        "Calls",
+        "What a caller spent in a callee. These rows overlap.",
+        text=[_CALLER, Column("callee", "Callee", "callee")],
+        html=[_CALLER, Column("callee", "Callee", "name"), _ENERGY_BAR],
+        has_rows=lambda view: view.run.frames,
         adds_up=False,
     ),
     "block": Listing(
         lambda view: tables.blocks(view.run),
-        ["Count", "Address", "Function", "Where"],
-        lambda row, folder: [
-            *(count(row["count"]), f"{row['address']:#x}"),
-            *(row["function"], _brief_place(row, folder)),
-        ],
+        "Blocks",
+        "Machine basic blocks that ran.",
+        text=[_COUNT, _ADDRESS, _OWNER, _WHERE],
+        html=[_OWNER, _SELF_BAR, ERROR, _ADDRESS, _COUNT],
+        has_rows=lambda view: view.run.blocks,
         reads=["blocks"],
     ),
     "file": Listing(
-        lambda view: tables.files(view.run),
-        ["Instructions", "File", ""],
-        lambda row, folder: [count(row["instructions"]), place(row, folder), ""],
+        lambda view: tables.by_source(view.run, by_line=False),
+        "Files",
+        "Self cost by source file.",
+        text=[_INSTRUCTIONS, _FILE, _BLANK],
+        html=[_FILE, _SELF_BAR, *_EVIDENCE],
         reads=LARGE_TABLES,
     ),
     "thread": Listing(
         breakdowns.threads,
-        ["Mean", "CPU", "Task", ""],
-        lambda row, _: [quantity(row["watts"], "W"), _seconds(row["cpu_seconds"]), *_task(row)],
+        "Threads",
+        "A process's row is the sum of its threads'.",
+        text=[
+            *(Column("watts", "Mean", "W"), _CPU),
+            *(Column("name", "Task", "task"), Column("id", "", "task")),
+        ],
+        html=[
+            *(Column("name", "Task", "name"), _ENERGY_BAR, Column("kind", "Kind", "word")),
+            *(Column("pid", "PID", "word"), Column("tid", "TID", "word"), _CPU),
+        ],
+        has_rows=lambda view: view.run.threads[1:],
         adds_up=False,
     ),
     "region": Listing(
         breakdowns.regions,
-        ["Self", "Entries", "Open", "Region", ""],
-        lambda row, _: [
-            *(quantity(row["self_joules"], "J"), count(row["entries"])),
-            *(_seconds(row["seconds"]), row["name"], ""),
-        ],
+        "Regions",
+        "A region's energy takes in the regions inside it.",
+        text=[_SELF, _ENTRIES, _OPEN, _REGION, _BLANK],
+        html=[_REGION, _ENERGY_BAR, _SELF, _ENTRIES, _OPEN],
+        has_rows=lambda view: view.run.regions,
         adds_up=False,
     ),
     "repeat": Listing(
         breakdowns.repeats,
-        ["Total", "Wall", "CPU", "Repeat", ""],
-        lambda row, _: [
-            *(quantity(row["total_joules"], "J"), _seconds(row["wall_seconds"])),
-            *(_seconds(row["cpu_seconds"]), str(row["repeat"]), ""),
-        ],
+        "Repeats",
+        "Each whole run.",
+        text=[_TOTAL, _WALL, _CPU, _REPEAT, _BLANK],
+        html=[_REPEAT, Column("program_joules", "Program", "J"), _TOTAL, _WALL, _CPU],
+        has_rows=lambda view: view.profile.runs[1:],
         joules="program_joules",
+        whole_runs=True,
     ),
     "rank": Listing(
         breakdowns.ranks,
-        ["Wall", "CPU", "Rank", "Host"],
-        lambda row, _: [
-            *(_seconds(row["wall_seconds"]), _seconds(row["cpu_seconds"])),
-            *(str(row["rank"]), row["host"]),
-        ],
+        "Ranks",
+        "Each rank's whole run.",
+        text=[_WALL, _CPU, _RANK, _HOST],
+        html=[_HOST, _RANK, Column("joules", "Energy", "J"), _WALL, _CPU],
+        has_rows=lambda view: view.profile.ranks,
+        whole_runs=True,
     ),
 }

@@ -15,14 +15,14 @@ _ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
 
 
 def escape(text: str) -> str:
-    """For a paragraph, a heading or a cell; not for a code span."""
+    """Escape text for a paragraph, a heading or a cell, but not for a code span."""
     text = _MARKUP.sub(r"\\\g<0>", printable(text)).translate(_ENTITIES)
     text = _BLOCK.sub(lambda found: f"{found[1]}&#{ord(found[2])};", text)
     return _LINK.sub(r"\g<0>&#8203;", text)
 
 
 def table(headings: Sequence[str], rows: Sequence[Sequence[str]], right: int = 0) -> str:
-    """With the first `right` columns aligned to the right. It ends in a newline."""
+    """Return a table that ends in a newline. Its first `right` columns align to the right."""
     rule = ["---:" if column < right else "---" for column in range(len(headings))]
     lines = [[escape(cell) for cell in row] for row in (headings, *rows)]
     return "".join(f"| {' | '.join(cells)} |\n" for cells in (lines[0], rule, *lines[1:]))

@@ -15,7 +15,7 @@ class Figure(NamedTuple):
     joules: float
     basis: str
     note: str
-    """It reads on from the basis, unless it `stands_alone`."""
+    """Words that continue the basis, or that replace it if the figure `stands_alone`."""
     margin_joules: float | None = None
     """Half its confidence interval, given repeats."""
     stands_alone: bool = False
@@ -34,7 +34,7 @@ def domain_name(domain: str) -> str:
 
 
 def origin(view: View) -> str:
-    """Where the total comes from."""
+    """Say where the total comes from."""
     profile = view.profile
     if profile.model:
         return f"modelled from {profile.model.get('input', 'CPU time')}"
@@ -43,7 +43,7 @@ def origin(view: View) -> str:
 
 
 def share_basis(view: View) -> str:
-    """What the joules of a function, a line or a block are."""
+    """Say what the joules of a function, a line or a block are."""
     return f"apportioned from a total {origin(view)}" + (f", per {view.unit}" if view.unit else "")
 
 
@@ -60,7 +60,7 @@ def facts(view: View) -> list[str]:
 
 
 def scaling(view: View) -> Iterator[str]:
-    """How the figures differ from those of one whole run."""
+    """Yield sentences on how the figures differ from those of one whole run."""
     if wall := view.interval("wall_seconds"):
         margin = quantity((wall["high"] - wall["mean"]) * view.units, "s")
         yield (

@@ -21,10 +21,10 @@ class Site(NamedTuple):
 
 @dataclass(slots=True)
 class Margin:
-    """What stands beside a line."""
+    """The figures that stand beside a line of source."""
 
     joules: float = 0.0
-    """Its own instructions', with the library headers that were inlined into it."""
+    """The line's own energy, which includes the library code that was inlined into it."""
     called_joules: float = 0.0
     count: int | None = None
     """How often its most frequent instruction ran."""
@@ -32,14 +32,14 @@ class Margin:
 
 
 def home(instruction: Instruction) -> tuple[str | None, int | None]:
-    """The user's line if it has one, or else the library's."""
+    """Return an instruction's line in the user's source, or else its line in a library."""
     if instruction.user_file:
         return instruction.user_file, instruction.user_line
     return instruction.file, instruction.line
 
 
 def direct_callees(run: Run) -> Callable[[Instruction], int | None]:
-    """Gives the function that an instruction calls or jumps to by its address, if that ran."""
+    """Return a look-up of the function that an instruction calls or jumps to, if that ran."""
     starts = {(function.object, function.address): function.id for function in run.functions}
 
     def callee(instruction: Instruction) -> int | None:
@@ -52,7 +52,7 @@ def direct_callees(run: Run) -> Callable[[Instruction], int | None]:
 
 
 def call_sites(run: Run) -> dict[Site, float]:
-    """Calls to a function that is already on the stack are left out, or they would count twice."""
+    """Return each call site's energy. Recursive calls are left out, or they would count twice."""
     sites: dict[Site, float] = defaultdict(float)
     first = _outermost(run, lambda frame: frame.function)
     for frame, joules in zip(run.frames, frame_joules(run), strict=True):
@@ -67,7 +67,7 @@ def margins(
     functions: Container[int] | None = None,
     place: Callable[[Instruction], tuple[str | None, int | None]] = home,
 ) -> dict[Line, Margin]:
-    """For the code of these functions, or of all."""
+    """Return the margin of each line of these functions, or of all functions."""
     found: dict[Line, Margin] = defaultdict(Margin)
     for instruction in run.instructions:
         block, (file, line) = run.blocks[instruction.block], place(instruction)
@@ -89,7 +89,7 @@ def margins(
 
 
 def _outermost(run: Run, key: Callable[[Frame], Hashable]) -> list[bool]:
-    """For each frame, whether none above it has its key."""
+    """Return, for each frame, whether it is the outermost on its stack to have its key."""
     children: dict[int | None, list[Frame]] = defaultdict(list)
     for frame in run.frames:
         children[frame.parent].append(frame)

@@ -17,9 +17,9 @@ _UNSURE = "so figures may be beside the wrong lines"
 @dataclass(frozen=True)
 class Text:
     lines: list[str]
-    """Printable, and empty if there is no source."""
+    """The lines, made printable. There are none if the source is missing."""
     notice: str | None = None
-    """Why it is absent, or not to be trusted."""
+    """Why the source is missing, or may not be what was built."""
 
 
 class SourceTree:

@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Iterable
 
-from greencc.base.errors import BadUsage, GreenccError
+from greencc.base.errors import BadUsage
 from greencc.base.words import printable, short_name
 from greencc.profile.model import Function, Run
 
@@ -12,7 +12,7 @@ _MOST_SUGGESTED = 4
 
 
 def find_subject(run: Run, name: str) -> list[Function] | str:
-    """Every function of that name, costliest first, or else a file's path in the profile."""
+    """Return every function of that name, costliest first, or else a file's path in the profile."""
     functions = sorted(run.functions, key=lambda function: -function.joules)
     if exact := [function for function in functions if name in (function.name, function.symbol)]:
         return exact
@@ -32,7 +32,7 @@ def find_subject(run: Run, name: str) -> list[Function] | str:
 
 
 def _outline(name: str) -> str:
-    """Without parameters and template arguments, which name other things."""
+    """Return a name without its parameters and template arguments, which name other things."""
     while (shorter := re.sub(r"<[^<>]*>|(?<!operator)\([^()]*\)", "", name)) != name:
         name = shorter
     return name
@@ -53,7 +53,6 @@ def _only(found: Iterable[str], name: str, kind: str, remedy: str) -> str:
     if others:
         some = ", ".join(short_name(choice, 60) for choice in choices[:_MOST_SUGGESTED])
         more = ", …" if choices[_MOST_SUGGESTED:] else ""
-        raise GreenccError(
-            printable(f"{name} fits {len(choices)} {kind} ({some}{more}); give {remedy}")
-        )
+        cause = printable(f"{name} fits {len(choices)} {kind} ({some}{more})")
+        raise BadUsage(cause, f"give {remedy}")
     return first

@@ -61,16 +61,8 @@ def blocks(run: Run) -> list[Row]:
     return _finish(run, rows)
 
 
-def lines(run: Run) -> list[Row]:
-    return _by_source(run, by_line=True)
-
-
-def files(run: Run) -> list[Row]:
-    return _by_source(run, by_line=False)
-
-
 def causes(run: Run) -> list[Row]:
-    """The user's lines, each with the library energy that it caused. The rows add up."""
+    """Return the user's lines, each with the library energy that it caused. The rows add up."""
     own: dict[tuple[str | None, int | None], float] = defaultdict(float)
     for instruction in run.instructions:
         own[instruction.file, instruction.line] += instruction.joules
@@ -93,8 +85,8 @@ def calls(run: Run) -> list[Row]:
     return sorted(rows, key=lambda row: -row["joules"])
 
 
-def _by_source(run: Run, by_line: bool) -> list[Row]:
-    """Code with no source gets a row for its object, so that the rows still add up."""
+def by_source(run: Run, by_line: bool) -> list[Row]:
+    """Return a row for each line or file. Code with no source gets its object's, so all add up."""
     groups: dict[tuple[str, int | None], Row] = {}
     blank = {"instructions": None, "counted_joules": None, "samples": 0, "joules": 0.0}
     blank |= _if_traced(run, traced_joules=0.0)

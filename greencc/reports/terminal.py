@@ -1,18 +1,23 @@
-"""Lays out tables for a terminal."""
+"""Prints paragraphs and tables on a terminal. What it is given stays text, never markup."""
 
 import os
 import shutil
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from contextlib import suppress
 from typing import TextIO
 
 from rich.cells import cell_len
 from rich.console import Console
+from rich.table import Column, Table
 from rich.text import Text
 
 from greencc.base.words import printable, short_name
 
+Styled = str | tuple[str, str]
+"""A text, or a text and its style."""
+
 _BAR_CELLS = 10
+_UNLIMITED_WIDTH = 1 << 30
 _PIPE_WIDTH = 100
 _ASCII = str.maketrans(
     {"µ": "u", "±": "~", "…": "~", "█": "#", "×": "x"} | dict.fromkeys("▏▎▍▌▋▊▉")
@@ -26,15 +31,17 @@ class Page:
             self.width = os.get_terminal_size(file.fileno()).columns or self.width
         self._console = Console(file=file, width=self.width, highlight=False)
 
-    def say(self, *parts: str | tuple[str, str], wrap: bool = True) -> None:
-        """Print one paragraph. A pair is a text and its style."""
-        styled = [(part, "") if isinstance(part, str) else part for part in parts]
-        text = Text.assemble(*((self._encodable(words), style) for words, style in styled))
-        self._console.print(text, soft_wrap=not wrap)
+    def say(self, *parts: Styled, wrap: bool = True) -> None:
+        """Print one paragraph."""
+        self._console.print(self._text(*parts), soft_wrap=not wrap)
 
     def warn(self, warnings: Iterable[str]) -> None:
         for warning in warnings:
             self.say(("warning: ", "yellow"), warning)
+
+    def _text(self, *parts: Styled) -> Text:
+        styled = [(part, "") if isinstance(part, str) else part for part in parts]
+        return Text.assemble(*((self._encodable(words), style) for words, style in styled))
 
     def _encodable(self, text: str) -> str:
         text, encoding = printable(text), self._console.encoding
@@ -43,9 +50,35 @@ class Page:
         return text.translate(_ASCII).encode(encoding, "backslashreplace").decode(encoding)
 
     def table(
+        self,
+        headings: Sequence[Styled],
+        rows: Iterable[Sequence[Styled]],
+        left: Container[int] = (0,),
+        indent: int = 0,
+    ) -> None:
+        """Print a table, with or without headings. Only the columns in `left` align to the left.
+
+        A table that is too wide runs past the edge, since rich would wrap or cut its figures.
+        """
+        columns = (Column(self._text(heading)) for heading in headings)
+        table = Table(*columns, box=None, pad_edge=False, show_header=bool(headings))
+        for row in rows:
+            table.add_row(*map(self._text, row))
+        for number, column in enumerate(table.columns):
+            column.justify = "left" if number in left else "right"
+        unlimited = self._console.options.update_width(_UNLIMITED_WIDTH)
+        for segments in self._console.render_lines(table, unlimited, pad=False):
+            line = Text.assemble(" " * indent, *((s.text, s.style or "") for s in segments))
+            line.rstrip()
+            self._console.print(line, soft_wrap=True)
+
+    def listing(
         self, headings: Sequence[str], rows: Sequence[Sequence[str]], shares: Sequence[float]
     ) -> None:
-        """Figures, then a name and a place in the last two columns. Each row gets a bar."""
+        """Print rows of figures that end in a name and a place, with a bar for each row's share.
+
+        Names and places are shortened to fit. Rich's table is too slow for thousands of rows.
+        """
         cells = [headings, *([printable(cell) for cell in row] for row in rows)]
         *widths, name, place = (max(map(cell_len, column)) for column in zip(*cells, strict=True))
         room = max(self.width - sum(widths) - 2 * len(widths) - _BAR_CELLS - 4, 20)

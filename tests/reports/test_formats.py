@@ -4,13 +4,16 @@ import json
 import os
 import re
 import shutil
+import sys
 from collections import Counter
 from pathlib import Path
 
 import pytest
 from markdown_it import MarkdownIt
 
+from greencc import reports
 from greencc.base.words import quantity
+from greencc.reports import formats
 from greencc.reports.listings import LISTINGS
 from tests.support.commands import function, report, sh
 
@@ -187,3 +190,30 @@ def test_odd_source_stays_text_in_a_terminal(show, odd):
 def test_a_document_is_utf8_whatever_the_terminal_takes(recursive):
     environment = os.environ | {"PYTHONIOENCODING": "ascii"}
     assert "±" in sh("greencc", "report", recursive, "--format", "markdown", env=environment).stdout
+
+
+def test_a_new_format_is_one_file_and_one_row(show, recursive, monkeypatch, tmp_path):
+    (tmp_path / "as_sizes.py").write_text(
+        "def render(report):\n"
+        "    run = report.view.run\n"
+        "    return f'{report.top} {bool(run.functions)} {bool(run.instructions)}'\n"
+    )
+    monkeypatch.setattr(reports, "__path__", [*reports.__path__, str(tmp_path)])
+    show("help", "report")
+    monkeypatch.delitem(sys.modules, "greencc.commands.report")  # it reads the rows as it loads
+    row = formats.Format("as_sizes:render", ["objects", "functions"], ("top",), top=7)
+    monkeypatch.setitem(formats.FORMATS, "sizes", row)
+
+    sizes = ("report", recursive, "--format", "sizes")
+    assert "|sizes]" in show("help", "report")
+    assert show(*sizes) == "7 True False"
+    assert show(*sizes, "--top", "2") == "2 True False"
+    assert "--price does nothing in sizes" in show(*sizes, "--price", "1", status=2)
+    assert "markdown|sizes" in show("report", "--format", "folded", "--top", "1", status=2)
+
+
+@pytest.mark.parametrize(
+    ("module", "slow"), [("greencc.commands.report", "jinja2"), ("greencc.reports.link", "rich")]
+)
+def test_slow_libraries_load_only_when_needed(module, slow):
+    sh(sys.executable, "-c", f"import sys, {module}; assert '{slow}' not in sys.modules")

@@ -3,24 +3,21 @@
 from pathlib import Path
 
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
-from greencc.base.files import replacing
 from greencc.experiments.cuda.training import Training
+from greencc.reports.plots import drawing
 
 _MOST_BARS = 14
 _TITLES = {"random": "Random split", "held_out": "Whole programs held out"}
 
 
 def write_plot(training: Training, path: Path) -> None:
-    figure = Figure(figsize=(13, 11), layout="constrained")
-    (heat, bars), scatters = figure.subplots(2, 2, height_ratios=[6, 5])
-    _draw_correlations(training, heat)
-    _draw_importance(training, bars)
-    for split, axes in zip(_TITLES, scatters, strict=True):
-        _draw_predictions(training, split, axes)
-    with replacing(path) as temporary:
-        figure.savefig(temporary, format=path.suffix[1:].lower(), dpi=100)
+    with drawing(path, (13, 11), dpi=100) as figure:
+        (heat, bars), scatters = figure.subplots(2, 2, height_ratios=[6, 5])
+        _draw_correlations(training, heat)
+        _draw_importance(training, bars)
+        for split, axes in zip(_TITLES, scatters, strict=True):
+            _draw_predictions(training, split, axes)
 
 
 def _draw_correlations(training: Training, axes: Axes) -> None:

@@ -1,7 +1,5 @@
 """Results for a terminal."""
 
-from collections.abc import Sequence
-
 from greencc.base.words import count, quantity
 from greencc.experiments.cuda.documents import Document
 from greencc.experiments.cuda.gpus import GpuTable
@@ -17,7 +15,8 @@ def show_features(page: Page, document: Document) -> None:
         page.say()
         page.say((kernel["name"], "bold"))
         features = enumerate(kernel["features"].items(), 1)
-        _columns(page, [(f"f{number}", name, count(v)) for number, (name, v) in features], left=2)
+        rows = [(f"f{number}", name, count(value)) for number, (name, value) in features]
+        page.table([], rows, left=(0, 1), indent=2)
         page.say(
             f"  {kernel['registers']} registers, {_source(kernel['registers_from'])}; "
             f"{count(kernel['shared_bytes'])} bytes shared; {kernel['resident_blocks']} block(s) "
@@ -45,8 +44,9 @@ def show_predictions(page: Page, document: Document) -> None:
         page.say("  ", (_with_range(kernel, "watts", "W"), "bold"), f", {basis}")
         if seconds := document["seconds"]:
             page.say(f"  {_with_range(kernel, 'joules', 'J')} in {quantity(seconds, 's')}")
+        typical = "a typical kernel", f"{kernel['typical_watts']:.1f} W"
         drivers = [(name, f"{watts:+.1f} W") for name, watts in kernel["drivers"].items()]
-        _columns(page, [("a typical kernel", f"{kernel['typical_watts']:.1f} W"), *drivers])
+        page.table([], [typical, *drivers], indent=2)
         page.warn(kernel["warnings"])
 
 
@@ -56,9 +56,7 @@ def show_training(page: Page, document: Document) -> None:
     pruned = (f"{name} (like {like})" for name, like in document["pruned"].items())
     page.say(f"Pruned: {', '.join(pruned) or 'none'}")
     page.say()
-    rows: list[Sequence[str]] = [
-        ("", "", "R²", "RMSD", "MAE", f"Kernels in the {document['range_coverage']:.0%} range")
-    ]
+    rows = []
     for split, title in _SPLITS.items():
         for method, scores in document["scores"].items():
             score, covered = scores[split], scores[split]["kernels_covered"]
@@ -66,7 +64,8 @@ def show_training(page: Page, document: Document) -> None:
             labels = (title, "guessing the mean") if method == "mean" else ("", method)
             share = "" if covered is None else f"{covered:.0%}"
             rows.append((*labels, f"{score['r2']:.2f}", *errors, share))
-    _columns(page, rows, left=2)
+    coverage = f"Kernels in the {document['range_coverage']:.0%} range"
+    page.table(["", "", "R²", "RMSD", "MAE", coverage], rows, left=(0, 1), indent=2)
     page.say()
     page.say("A new kernel is an unseen program, so expect the held-out figures.")
     largest = list(document["importance"].items())[:5]
@@ -81,17 +80,11 @@ def show_training(page: Page, document: Document) -> None:
 
 
 def show_gpus(page: Page, table: GpuTable) -> None:
-    rows = [
-        (
-            g.name,
-            g.capability,
-            str(g.multiprocessors),
-            f"{g.idle_watts:g} W",
-            f"{g.limit_watts:g} W",
-        )
-        for g in dict.fromkeys(table.gpus.values())
-    ]
-    _columns(page, [("GPU", "Capability", "SMs", "Idle, rough", "Limit"), *rows])
+    rows = []
+    for gpu in dict.fromkeys(table.gpus.values()):
+        watts = f"{gpu.idle_watts:g} W", f"{gpu.limit_watts:g} W"
+        rows.append([gpu.name, gpu.capability, str(gpu.multiprocessors), *watts])
+    page.table(["GPU", "Capability", "SMs", "Idle, rough", "Limit"], rows, indent=2)
 
 
 def _show_launch(page: Page, document: Document) -> None:
@@ -110,14 +103,3 @@ def _source(name: str) -> str:
 def _with_range(kernel: Document, name: str, unit: str) -> str:
     value, low, high = (quantity(kernel[f"{end}{name}"], unit) for end in ("", "low_", "high_"))
     return f"{value} ({low} to {high})"
-
-
-def _columns(page: Page, rows: Sequence[Sequence[str]], left: int = 1) -> None:
-    """The first `left` columns are aligned to the left."""
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for row in rows:
-        cells = (
-            cell.ljust(width) if column < left else cell.rjust(width)
-            for column, (cell, width) in enumerate(zip(row, widths, strict=True))
-        )
-        page.say("  ".join(["", *cells]).rstrip(), wrap=False)

@@ -1,13 +1,12 @@
 """Energy against code size: what the runs showed, above what the search counted."""
 
-import textwrap
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from greencc.base.files import replacing
 from greencc.experiments.inline.report import metric_title, verdict
 from greencc.experiments.inline.result import BASELINE, FINALIST, REFERENCE, Result
 from greencc.reports.comparison import basis, conditions
+from greencc.reports.plots import drawing
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -16,24 +15,19 @@ _MARKERS = {BASELINE: "s", FINALIST: "o", REFERENCE: "D"}
 
 
 def write_plot(result: Result, path: Path) -> None:
-    from matplotlib.figure import Figure  # slow to import
-    from matplotlib.ticker import EngFormatter, PercentFormatter
+    from matplotlib.ticker import EngFormatter, PercentFormatter  # slow to import
 
-    figure = Figure(figsize=(9, 6.5), layout="constrained")
-    runs, counts = figure.subplots(2, sharex=True, height_ratios=[3, 2])
-    _draw_runs(result, runs)
-    _draw_counts(result, counts)
-    for axes in (runs, counts):
-        axes.axhline(0, color="grey", linewidth=0.6)
-        axes.axvline(result.limit_bytes, color="grey", linestyle="--", label="size limit")
-        axes.yaxis.set_major_formatter(PercentFormatter(1))
-        axes.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
-    counts.xaxis.set_major_formatter(EngFormatter("B"))
-    counts.set_xlabel("Machine code")
-    sentences = (verdict(result), basis(conditions(result.comparison)))
-    figure.suptitle("\n".join(textwrap.fill(line, 105) for line in sentences), fontsize="medium")
-    with replacing(path) as temporary:
-        figure.savefig(temporary, format=path.suffix[1:].lower(), dpi=120)
+    with drawing(path, (9, 6.5), verdict(result), basis(conditions(result.comparison))) as figure:
+        runs, counts = figure.subplots(2, sharex=True, height_ratios=[3, 2])
+        _draw_runs(result, runs)
+        _draw_counts(result, counts)
+        for axes in (runs, counts):
+            axes.axhline(0, color="grey", linewidth=0.6)
+            axes.axvline(result.limit_bytes, color="grey", linestyle="--", label="size limit")
+            axes.yaxis.set_major_formatter(PercentFormatter(1))
+            axes.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+        counts.xaxis.set_major_formatter(EngFormatter("B"))
+        counts.set_xlabel("Machine code")
 
 
 def _draw_runs(result: Result, axes: "Axes") -> None:

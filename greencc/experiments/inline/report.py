@@ -1,20 +1,27 @@
 """An experiment's result as text, Markdown, JSON, CSV and a plan."""
 
-import json
 import math
 from collections import Counter
-from dataclasses import asdict
 from pathlib import Path
 from typing import TextIO
 
-from greencc.base.statistics import POWER
+from greencc.base.statistics import POWER, Summary
 from greencc.base.words import listed, quantity, short_name
 from greencc.core.names import demangle
 from greencc.driver.inline_plan import render_plan
 from greencc.experiments.inline.result import FINALIST, REFERENCE, TOO_LARGE, Result, Variant
 from greencc.reports import markdown
 from greencc.reports.as_csv import render_csv
-from greencc.reports.comparison import basis, conditions, title, unit
+from greencc.reports.comparison import (
+    basis,
+    conditions,
+    effect,
+    effect_headings,
+    json_header,
+    title,
+    unit,
+)
+from greencc.reports.schema import json_text
 from greencc.reports.tables import Row
 from greencc.reports.terminal import Page
 
@@ -74,27 +81,22 @@ def plan_text(result: Result, variant: Variant) -> str:
 
 
 def write_report(file: TextIO, form: str, result: Result, plan: Path | None) -> None:
-    """`plan` is where the winner was kept."""
+    """Write the result in one of FORMATS. `plan` is where the winner was stored."""
     if form == "json":
-        file.write(json.dumps(_document(result, plan), indent=1) + "\n")
+        file.write(json_text(_document(result, plan)) + "\n")
     elif form == "csv":
         rows = [_row(result, variant) for variant in result.variants]
         file.write(render_csv(rows, conditions(result.comparison).basis))
     elif form == "markdown":
-        headings, *cells = _table(result)
         paragraphs = [*_notes(result), verdict(result), *_endings(result, plan)]
-        file.write(markdown.table(headings, cells))
+        file.write(markdown.table(*_table(result)))
         file.writelines(f"\n{markdown.escape(paragraph)}\n" for paragraph in paragraphs)
     else:
         _show(Page(file), result, plan)
 
 
 def _show(page: Page, result: Result, plan: Path | None) -> None:
-    table = _table(result)
-    first, *widths = (max(map(len, column)) for column in zip(*table, strict=True))
-    for number, (name, *figures) in enumerate(table):
-        cells = [name.ljust(first), *map(str.rjust, figures, widths)]
-        page.say(("  ".join(cells).rstrip(), "" if number else "bold"), wrap=False)
+    page.table(*_table(result))
     page.say()
     for note in _notes(result):
         page.say(note)
@@ -104,23 +106,19 @@ def _show(page: Page, result: Result, plan: Path | None) -> None:
         page.say(ending, wrap=False)
 
 
-def _table(result: Result) -> list[list[str]]:
-    level, measure = f"{100 - result.comparison.alpha * 100:g}%", unit(result.comparison.metric)
-    rows = [
-        ["Build", "Mean", "SD", "Change", f"{level} interval", "p", "Code", "Growth", "Compile"]
-    ]
-    for variant in result.variants:
-        summary, test = variant.summary, variant.difference
-        if summary:
-            effect = ["", "", ""]
-            if test:
-                interval = " to ".join(f"{end:+.1%}" for end in test.relative_interval or ())
-                effect = [f"{_change(variant):+.1%}", interval, f"{test.p_value:.2g}"]
-            figures = [quantity(value, measure) for value in (summary.mean, summary.deviation)]
-            size = [f"{variant.code_bytes:,} B", f"{result.growth(variant):+.1%}" if test else ""]
-            seconds = quantity(variant.compile_seconds or 0, "s")
-            rows.append([variant.name, *figures, *effect, *size, seconds])
-    return rows
+def _table(result: Result) -> tuple[list[str], list[list[str]]]:
+    """Return the headings, and a row for each build that was measured."""
+    effects = effect_headings(result.comparison)
+    rows = [_cells(result, one, one.summary) for one in result.variants if one.summary]
+    return ["Build", "Mean", "SD", *effects, "Code", "Growth", "Compile"], rows
+
+
+def _cells(result: Result, variant: Variant, summary: Summary) -> list[str]:
+    metric, test = result.comparison.metric, variant.difference
+    figures = [quantity(value, unit(metric)) for value in (summary.mean, summary.deviation)]
+    figures += effect(test, metric) if test else ["", "", ""]
+    size = [f"{variant.code_bytes:,} B", f"{result.growth(variant):+.1%}" if test else ""]
+    return [variant.name, *figures, *size, quantity(variant.compile_seconds or 0, "s")]
 
 
 def _notes(result: Result) -> list[str]:
@@ -172,21 +170,12 @@ def _row(result: Result, variant: Variant) -> Row:
 
 
 def _document(result: Result, plan: Path | None) -> dict[str, object]:
-    profile = conditions(result.comparison)
     statistics = {
-        one.name: {
-            "summaries": {key: asdict(value) for key, value in one.summaries.items()},
-            "differences": {key: asdict(value) for key, value in one.differences.items()},
-        }
+        one.name: {"summaries": one.summaries, "differences": one.differences}
         for one in result.comparison.candidates
     }
     searched = ("counted_joules", "code_bytes", "rejected")
-    return {
-        "schema": 1,
-        **{key: getattr(profile, key) for key in ("meter", "basis", "domains", "model", "machine")},
-        "note": basis(profile),
-        "metric": result.comparison.metric,
-        "alpha": result.comparison.alpha,
+    return json_header(result.comparison) | {
         "objective": result.objective,
         "limit_bytes": result.limit_bytes,
         "verdict": verdict(result),

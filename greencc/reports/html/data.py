@@ -9,8 +9,8 @@ from greencc.base.words import printable, short_name, short_path
 from greencc.profile.calls import call_graph, call_tree, charged_lines
 from greencc.profile.model import Function, Run
 from greencc.reports import overview
-from greencc.reports.html.columns import TABLES, Column
-from greencc.reports.listings import LISTINGS
+from greencc.reports.cells import place
+from greencc.reports.listings import ERROR, LISTINGS, Column, error_of
 from greencc.reports.sites import direct_callees, home, margins
 from greencc.reports.source import SourceTree, Text
 from greencc.reports.tables import Row
@@ -21,13 +21,13 @@ MOST_ROWS = 100_000
 MOST_INSTRUCTIONS = 200_000
 MOST_SOURCE_CHARACTERS = 16_000_000
 _PLAIN_NAME_WIDTH, _MOST_NAME_WIDTH = 32, 72
-_ERROR_KEY = "error_joules"
 _NO_SOURCE = "Source was left out with --no-source."
 _NO_ROOM = "Source was left out to keep this page small; `greencc annotate` shows it."
 
 
 def page_data(view: View, by: str, tree: SourceTree | None) -> dict[str, Any]:
     data = _Data(view)
+    tabs = [name for name, listing in LISTINGS.items() if name == by or listing.has_rows(view)]
     return {
         "joules": view.run.totals.program_joules,
         "power": _power(view.run),
@@ -36,24 +36,10 @@ def page_data(view: View, by: str, tree: SourceTree | None) -> dict[str, Any]:
         "functions": data.functions(),
         "edges": data.edges(),
         **data.machine_code(),
-        "tables": [data.table(name) for name in TABLES if name == by or _has_rows(view, name)],
+        "tables": [data.table(name) for name in tabs],
         "firstTable": by,
         "texts": [printable(text) for text in data.texts],
     }
-
-
-def _has_rows(view: View, table: str) -> bool:
-    run, profile = view.run, view.profile
-    needs: dict[str, Sequence[object]] = {
-        "call": run.frames,
-        "cause": run.sources,
-        "block": run.blocks,
-        "thread": run.threads[1:],
-        "region": run.regions,
-        "repeat": profile.runs[1:],
-        "rank": profile.ranks,
-    }
-    return bool(needs.get(table, True))
 
 
 class _Data:
@@ -77,11 +63,10 @@ class _Data:
         return self.texts.setdefault(text, len(self.texts))
 
     def _place(self, path: str | None, line: int | None) -> int:
-        name = self._short_path(path) if path else ""
-        return self._text(f"{name}:{line}" if line else name)
+        return self._text(place(path and self._short_path(path), line))
 
     def files(self, tree: SourceTree | None) -> list[Row]:
-        """The user's files, costliest first."""
+        """Return the user's files, costliest first."""
         lines: dict[str, list[list[object]]] = defaultdict(list)
         for (file, line), margin in margins(self._run).items():
             callees = sorted(margin.callees.items(), key=lambda callee: -callee[1])
@@ -155,18 +140,18 @@ class _Data:
         }
 
     def table(self, name: str) -> Row:
-        label, about, columns = TABLES[name]
-        every = LISTINGS[name].rows(self._view)
+        listing = LISTINGS[name]
+        about, columns, every = listing.about, listing.html, listing.rows(self._view)
         rows = every[:MOST_ROWS]
         if len(every) > len(rows):
             about += f" The {len(every) - len(rows):,} cheapest are left out."
-        if _ERROR_KEY in (column.key for column in columns):
+        if ERROR in columns:
             repeated = name == "function" and self._view.profile.runs[1:]
             about += " ± is the repeats' interval." if repeated else " ± is a standard error."
         has_code = name in ("function", "cause", "line", "call", "block", "file")
         return {
             "name": name,
-            "label": label,
+            "label": listing.label,
             "about": about,
             "columns": [c._asdict() | {"values": self._values(rows, c)} for c in columns],
             "links": _by_column("function file line", map(self._link, rows)) if has_code else None,
@@ -177,25 +162,25 @@ class _Data:
             return [self._place(row["file"], row.get("line")) for row in rows]
         if column.kind == "name":
             return [self._text(str(row[column.key] or "?")) for row in rows]
-        if column.key == _ERROR_KEY:
-            return _rounded([row.get("margin_joules") or row[_ERROR_KEY] for row in rows])
+        if column == ERROR:
+            return _rounded([error_of(row) for row in rows])
         return _rounded([row[column.key] for row in rows])
 
     def _link(self, row: Row) -> tuple[int | None, int | None, int | None]:
-        """The function, or the user's line, that a row leads to."""
+        """Return the function, or the user's file and line, that a row links to."""
         name = row.get("name") or row.get("function") or row.get("callee") or ""
         line = None if "name" in row else row.get("line")
         return self._ids.get((name, row.get("address"))), self._files.get(row.get("file")), line
 
 
 def _brief(name: str) -> str:
-    """A longer name loses its arguments early, and its start only much later."""
+    """Shorten a name. A long one loses its arguments, and only a very long one its start."""
     width = min(max(len(name) - 1, _PLAIN_NAME_WIDTH), _MOST_NAME_WIDTH)
     return short_name(name, width)
 
 
 def _flame(run: Run) -> dict[str, list[Any]]:
-    """The call tree in preorder, costliest child first."""
+    """Return the call tree in preorder, costliest child first."""
     nodes, pending = [], [(0, call_tree(run))]
     while pending:
         depth, call = pending.pop()

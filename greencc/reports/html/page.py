@@ -3,7 +3,6 @@
 import base64
 import hashlib
 import json
-from collections.abc import Sequence
 from importlib.resources import files
 
 import jinja2
@@ -12,19 +11,21 @@ from markupsafe import Markup
 from greencc.base.release import VERSION
 from greencc.base.words import printable
 from greencc.reports import overview
+from greencc.reports.footprint import footprint_lines
+from greencc.reports.formats import Report
 from greencc.reports.html.data import page_data
 from greencc.reports.source import SourceTree
-from greencc.reports.view import View
 
 _SCRIPTS = ("common", "list", "power", "flame", "tables", "code", "main")
 _PARTS_OF_TOTAL = ("Program", "Probes", "Others", "Idle")
 
 
-def render_html(view: View, by: str, tree: SourceTree | None, notes: Sequence[str]) -> str:
-    """With no tree, the page holds no source text."""
+def render_html(report: Report) -> str:
+    view = report.view
+    tree = None if report.no_source else SourceTree(view.run, report.source_dir)
     style = _asset("report.css")
     script = "\n".join(['"use strict";', *(_asset(f"{name}.js") for name in _SCRIPTS)])
-    data = json.dumps(page_data(view, by, tree), separators=(",", ":"))
+    data = json.dumps(page_data(view, report.by, tree), separators=(",", ":"))
     figures = overview.figures(view)
     machine = {key: value for key, value in view.profile.machine.items() if value is not None}
     environment = jinja2.Environment(
@@ -36,7 +37,7 @@ def render_html(view: View, by: str, tree: SourceTree | None, notes: Sequence[st
         share_basis=overview.share_basis(view),
         figures=figures,
         parts=_parts(figures),
-        notes=notes,
+        notes=footprint_lines(view, report.rates),
         profile=view.profile,
         has_power=bool(view.run.power),
         has_stacks=bool(view.run.frames),
@@ -51,7 +52,7 @@ def render_html(view: View, by: str, tree: SourceTree | None, notes: Sequence[st
 
 
 def _parts(figures: list[overview.Figure]) -> list[tuple[str, float, float]]:
-    """Each part of the total with its start and width, in percent."""
+    """Return each part of the total with its start and width, in percent."""
     joules = {figure.label: figure.joules for figure in figures}
     parts, start = [], 0.0
     for label in filter(joules.get, _PARTS_OF_TOTAL):
