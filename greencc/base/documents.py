@@ -1,4 +1,4 @@
-"""Reads JSON within limits, and checks that stored values have the types that they declare."""
+"""Reads JSON within limits, and turns plain data into the type that is declared for it."""
 
 import json
 import os
@@ -7,15 +7,17 @@ from collections.abc import Callable, Iterable
 from dataclasses import is_dataclass
 from functools import cache
 from types import UnionType
-from typing import Any, TypeVar, get_args, get_origin, get_type_hints
+from typing import Annotated, Any, TypeVar, get_args, get_origin, get_type_hints
 
 import msgspec
 
 from greencc.base import limits
 from greencc.base.errors import BadInput
-from greencc.base.reading import read_limited
+from greencc.base.reading import read_text
 
 TOO_DEEP = f"nests over {limits.DOCUMENT_NESTING} deep, the limit"
+
+Amount = Annotated[float, msgspec.Meta(ge=0)]
 
 _T = TypeVar("_T")
 _UNWRITABLE = re.compile("[\ud800-\udc7f\udd00-\udfff]")
@@ -23,15 +25,15 @@ _UNWRITABLE = re.compile("[\ud800-\udc7f\udd00-\udfff]")
 _hints = cache(get_type_hints)
 
 
+class _Versioned(msgspec.Struct):
+    format: Any
+
+
 def read_json(
     path: str | os.PathLike[str], most_bytes: int, remedy: str, if_large: str = ""
 ) -> Any:
     try:
-        data = read_limited(path, most_bytes, remedy, if_large)
-        # Paths and macros are bytes to a compiler, so those that are not UTF-8 are carried along.
-        text = data.decode(json.detect_encoding(data), "surrogateescape").rstrip("\x1a")
-        del data
-        document = json.loads(text)
+        document = json.loads(read_text(path, most_bytes, remedy, if_large))
     except json.JSONDecodeError as error:
         where = f"line {error.lineno}, column {error.colno}"
         raise BadInput(f"{path} is not JSON ({where}: {error.msg})", remedy) from error
@@ -59,30 +61,27 @@ def read_stored(
     remedy: str,
     most_bytes: int = limits.SETTINGS_BYTES,
 ) -> _T:
-    """`build` gets all but the format. It raises ValueError, or stumbles, if it cannot use that."""
+    """Read a JSON object with a "format". `build` raises ValueError if it cannot use the object."""
     document = read_json(path, most_bytes, remedy)
     try:
-        if not isinstance(document, dict):
-            raise ValueError("it is not a JSON object")
-        if (found := document.pop("format")) != version:
+        if (found := convert(document, _Versioned).format) != version:
             raise ValueError(f"its format is {found!r:.20}, and this greencc reads {version}")
         return build(document)
-    except KeyError as error:
-        raise BadInput(f"cannot use {path}: it lacks {error}", remedy) from error
-    except (ValueError, LookupError, TypeError, AttributeError, OverflowError) as error:
+    except ValueError as error:
         raise BadInput(f"cannot use {path}: {error}", remedy) from error
 
 
-def convert(value: object, kind: type[_T], place: str = "") -> _T:
+def convert(value: object, kind: type[_T], place: str = "", **options: Any) -> _T:
     """Return plain data as `kind`. Raise ValueError with the fault and its path from `place`.
 
     Numbers must be within the limit, and text must be fit to write. Unknown keys are ignored.
     A number is not a bool. `value` may be a dataclass, which is then checked as its plain data.
+    `options` are those of `msgspec.convert`.
     """
     try:
         if is_dataclass(value):
             value = msgspec.to_builtins(value, builtin_types=[bytes], enc_hook=str)
-        result = msgspec.convert(value, kind)
+        result: _T = msgspec.convert(value, kind, **options)
     except msgspec.ValidationError as error:
         fault, _, path = str(error).partition(" - at `$")
         fault = fault[:1].lower() + fault[1:200]
@@ -103,7 +102,9 @@ def _find_unfit(value: Any) -> tuple[str, object] | None:
         return None if abs(value) < limits.NUMBER else ("", value)
     parts: Iterable[tuple[int | str, object]] = ()
     if isinstance(value, list | tuple):
-        parts = enumerate(value)
+        # One look at all the words of a command halves the time for a large database.
+        is_plain = set(map(type, value)) == {str} and "".join(value).isascii()
+        parts = () if is_plain else enumerate(value)
     elif isinstance(value, dict):
         parts = [("", list(value)), *value.items()]
     elif names := getattr(value, "__dataclass_fields__", getattr(value, "__struct_fields__", ())):

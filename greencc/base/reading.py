@@ -7,7 +7,8 @@ import stat
 from greencc.base import limits
 from greencc.base.errors import BadInput, GreenccError
 
-UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+WINDOWS_1252 = "windows-1252"
+"""As `errors`: from its first stray byte on, the text is in the code page that Excel saves in."""
 _UNPACKERS = {
     b"\x1f\x8b\x08": "gunzip",
     b"\x28\xb5\x2f\xfd": "unzstd",
@@ -16,10 +17,45 @@ _UNPACKERS = {
 }
 
 
-def read_limited(
-    path: str | os.PathLike[str], most_bytes: int, remedy: str, if_large: str = ""
-) -> bytes:
-    """A file or a pipe. `remedy` ends a refusal, unless `if_large` has one for that cause."""
+def read_text(
+    path: str | os.PathLike[str],
+    most_bytes: int,
+    remedy: str,
+    if_large: str = "",
+    errors: str = "surrogateescape",
+) -> str:
+    """Read a file or a pipe. `remedy` ends a refusal, unless `if_large` has one for that cause."""
+    data = _read_bytes(path, most_bytes, remedy, if_large)
+    try:
+        return decode(data, errors).rstrip("\x1a")  # DOS's end-of-file mark
+    except UnicodeError as error:
+        raise BadInput(f"{path} is not UTF-8 text", "save it as UTF-8") from error
+
+
+def decode(data: bytes, errors: str = "surrogateescape") -> str:
+    """Return a user's text. `errors` handles stray bytes, which by default are carried along.
+
+    Paths and macros are bytes to a compiler. In UTF-16, a stray byte is damage, as it is to clang.
+    """
+    encoding = encoding_of(data)
+    is_damage = encoding == "utf-16" and errors == "surrogateescape"
+    return data.decode(encoding, "strict" if is_damage else errors)
+
+
+def encoding_of(start: bytes) -> str:
+    """Return the codec for a user's text: UTF-8, or the UTF-16 that Windows programs write."""
+    return "utf-16" if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
+
+
+def _rest_as_windows_1252(error: UnicodeError) -> tuple[str, int]:
+    assert isinstance(error, UnicodeDecodeError)
+    return error.object[error.start :].decode("cp1252", "replace"), len(error.object)
+
+
+codecs.register_error(WINDOWS_1252, _rest_as_windows_1252)
+
+
+def _read_bytes(path: str | os.PathLike[str], most_bytes: int, remedy: str, if_large: str) -> bytes:
     try:
         with open(path, "rb") as file:
             status = os.fstat(file.fileno())
@@ -49,10 +85,3 @@ def refuse_compressed(path: object, start: bytes) -> None:
     for magic, unpacker in _UNPACKERS.items():
         if start.startswith(magic):
             raise BadInput(f"{path} is compressed", f"unpack it with {unpacker}")
-
-
-def decode(data: bytes, errors: str = "replace") -> str:
-    """UTF-8, or the UTF-16 that Windows programs write. `errors` is for bytes that are neither."""
-    if data.startswith(UTF16_MARKS):
-        return data.decode("utf-16", "strict" if errors == "strict" else "replace")
-    return data.removeprefix(codecs.BOM_UTF8).decode("utf-8", errors)

@@ -12,8 +12,8 @@ from itertools import islice, zip_longest
 import numpy as np
 
 from greencc.base import limits
-from greencc.base.errors import BadInput, GreenccError
-from greencc.base.reading import UTF16_MARKS, decode, read_limited
+from greencc.base.errors import BadInput
+from greencc.base.reading import WINDOWS_1252, read_text
 
 _MOST_TITLE_ROWS = 100
 _KEEP_LESS = "keep only the rows and columns that matter"
@@ -31,7 +31,7 @@ _Row = tuple[int, list[str]]
 
 
 def words(heading: str) -> list[str]:
-    """In lower case: `ActivePower [mW]` has active, power and mw."""
+    """Split a heading into lower-case words: `ActivePower [mW]` has active, power and mw."""
     spaced = re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", heading)
     return re.findall(r"[^\W_]+", spaced.lower().replace("µ", "u").replace("μ", "u"))
 
@@ -47,11 +47,16 @@ class Sheet:
     def cells(self, column: int) -> list[str]:
         return [cells[column] if column < len(cells) else "" for _, cells in self.rows]
 
-    def error(self, row: int, problem: str) -> GreenccError:
-        return GreenccError(f"{self.path}, line {self.rows[row][0]}: {problem}")
+    def error(self, row: int, cause: str, remedy: str) -> BadInput:
+        return BadInput(f"{self.path}, line {self.rows[row][0]}: {cause}", remedy)
+
+    def refuse(self, faulty: np.ndarray, cause: str, remedy: str) -> None:
+        """Raise an error at the first of the rows that `faulty` marks, if there is one."""
+        if faulty.any():
+            raise self.error(int(faulty.argmax()), cause, remedy)
 
     def numbers(self, column: int, unit: str = "", most: float = limits.NUMBER) -> np.ndarray:
-        """NaN where a cell is empty. A cell may end with the unit."""
+        """Return a column's numbers, with NaN for an empty cell. A cell may end with the unit."""
         cells = self.cells(column)
         texts = ["" if c.lower() in _MISSING else _plain(c).removesuffix(unit) for c in cells]
         mark = self._decimal_mark(texts)
@@ -65,7 +70,7 @@ class Sheet:
                 where = f"{cells[row][:40]!r} under {self.headings[column][:40]!r}"
                 fault = f"is not a number like 1{mark}5"
                 fault = f"is over the limit of {most:.0e}" if math.isfinite(value) else fault
-                raise self.error(row, f"{where} {fault}; mend or delete it")
+                raise self.error(row, f"{where} {fault}", "mend or delete it")
         values[abs(values) < 1 / limits.NUMBER] = 0  # so that it is safe to divide by the others
         return values
 
@@ -76,7 +81,7 @@ class Sheet:
         for row, text in enumerate(texts):
             if unusual in text and _WRITTEN_WITH[usual].fullmatch(text):
                 problem = f"the {unusual!r} in {text[:40]} may mark decimals or thousands"
-                raise self.error(row, f"{problem}; save the numbers with another count of decimals")
+                raise self.error(row, problem, "save the numbers with another count of decimals")
         return usual
 
     @cached_property
@@ -104,8 +109,8 @@ def read_sheet(
     needed: str,
     text: str | None = None,
 ) -> Sheet:
-    """`needed` says in words what `is_header` looks for. `text` stands for the file's."""
-    text = read_text(path) if text is None else text
+    """Read the table in the file, or in `text`. `needed` says what `is_header` looks for."""
+    text = read_csv_text(path) if text is None else text
     lines = max(text.count("\n"), text.count("\r"))
     _check_size(path, lines, limits.TABLE_LINES, "lines")
     try:
@@ -131,19 +136,11 @@ def _check_size(path: object, count: int, most: int, what: str) -> None:
         raise BadInput(f"{path} is over the limit of {most:,} {what}", _KEEP_LESS)
 
 
-def read_text(path: str | os.PathLike[str]) -> str:
-    return as_text(path, read_limited(path, limits.TABLE_BYTES, "name a CSV file", _KEEP_LESS))
-
-
-def as_text(path: object, data: bytes) -> str:
-    if data.startswith(UTF16_MARKS):
-        return decode(data)
-    if b"\0" in data[:1024]:
+def read_csv_text(path: str | os.PathLike[str]) -> str:
+    text = read_text(path, limits.TABLE_BYTES, "name a CSV file", _KEEP_LESS, WINDOWS_1252)
+    if "\0" in text[:1024]:
         raise BadInput(f"{path} is not text, and may be a workbook", "save it as CSV")
-    try:
-        return decode(data, "strict").rstrip("\x1a")
-    except UnicodeDecodeError:
-        return data.decode("cp1252", "replace")
+    return text
 
 
 def _rows(text: str, delimiter: str) -> Iterable[_Row]:
@@ -182,9 +179,7 @@ def _find_header(
 def _checked(sheet: Sheet) -> Sheet:
     for row, (_, cells) in enumerate(sheet.rows):
         if any(map(str.isdigit, cells[len(sheet.headings) :])):
-            raise sheet.error(
-                row,
-                f"{len(cells)} cells under {len(sheet.headings)} headings; name every column, "
-                "and separate cells with semicolons if numbers have commas",
-            )
+            cause = f"{len(cells)} cells under {len(sheet.headings)} headings"
+            remedy = "name every column, and separate cells with semicolons if numbers have commas"
+            raise sheet.error(row, cause, remedy)
     return sheet

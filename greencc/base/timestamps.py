@@ -26,7 +26,7 @@ _Minute = tuple[str, ...]
 
 
 def time_columns(headings: list[str]) -> list[int]:
-    """The time's column, after the date's if that stands apart."""
+    """Return the column of the date, if it has its own, and then the column of the time."""
     named = [set(words(heading)) for heading in headings]
     times = [index for index, name in enumerate(named) if name & _NAMES]
     dates = [i for i, name in enumerate(named) if name & {"date", "datum"} and i not in times]
@@ -34,7 +34,7 @@ def time_columns(headings: list[str]) -> list[int]:
 
 
 def read_times(sheet: Sheet) -> np.ndarray:
-    """NaN where there is none."""
+    """Return each row's time in seconds, or NaN where it has none."""
     columns = time_columns(sheet.headings)
     if not any(":" in cell for cell in sheet.cells(columns[-1])[:10]):
         return _from_numbers(sheet, columns[-1])
@@ -57,7 +57,7 @@ def read_times(sheet: Sheet) -> np.ndarray:
             readings.append(starts[numbers] + seconds)
     if not readings:
         problem = f"{stamps[wrong][:40]!r} is not a time to the second"
-        raise sheet.error(wrong, f"{problem}; write it like 2025-03-01 14:05:09.25")
+        raise sheet.error(wrong, problem, "write it like 2025-03-01 14:05:09.25")
     # 01/02 may be either way round. A wattmeter's log is of a run that has only just happened.
     return min(readings, key=lambda times: abs(np.nanmax(times) - time.time()))
 
@@ -68,7 +68,7 @@ def _from_numbers(sheet: Sheet, column: int) -> np.ndarray:
     latest, today = np.nanmax(values, initial=0), (date.today() - _SPREADSHEET_EPOCH).days
     if not units and today - 730 < latest < today + 2 and latest - np.nanmin(values) < 1:
         problem = "the times look like a spreadsheet's day numbers"
-        raise sheet.error(0, f"{problem}; format them as dates, or name the column `time (s)`")
+        raise sheet.error(0, problem, "format them as dates, or name the column `time (s)`")
     # Without a unit they are seconds, unless a finer unit makes them a date of these decades.
     units += [unit for unit in (1e-3, 1e-6, 1e-9) if 1e9 < latest * unit < 4e9]
     seconds: np.ndarray = values * units[0] if units else values
@@ -76,7 +76,7 @@ def _from_numbers(sheet: Sheet, column: int) -> np.ndarray:
 
 
 def _start(minute: _Minute, day_first: bool) -> float:
-    """NaN if there is no such minute."""
+    """Return when a minute starts, in seconds since the epoch, or NaN if it does not exist."""
     found = dict(zip(_MINUTE, minute, strict=True))
     with suppress(ValueError, OverflowError):
         day = date.today()

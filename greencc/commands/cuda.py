@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from greencc.base.errors import Absent, BadUsage
+from greencc.base.notices import Notice
 from greencc.commands.cuda_options import PATH, analysis_options
 from greencc.commands.destinations import check_writable
 from greencc.commands.output import protect_inputs, report_file
@@ -83,7 +84,7 @@ def train(
         raise Absent("`cuda train` needs scikit-learn", "run `pip install 'greencc[cuda]'`")
     if plot and plot.suffix.lower() not in (".png", ".svg"):
         raise BadUsage(f"cannot draw {plot}", "end its name with .png or .svg")
-    warnings: list[str] = []
+    warnings: list[Notice] = []
     table = read_table(path, warnings, all_columns, gpu)
     if not output and table.gpu and not all_columns:
         output = model_path(table.gpu)
@@ -97,13 +98,12 @@ def train(
 
     trained = training.train(table, method, prune_above)
     if not trained.beats_the_mean:
-        warnings.append(
-            "On unseen programs this is no better than the mean. Measure more programs."
-        )
+        cause = "On unseen programs this is no better than the mean"
+        warnings.append(Notice("poor-model", cause, "Measure more programs"))
     if output:
         write_model(trained.model, output)
     else:
-        warnings.append("The model is not stored. Give -o FILE to keep it.")
+        warnings.append(Notice("not-stored", "The model is not stored", "Give -o FILE to keep it"))
     if plot:
         write_plot(trained, plot)
     _write(

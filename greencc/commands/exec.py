@@ -3,7 +3,7 @@ from pathlib import Path
 
 import click
 
-from greencc.base.errors import BadUsage
+from greencc.base.errors import Failed
 from greencc.compdb.chainfile import DEFAULT_NAME, read_chains
 from greencc.compdb.runner import Runner
 from greencc.driver.log import as_shell
@@ -23,9 +23,10 @@ def command(file: Path, jobs: int | None, keep: bool) -> None:
     """Run the chains that `rewrite` wrote, stopping at the first failure."""
     failure = Runner(read_chains(file), keep).run(jobs or len(os.sched_getaffinity(0)))
     if failure:
-        click.echo(f"In {failure.job.directory}: {as_shell(failure.step)}", err=True)
-        raise BadUsage(
-            f"{failure.job.file} (chain {failure.index}): step {failure.step.name} {failure.cause}",
+        unit, step = failure.unit, failure.step
+        click.echo(f"In {unit.directory}: {as_shell(step)}", err=True)
+        raise Failed(
+            f"{unit.file} (chain {failure.index}): step {step.name} {failure.cause}",
             f"correct the source, or that step in {file}",
             status=1,
         )

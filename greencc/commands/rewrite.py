@@ -57,11 +57,11 @@ def command(arguments: tuple[str, ...], make: bool, output: Path, inline_bytes: 
         raise click.UsageError("-o needs a file name.")
     protect_inputs(output, _makefiles(arguments) if make else [], "a makefile")
     entries = database_from_make(arguments) if make else read_database(_database(arguments, output))
-    jobs = rewrite(entries, find_toolchain(), Settings())
+    units = rewrite(entries, find_toolchain(), Settings())
     if inline_bytes:
-        jobs = [with_search(job, inline_bytes) for job in jobs]
-    write_chains(output, jobs)
-    routes = Counter(job.route for job in jobs)
+        units = [with_search(unit, inline_bytes) for unit in units]
+    write_chains(output, units)
+    routes = Counter(unit.route for unit in units)
     summary = ", ".join(f"{count} {route}" for route, count in routes.items()) or "no entries"
     click.echo(f"Wrote {output} ({summary}). Run it with `greencc exec {output}`.", err=True)
 

@@ -1,4 +1,4 @@
-"""Turns database entries into jobs, by the same plans that the compiler follows."""
+"""Turns database entries into units, by the same plans that the compiler follows."""
 
 import os
 import re
@@ -37,14 +37,14 @@ class Compile:
 
 
 def rewrite(entries: list[Entry], toolchain: Toolchain, settings: Settings) -> list[Unit]:
-    """One job for each distinct compile, in the database's order."""
-    jobs = [job for entry in entries for job in _jobs(entry, toolchain, settings)]
-    return list({_identity(job): job for job in jobs}.values())
+    """One unit for each distinct compile, in the database's order."""
+    units = [unit for entry in entries for unit in _units(entry, toolchain, settings)]
+    return list({_identity(unit): unit for unit in units}.values())
 
 
-def _identity(job: Unit) -> tuple[object, ...]:
-    steps = [(*step.arguments, *step.environment.items()) for step in job.steps]
-    return job.directory, job.file, job.output, *steps
+def _identity(unit: Unit) -> tuple[object, ...]:
+    steps = [(*step.arguments, *step.environment.items()) for step in unit.steps]
+    return unit.directory, unit.file, unit.output, *steps
 
 
 def compiles(entry: Entry) -> list[Compile] | None:
@@ -54,7 +54,7 @@ def compiles(entry: Entry) -> list[Compile] | None:
         return None
     cxx, target = compiler
     command = Command([*target, *expand(words, entry.directory)])
-    return [Compile(entry.directory, *unit, cxx, variables) for unit in _units(command, entry)]
+    return [Compile(entry.directory, *each, cxx, variables) for each in _sources(command, entry)]
 
 
 def as_compiler(program: str) -> tuple[bool, list[str]] | None:
@@ -66,21 +66,21 @@ def as_compiler(program: str) -> tuple[bool, list[str]] | None:
     return compiler["name"].endswith("++"), target
 
 
-def _jobs(entry: Entry, toolchain: Toolchain, settings: Settings) -> Iterator[Unit]:
-    units = compiles(entry)
-    if units is None:
+def _units(entry: Entry, toolchain: Toolchain, settings: Settings) -> Iterator[Unit]:
+    found = compiles(entry)
+    if found is None:
         variables, arguments = without_launchers(entry.arguments)
         step = Step(os.path.basename(arguments[0]), arguments, variables)
         reason = f"{arguments[0]} is not gcc or clang"
         yield Unit(entry.directory, entry.file, entry.output, [step], [], PASSED, reason)
-    for unit in units or ():
-        plan = make_plan(unit.words, Command(unit.words), unit.cxx, toolchain, settings)
-        steps, temporaries, output = [plan.whole], [], unit.output
+    for each in found or ():
+        plan = make_plan(each.words, Command(each.words), each.cxx, toolchain, settings)
+        steps, temporaries, output = [plan.whole], [], each.output
         if plan.route == CHAIN and output:
             temporaries = [f"{output}.bc", f"{output}.probes.bc", f"{output}.s"]
             steps = plan.chains[0].steps([*temporaries, output])
-        steps[0].environment.update(unit.variables)
-        yield Unit(entry.directory, unit.file, output, steps, temporaries, plan.route, plan.reason)
+        steps[0].environment.update(each.variables)
+        yield Unit(entry.directory, each.file, output, steps, temporaries, plan.route, plan.reason)
 
 
 def without_launchers(arguments: list[str]) -> tuple[dict[str, str], list[str]]:
@@ -94,7 +94,7 @@ def without_launchers(arguments: list[str]) -> tuple[dict[str, str], list[str]]:
     return variables, arguments[-1:]
 
 
-def _units(command: Command, entry: Entry) -> Iterator[tuple[str, str | None, list[str]]]:
+def _sources(command: Command, entry: Entry) -> Iterator[tuple[str, str | None, list[str]]]:
     """The source, output and arguments of each compile in a command. Linking is left out."""
     words = [word for argument in command.arguments for word in argument.words]
     sources = [source for source in command.compiled if source.name]  # clang skips an empty word
@@ -107,5 +107,5 @@ def _units(command: Command, entry: Entry) -> Iterator[tuple[str, str | None, li
         flags = command.words(options.COMPILE, options.COMMON, options.BACKEND, options.FUSED)
         for source in sources:
             output = (single and entry.output) or object_name(source)
-            unit = ["-o", output, "-c", *source.language_words]
-            yield source.name, output, [*unit, *flags, source.name]
+            own = ["-o", output, "-c", *source.language_words]
+            yield source.name, output, [*own, *flags, source.name]

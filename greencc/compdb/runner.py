@@ -1,4 +1,4 @@
-"""Runs jobs in parallel, and starts no more once one has failed."""
+"""Runs units in parallel, and starts no more once one has failed."""
 
 import os
 import subprocess
@@ -17,16 +17,16 @@ from greencc.driver.plan import Step
 @dataclass(frozen=True)
 class Failure:
     index: int
-    job: Unit
+    unit: Unit
     step: Step
     cause: str
 
 
 class Runner:
-    """Prints a line, and whatever its steps printed, as each job ends."""
+    """Prints a line, and whatever its steps printed, as each unit ends."""
 
-    def __init__(self, jobs: list[Unit], keep_temporaries: bool) -> None:
-        self._jobs = jobs
+    def __init__(self, units: list[Unit], keep_temporaries: bool) -> None:
+        self._units = units
         self._keep_temporaries = keep_temporaries
         self._lock = threading.Lock()  # guards what follows, and stderr
         self._processes: set[subprocess.Popen[bytes]] = set()
@@ -35,10 +35,10 @@ class Runner:
         self._failure: Failure | None = None
 
     def run(self, workers: int) -> Failure | None:
-        # Jobs that write the same file run in order, so the last wins, as in a serial build.
+        # Units that write the same file run in order, so the last wins, as in a serial build.
         queues: dict[object, list[int]] = {}
-        for index, job in enumerate(self._jobs):
-            key = os.path.realpath(Path(job.directory, job.output)) if job.output else index
+        for index, unit in enumerate(self._units):
+            key = os.path.realpath(Path(unit.directory, unit.output)) if unit.output else index
             queues.setdefault(key, []).append(index)
         with ThreadPoolExecutor(workers) as pool:
             try:
@@ -55,40 +55,40 @@ class Runner:
         for index in indexes:
             if self._failure or self._interrupted:
                 return
-            self._run_job(index, self._jobs[index])
+            self._run_unit(index, self._units[index])
 
-    def _run_job(self, index: int, job: Unit) -> None:
+    def _run_unit(self, index: int, unit: Unit) -> None:
         printed = bytearray()
         failure = None
         with ExitStack() as unwanted:
-            for name in [] if self._keep_temporaries else job.temporaries:
+            for name in [] if self._keep_temporaries else unit.temporaries:
                 # A chain file is edited by hand, and may name a folder or a device.
-                path = Path(os.path.abspath(os.path.join(job.directory, name)))
+                path = Path(os.path.abspath(os.path.join(unit.directory, name)))
                 if path.is_file() or not os.path.lexists(path):
                     unwanted.enter_context(temporary(path))
-            for step in job.steps:
-                if cause := self._run_step(job, step, printed):
-                    failure = Failure(index, job, step, cause)
+            for step in unit.steps:
+                if cause := self._run_step(unit, step, printed):
+                    failure = Failure(index, unit, step, cause)
                     break
-        if failure and job.output and (output := Path(job.directory, job.output)).is_file():
+        if failure and unit.output and (output := Path(unit.directory, unit.output)).is_file():
             output.unlink()
         with self._lock:
             if not self._interrupted:
                 self._failure = self._failure or failure
                 self._finished += 1
                 note = " failed" if failure else ""
-                line = f"[{self._finished}/{len(self._jobs)}] {job.file}{note}\n"
+                line = f"[{self._finished}/{len(self._units)}] {unit.file}{note}\n"
                 sys.stderr.buffer.write(os.fsencode(line) + printed)
                 sys.stderr.flush()
 
-    def _run_step(self, job: Unit, step: Step, printed: bytearray) -> str | None:
-        """Why the step failed, or None."""
+    def _run_step(self, unit: Unit, step: Step, printed: bytearray) -> str | None:
+        """Run a step. Return why it failed, or None."""
         with ExitStack() as running:
             with self._lock:
                 if self._interrupted:
                     return "was interrupted"
                 try:
-                    process = running.enter_context(_start(job, step))
+                    process = running.enter_context(_start(unit, step))
                 except OSError as error:
                     return f"could not start ({error.filename}: {error.strerror})"
                 self._processes.add(process)
@@ -100,15 +100,15 @@ class Runner:
         return f"exited with {process.returncode}" if process.returncode else None
 
 
-def _start(job: Unit, step: Step) -> AbstractContextManager[subprocess.Popen[bytes]]:
-    if job.output and os.path.isdir(job.directory):
+def _start(unit: Unit, step: Step) -> AbstractContextManager[subprocess.Popen[bytes]]:
+    if unit.output and os.path.isdir(unit.directory):
         # Some build tools make an object's folder only as they compile it.
-        Path(job.directory, job.output).parent.mkdir(parents=True, exist_ok=True)
+        Path(unit.directory, unit.output).parent.mkdir(parents=True, exist_ok=True)
     return child(
         step.arguments,
-        cwd=job.directory,
+        cwd=unit.directory,
         # Clang takes the directory that it records in debug information from PWD.
-        env={**os.environ, "PWD": job.directory, **step.environment},
+        env={**os.environ, "PWD": unit.directory, **step.environment},
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,

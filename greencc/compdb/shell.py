@@ -12,7 +12,7 @@ _OPERATORS = {"&&", "||", "|", ";", "<", ">"}
 
 
 class _Operator(str):
-    """As against a quoted word of the same spelling."""
+    """An unquoted operator. A quoted word of the same spelling is a plain string."""
 
 
 def unquote(part: str) -> str:
@@ -42,7 +42,7 @@ def split_list(line: str) -> list[list[str]]:
 
 
 def _words(line: str, strict: bool = True) -> Iterator[str]:
-    """Unless `strict`, an unclosed quote ends the line."""
+    """Yield a line's words. An unclosed quote is an error if `strict`, or else ends the line."""
     parts: list[str] = []
     is_quoted = False
     for plain, quoted in (found.groups() for found in _PART.finditer(f"{line} ")):

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from greencc.base import limits
 from greencc.base.errors import BadInput
-from greencc.base.reading import decode, read_limited
+from greencc.base.reading import read_text
 
 VERSION = 1
 HEADER = "greencc-inline-plan"
@@ -66,7 +66,7 @@ def render_plan(rules: Iterable[Rule], comments: Iterable[str] = ()) -> str:
 def read_plan(path: str) -> list[Rule]:
     remedy = "make one with `greencc inline`, or unset GREENCC_INLINE"
     hint = "" if os.path.isabs(path) else "give its absolute path, "
-    text = decode(read_limited(path, limits.SETTINGS_BYTES, hint + remedy), "surrogateescape")
+    text = read_text(path, limits.SETTINGS_BYTES, hint + remedy)
     rules, version = [], None
     for number, line in enumerate(text.splitlines(), 1):
         try:

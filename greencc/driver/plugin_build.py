@@ -9,7 +9,7 @@ from pathlib import Path
 from subprocess import DEVNULL, PIPE
 
 from greencc.base.cleanup import child, scratch_folder
-from greencc.base.errors import Broken, Failed
+from greencc.base.errors import Absent, Broken, NotStored
 from greencc.base.paths import shipped
 from greencc.driver.toolchain import Toolchain
 
@@ -26,7 +26,7 @@ _RUNTIME_TARGETS = {"x86_64": [], "aarch64": ["-mno-outline-atomics"]}
 def build_once(toolchain: Toolchain, library: str) -> None:
     """Build `library` and its folder, which appears whole. Other callers wait meanwhile."""
     if not toolchain.has_headers:
-        raise Broken(
+        raise Absent(
             f"the LLVM headers for {toolchain.clang} are missing",
             f"run `{toolchain.install_command}`, or set GREENCC_PROBES=off",
         )
@@ -43,7 +43,7 @@ def build_once(toolchain: Toolchain, library: str) -> None:
                 _build(toolchain, draft / Path(library).name, folder.with_suffix(".log"))
                 draft.rename(folder)
     except OSError as error:
-        raise Failed(
+        raise NotStored(
             f"cannot build the pass plugin in {folder.parent}: {error.strerror}",
             "set GREENCC_CACHE to a folder that you can write to",
         ) from error

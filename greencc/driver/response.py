@@ -34,13 +34,13 @@ class _Expansion:
     def _read(self, path: str, depth: int) -> str | None:
         if not os.path.isfile(path):
             return None
+        from greencc.base.reading import decode
+
         try:
             self._count(path, depth)
             with open(path, "rb") as file:
-                data = file.read()
-            if data.startswith((b"\xff\xfe", b"\xfe\xff")):
-                return data.decode("utf-16")
-            return os.fsdecode(data.removeprefix(b"\xef\xbb\xbf"))
+                text = decode(file.read())
+            return os.fsdecode(text.encode(errors="surrogateescape"))  # UTF-8 in any locale
         except (OSError, UnicodeError):
             return None
 

@@ -68,7 +68,7 @@ class Toolchain:
     def require(self, name: str) -> str:
         path = self.tool(name)
         if path is None:
-            raise Broken(f"{name} is not in {self.folder}", f"run `{self.install_command}`")
+            raise Absent(f"{name} is not in {self.folder}", f"run `{self.install_command}`")
         return path
 
     def driver(self, cxx: bool) -> list[str]:
@@ -145,7 +145,7 @@ def _chosen(name: str, folders: list[str]) -> Toolchain:
         runnable = os.path.isfile(path) and os.access(path, os.X_OK)
         if runnable and os.path.basename(os.path.realpath(path)) not in ("greencc", "green++"):
             return Toolchain(path)
-    raise Broken(f"GREENCC_CLANG={name} names no clang", "set it to clang's path, or unset it")
+    raise Absent(f"GREENCC_CLANG={name} names no clang", "set it to clang's path, or unset it")
 
 
 def _is_clang_binary(real_path: str) -> bool:

@@ -9,9 +9,10 @@ from typing import BinaryIO
 import numpy as np
 
 from greencc.base import limits
-from greencc.base.errors import BadInput, GreenccError
-from greencc.base.reading import UTF16_MARKS
-from greencc.base.spreadsheet import as_text, read_text
+from greencc.base.errors import BadInput, BadUsage, GreenccError
+from greencc.base.notices import Notice
+from greencc.base.reading import WINDOWS_1252, decode, encoding_of
+from greencc.base.spreadsheet import read_csv_text
 from greencc.meters.meter import SECOND_NS, Channel, Reader, warn_if_brief, write_rows
 from greencc.meters.wattmeter_csv import read_energy_csv
 
@@ -40,23 +41,23 @@ class Wattmeter:
             raise self._not_now(times)
 
     def _read(self, warnings: list[str]) -> tuple[np.ndarray, np.ndarray]:
-        """A fault is looked for again in the whole log, so that its line's number is right."""
+        """Return times and joules. After a fault, read the whole log to get the right line."""
         with suppress(GreenccError, OSError):
             if text := self._abridged():
                 return read_energy_csv(self._path, warnings, _whole_lines(text))
-        return read_energy_csv(self._path, warnings, _whole_lines(read_text(self._path)))
+        return read_energy_csv(self._path, warnings, _whole_lines(read_csv_text(self._path)))
 
     def _abridged(self) -> str | None:
-        """A logger may have run for months. Only its headings and its latest rows matter."""
+        """Return only the headings and latest rows of a log, which may have run for months."""
         with open(self._path, "rb") as file:
             head, size = file.read(_HEAD_BYTES), os.fstat(file.fileno()).st_size
-            if head.startswith(UTF16_MARKS) or not _HEAD_BYTES < self._recent_from < size:
+            if encoding_of(head) == "utf-16" or not _HEAD_BYTES < self._recent_from < size:
                 return None
             file.seek(self._recent_from)
             tail = file.read(limits.TABLE_BYTES)
             if file.tell() < size:
                 return None
-        return as_text(self._path, head[: head.rfind(b"\n") + 1] + tail.partition(b"\n")[2])
+        return decode(head[: head.rfind(b"\n") + 1] + tail.partition(b"\n")[2], WINDOWS_1252)
 
     def recent_watts(self) -> float:
         """The median power just before now."""
@@ -90,17 +91,17 @@ class Wattmeter:
         warnings += [*faults, *self._gaps(times, start, end)]
 
     def reading(self, warnings: list[str]) -> AbstractContextManager[Reader]:
-        raise BadInput("a wattmeter's log is read after a run, not live", "name another meter")
+        raise BadUsage("a wattmeter's log is read after a run, not live", "name another meter")
 
-    def _gaps(self, times: np.ndarray, start: float, end: float) -> Iterator[str]:
+    def _gaps(self, times: np.ndarray, start: float, end: float) -> Iterator[Notice]:
         if times[-1] < end:
-            yield (
-                f"{self._path} stops {end - times[-1]:.1f} s before the run ends, so the energy "
-                "of that time is missing. Have the logger flush every line."
-            )
+            cause = f"{self._path} stops {end - times[-1]:.1f} s before the run ends"
+            cause += ", so the energy of that time is missing"
+            yield Notice("log-stops", cause, "Have the logger flush every line")
         lost = np.diff(times.clip(start, end))[np.diff(times) > _GAP_PERIODS * self._period].sum()
         if lost:
-            yield f"{self._path} lacks {lost:.1f} s of the run, which is interpolated."
+            cause = f"{self._path} lacks {lost:.1f} s of the run, which is interpolated"
+            yield Notice("log-gap", cause)
 
     def _not_now(self, times: np.ndarray) -> GreenccError:
         first, last = (times[[0, -1]] - time.time()).tolist()
@@ -111,5 +112,5 @@ class Wattmeter:
 
 
 def _whole_lines(text: str) -> str:
-    """The logger may be in the middle of one."""
+    """Drop an unfinished last line, which the logger may still be writing."""
     return text[: max(text.rfind("\n"), text.rfind("\r")) + 1]

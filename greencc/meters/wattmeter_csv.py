@@ -6,6 +6,7 @@ import numpy as np
 
 from greencc.base import limits
 from greencc.base.errors import BadInput
+from greencc.base.notices import Notice
 from greencc.base.spreadsheet import Sheet, read_sheet, words
 from greencc.base.timestamps import read_times, time_columns
 
@@ -32,13 +33,11 @@ def columns_in(headings: list[str], units: dict[str, float]) -> list[int]:
 
 
 def read_column(sheet: Sheet, column: int, units: dict[str, float]) -> np.ndarray:
-    """In watts or joules, with NaN where a cell is empty."""
+    """Return a column in watts or joules, with NaN where a cell is empty."""
     unit = unit_of(sheet.headings[column], units) or "power"
     symbol = next(iter(units)) if units.get(unit, 1) == 1 else unit
     values: np.ndarray = sheet.numbers(column, symbol) * units.get(unit, 1)
-    if (values < 0).any():
-        where = f"{sheet.headings[column]!r} is negative"
-        raise sheet.error(int((values < 0).argmax()), f"{where}; mend or delete that row")
+    sheet.refuse(values < 0, f"{sheet.headings[column]!r} is negative", "mend or delete that row")
     return values
 
 
@@ -54,14 +53,15 @@ def read_energy_csv(
         names = " and ".join(repr(sheet.headings[index]) for index in (column, *rivals))
         raise BadInput(f"{path} has several readings a row, {names}", "keep one of them")
     times, values = read_times(sheet), read_column(sheet, column, units)
-    if (distant := abs(times) > limits.SECONDS).any():
-        problem = f"the time is over the limit of {limits.SECONDS:.0e} s"
-        raise sheet.error(int(distant.argmax()), f"{problem}; name its unit, as in `time (ms)`")
+    cause = f"the time is over the limit of {limits.SECONDS:.0e} s"
+    sheet.refuse(abs(times) > limits.SECONDS, cause, "name its unit, as in `time (ms)`")
     (kept,) = np.nonzero(np.isfinite(times) & np.isfinite(values))
     if len(kept) and times[kept[0]] > times[kept[-1]]:
         kept = kept[::-1]
     if (backwards := np.diff(times[kept]) < 0).any():
-        raise sheet.error(kept[backwards.argmax() + 1], "the time goes back; sort the rows by time")
+        raise sheet.error(
+            kept[backwards.argmax() + 1], "the time goes back", "sort the rows by time"
+        )
     # Several readings may share a stamp that has whole seconds only.
     times, stamp = np.unique(times[kept], return_inverse=True)
     values = np.bincount(stamp, values[kept]) / np.bincount(stamp)
@@ -70,13 +70,11 @@ def read_energy_csv(
     steps = np.diff(times) * (values[1:] + values[:-1]) / 2 if units is WATTS else np.diff(values)
     if resets := int((steps < 0).sum()):
         if warnings is None or resets > max(len(steps) // 20, 1):
-            raise sheet.error(
-                kept[stamp.searchsorted((steps < 0).argmax() + 1)],
-                f"{sheet.headings[column]!r} falls; give energy as a running total, or give watts",
-            )
-        warnings.append(
-            f"The energy in {path} is reset {resets} time(s); those spans are left out."
-        )
+            row = kept[stamp.searchsorted((steps < 0).argmax() + 1)]
+            remedy = "give energy as a running total, or give watts"
+            raise sheet.error(row, f"{sheet.headings[column]!r} falls", remedy)
+        cause = f"The energy in {path} is reset {resets} time(s); those spans are left out"
+        warnings.append(Notice("log-reset", cause))
     joules = np.concatenate([[0], steps.clip(0).cumsum()])
     if joules[-1] > limits.JOULES:
         raise BadInput(

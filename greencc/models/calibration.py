@@ -6,10 +6,10 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from greencc.base.documents import checked, read_stored
+from greencc.base.documents import Amount, convert, read_stored
 from greencc.base.files import replacing
 from greencc.base.paths import config_dir
-from greencc.models.events import EventModel, is_amount
+from greencc.models.events import EventModel
 from greencc.models.microarchitecture import Cpu, detect_cpu
 
 FORMAT = 1
@@ -19,21 +19,21 @@ FORMAT = 1
 class IdlePower:
     meter: str
     """The identity of the meter. Idle power belongs to one machine, unlike the rest."""
-    channel_watts: list[float]
-    busy_cpus: float
+    channel_watts: list[Amount]
+    busy_cpus: Amount
 
 
 @dataclass(frozen=True)
 class CpuWatts:
-    watts: float
-    low_watts: float
-    high_watts: float
+    watts: Amount
+    low_watts: Amount
+    high_watts: Amount
 
 
 @dataclass(frozen=True)
 class ClassCosts:
     table: str
-    factors: dict[str, float]
+    factors: dict[str, Amount]
     """What that table's costs are multiplied by, for each class of instruction."""
 
 
@@ -52,7 +52,7 @@ def calibration_path(cpu: Cpu) -> Path:
 
 
 def find_calibration(cpu: Cpu | None = None) -> Calibration | None:
-    """For a processor, by default this machine's."""
+    """Return the stored calibration of a processor, by default this machine's."""
     if not _folder().is_dir():
         return None
     cpu = cpu or detect_cpu()
@@ -83,18 +83,8 @@ def _read(path: Path) -> Calibration:
 
 
 def _parse(values: dict[str, Any]) -> Calibration:
-    idle = IdlePower(**values["idle"]) if values.get("idle") else None
-    watts = CpuWatts(**values["cpu_watts"]) if values.get("cpu_watts") else None
-    events = EventModel.from_json(values["events"]) if values.get("events") else None
-    costs = ClassCosts(**values["costs"]) if values.get("costs") else None
-    amounts = [
-        *([*idle.channel_watts, idle.busy_cpus] if idle else ()),
-        *(asdict(watts).values() if watts else ()),
-        *(costs.factors.values() if costs else ()),
-    ]
-    if not all(map(is_amount, amounts)):
-        raise ValueError("a value is not a number, 0 or more")
+    calibration = convert({k: None if v == {} else v for k, v in values.items()}, Calibration)
+    watts = calibration.cpu_watts
     if watts and not (watts.watts and watts.low_watts <= watts.watts <= watts.high_watts):
         raise ValueError("its watts are zero, or outside their range")
-    core = values["microarchitecture"]
-    return checked(Calibration(values["cpu"], core, idle, watts, events, costs))
+    return calibration

@@ -3,9 +3,11 @@
 import re
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
-from greencc.base.documents import checked, conforms, read_stored
+from msgspec import Meta
+
+from greencc.base.documents import Amount, convert, read_stored
 
 FORMAT = 1
 DEFAULT = "haswell"
@@ -33,7 +35,7 @@ _RAW = 4
 
 
 def event_code(name: str) -> tuple[int, int] | None:
-    """For an event named as `perf list` does, or given raw, as in r01c2."""
+    """Return the type and config of an event as `perf list` names it, or raw like r01c2."""
     raw = re.fullmatch(r"r([0-9a-f]{1,16})", name.lower())
     return (_RAW, int(raw[1], 16)) if raw else _CODES.get(name.lower())
 
@@ -41,38 +43,22 @@ def event_code(name: str) -> tuple[int, int] | None:
 @dataclass(frozen=True)
 class EventModel:
     name: str
-    nanojoules: dict[str, float]
+    nanojoules: dict[str, Amount]
     """Above idle, for one of each event."""
-    low_factor: float
-    high_factor: float
+    low_factor: Annotated[float, Meta(ge=0, le=1)]
+    high_factor: Annotated[float, Meta(ge=1)]
     """The range of measured over modelled energy."""
     source: str = ""
+
+    def __post_init__(self) -> None:
+        if not any(self.nanojoules.values()):
+            raise ValueError("no event has a weight")
 
     def joules(self, counts: dict[str, float]) -> float:
         return sum(weight * counts[event] for event, weight in self.nanojoules.items()) / 1e9
 
     def to_json(self) -> dict[str, Any]:
         return {"format": FORMAT, **asdict(self)}
-
-    @staticmethod
-    def from_json(values: dict[str, Any]) -> "EventModel":
-        """Raises ValueError."""
-        weights = values.get("nanojoules")
-        if not isinstance(weights, dict) or not all(map(is_amount, weights.values())):
-            raise ValueError('"nanojoules" must give each event a number, 0 or more')
-        if not any(weights.values()):
-            raise ValueError("no event has a weight")
-        low, high = values.get("low_factor", -1), values.get("high_factor", -1)
-        if not (is_amount(low) and is_amount(high) and low <= 1 <= high):
-            raise ValueError('"low_factor" must be from 0 to 1, and "high_factor" 1 or more')
-        if not isinstance(values.get("name"), str):
-            raise ValueError('it lacks a "name"')
-        source = str(values.get("source", ""))
-        return checked(EventModel(values["name"], weights, low, high, source))
-
-
-def is_amount(value: Any) -> bool:
-    return conforms(value, float) and not isinstance(value, bool) and value >= 0
 
 
 def shipped_path(name: str) -> Path:
@@ -83,4 +69,8 @@ def read_event_model(name: str) -> EventModel:
     """A shipped model by its name, or any other by its path."""
     path = shipped_path(name) if name.isalnum() and shipped_path(name).exists() else Path(name)
     remedy = f"name {DEFAULT}, or a file that `greencc calibrate -o FILE` wrote"
-    return read_stored(path, FORMAT, EventModel.from_json, remedy)
+    return read_stored(path, FORMAT, _event_model, remedy)
+
+
+def _event_model(values: dict[str, Any]) -> EventModel:
+    return convert(values | {"source": str(values.get("source", ""))}, EventModel)

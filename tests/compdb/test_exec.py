@@ -66,8 +66,13 @@ def test_an_interrupt_leaves_no_partial_object():
     ("steps", "schema", "status", "problem"),
     [
         ([{"arguments": ["true"]}], 2, 2, "has schema 2, not 1"),
-        ([], 1, 2, 'chain 0 has an empty "steps"'),
-        ([{"arguments": "true"}], 1, 2, 'chain 0, step 0 needs an array as "arguments"'),
+        ([], 1, 2, "chain 0: expected `array` of length >= 1 at `steps`"),
+        (
+            [{"arguments": "true"}],
+            1,
+            2,
+            "chain 0: expected `array`, got `str` at `steps[0].arguments`",
+        ),
         ([{"arguments": ["no-such-tool"]}], 1, 1, "step no-such-tool could not start"),
     ],
 )

@@ -75,19 +75,20 @@ def test_routes_and_repeats():
 @pytest.mark.parametrize(
     ("bad", "problem"),
     [
-        ("text", "is not an object"),
-        ({"file": "a.c", "command": "cc"}, 'has no "directory"'),
-        ({"directory": ".", "file": "a.c"}, "has neither"),
-        (entry([]), "names no program"),
-        (entry(["cc", 2]), "has something other than a plain string"),
-        (entry("cc 'a.c"), "has an unclosed quote"),
-        (entry("cd x && cc a.c"), "has the shell operator &&"),
+        ("text", "expected `object`"),
+        ({"file": "a.c", "command": "cc"}, "object missing required field `directory`"),
+        ({"directory": ".", "file": "a.c"}, "it has neither"),
+        (entry([]), "it names no program"),
+        (entry(["cc", 2]), "expected `str`, got `int` at `arguments[1]`"),
+        (entry(["cc", "a\0"]), "it has an empty or unusable `arguments`"),
+        (entry("cc 'a.c"), "it has an unclosed quote"),
+        (entry("cd x && cc a.c"), "it has the shell operator &&"),
     ],
 )
 def test_a_malformed_entry_is_named_by_index(bad, problem):
     Path("db.json").write_text(json.dumps([entry("cc -c util.c"), bad]))
     said = sh("greencc", "rewrite", "db.json", "-o", "chains.json", status=2).stderr
-    assert f"entry 1 {problem}" in said
+    assert f"entry 1: {problem}" in said
     assert said.count("\n") == 1
     assert not Path("chains.json").exists()
 

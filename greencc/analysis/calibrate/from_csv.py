@@ -28,7 +28,7 @@ _IN_TOTAL = {"package", "pkg", "dram", "ram"}
 
 
 def read_observations(path: Path, power: Sequence[str] = ()) -> Observations:
-    """`power` names the columns to add up, where their headings do not tell."""
+    """Read a table. `power` names the columns to add up, where their headings do not tell."""
 
     def is_header(cells: list[str]) -> bool:
         return any(map(_event, cells)) and bool(_readings(cells, power))
@@ -40,18 +40,14 @@ def read_observations(path: Path, power: Sequence[str] = ()) -> Observations:
     if durations:
         unit = _DURATION_SECONDS[_key(sheet.headings[durations[0]])]
         seconds = _with_unit(sheet, durations[0]) * unit
-        if (seconds <= 0).any():
-            raise sheet.error(int((seconds <= 0).argmax()), "it lasts no time; delete that row")
+        sheet.refuse(seconds <= 0, "it lasts no time", "delete that row")
     events = {}
     for column, heading in enumerate(sheet.headings):
         if event := _event(heading):
             if event in events:
                 raise BadInput(f"{path} has two columns of {event}", "keep one of them")
             events[event] = _with_unit(sheet, column) * _CPU_TIME_NS.get(_key(heading), 1) / seconds
-            if (events[event] < 0).any():
-                raise sheet.error(
-                    int((events[event] < 0).argmax()), f"{event} is negative; mend it"
-                )
+            sheet.refuse(events[event] < 0, f"{event} is negative", "mend it")
     watts = _watts(sheet, power, seconds if durations else None)
     kept = np.isfinite(sum(events.values(), watts)) & (watts > 0)
     count = int(kept.sum())
@@ -69,7 +65,7 @@ def read_observations(path: Path, power: Sequence[str] = ()) -> Observations:
 
 
 def _with_unit(sheet: Sheet, column: int) -> np.ndarray:
-    """Its cells may repeat the unit of time that its heading ends with."""
+    """Read a column whose cells may repeat the unit of time that its heading ends with."""
     last = words(sheet.headings[column])[-1]
     return sheet.numbers(column, {"seconds": "s", "s": "s", "ms": "ms", "ns": "ns"}.get(last, ""))
 

@@ -16,7 +16,7 @@ from greencc.analysis.dataset.blocks import (
     only_origin,
     shipped_costs,
 )
-from greencc.base.documents import checked, read_stored
+from greencc.base.documents import Amount, convert, read_stored
 from greencc.binary.costs import CostTable, read_table
 
 FORMAT = 1
@@ -29,11 +29,11 @@ _PARTS = 5
 class FittedCosts:
     isa: str
     table: str
-    factors: dict[str, float]
+    factors: dict[str, Amount]
     """What that table's costs are multiplied by, for each class."""
     machine: str
     basis: str
-    """Of the energy that they were fitted on."""
+    """The basis of the energy that the factors were fitted on."""
 
     def joules(self, class_picojoules: Mapping[str, int]) -> float:
         return sum(self.factors[name] * cost for name, cost in class_picojoules.items()) / 1e12
@@ -58,10 +58,10 @@ class _Fold:
 
 
 def fit_costs(blocks: Sequence[UniqueBlock]) -> FittedCosts:
-    """Non-negative least squares on blocks' energies, drawn towards one factor for all classes.
+    """Fit a factor for each class to the blocks' energies, by non-negative least squares.
 
-    A few hot loops can explain themselves with factors that suit no other code, so how hard to draw
-    is chosen by how well each program is predicted from the rest.
+    A few hot loops can be explained by factors that suit no other code, so the factors are
+    regularised towards a common value. Cross-validation over the programs sets the strength.
     """
     origin = only_origin(blocks)
     classes = sorted(read_table(origin.isa)["class_picojoules"])
@@ -81,7 +81,7 @@ def fit_costs(blocks: Sequence[UniqueBlock]) -> FittedCosts:
 
 
 def _folds(observations: Sequence[BlockObservation], classes: Sequence[str]) -> list[_Fold]:
-    """One for each program; or, if there is only one, some parts of it."""
+    """Return a fold for each program, or split a lone program into several folds."""
     alone = len({seen.program for seen in observations}) == 1
     groups = defaultdict(list)
     for index, seen in enumerate(observations):
@@ -113,13 +113,12 @@ def read_costs(path: Path) -> FittedCosts:
 
 
 def _costs(values: dict[str, Any]) -> FittedCosts:
-    costs = checked(FittedCosts(**values))
+    costs = convert(values, FittedCosts)
     if costs.isa not in ISAS.values():
         raise ValueError(f"its ISA is {costs.isa!r:.20}")
     table = read_table(costs.isa)
     if costs.table != table["name"]:
         raise ValueError(f"it scales table {costs.table}, and this greencc has {table['name']}")
-    for name, factor in costs.factors.items():
-        if name not in table["class_picojoules"] or factor < 0:
-            raise ValueError(f"{name}: {factor!r} is not a class with a factor of 0 or more")
+    if unknown := costs.factors.keys() - table["class_picojoules"].keys():
+        raise ValueError(f"{min(unknown)!r:.40} is not a class of instruction")
     return costs

@@ -10,8 +10,8 @@ from typing import Any
 
 from greencc.base import limits
 from greencc.base.documents import TOO_DEEP, is_too_deep
-from greencc.base.errors import BadInput, GreenccError
-from greencc.base.reading import decode, read_limited
+from greencc.base.errors import BadInput, BadUsage, GreenccError
+from greencc.base.reading import read_text
 
 if sys.version_info >= (3, 11):
     import tomllib
@@ -36,12 +36,12 @@ class Policy:
     allow_mismatch: bool = False
 
     def limit_of(self, test: str) -> float | None:
-        """Its own, or else that of the first pattern that fits."""
+        """Return the test's own limit, or that of the first pattern that fits, or the default."""
         fitting = (limit for pattern, limit in self.tests.items() if fnmatchcase(test, pattern))
         return self.tests.get(test, next(fitting, self.limit))
 
     def excludes(self, path: str) -> bool:
-        """A pattern names a file or a folder, at any depth."""
+        """Return whether a pattern names this file or one of its folders, at any depth."""
         return any(
             fnmatchcase(f"/{path}/", f"*/{pattern.removeprefix('./').strip('/')}/*")
             for pattern in self.exclude
@@ -49,12 +49,12 @@ class Policy:
 
 
 def percentage(value: object) -> float | None:
-    """A bare number is refused, since 0.5 could mean 0.5% or 50%."""
+    """Return a limit as a fraction. A bare number is refused, since 0.5 could mean 0.5% or 50%."""
     text = str(value).strip().lower()
     if found := re.fullmatch(_NUMBER + "%", text):
         return float(found[1]) / 100
     if text not in ("0", "off"):
-        raise ValueError(f'{value!r} is not a limit; write a percentage such as "2.5%", or "off"')
+        raise BadUsage(f"{value!r} is not a limit", 'write a percentage such as "2.5%", or "off"')
     return None if text == "off" else 0.0
 
 
@@ -62,7 +62,7 @@ def _joules(value: object) -> float:
     if found := re.fullmatch(_NUMBER + f"([{''.join(_PREFIXES)}]?)J", str(value).strip()):
         return float(found[1]) * _PREFIXES[found[2]]
     if str(value) != "0":
-        raise ValueError(f'{value!r} is not an energy; write it with a unit, such as "1.5 mJ"')
+        raise BadInput(f"{value!r} is not an energy", 'write it with a unit, such as "1.5 mJ"')
     return 0.0
 
 
@@ -70,21 +70,19 @@ def read_policy(path: Path) -> Policy:
     settings = _read_toml(path)
     try:
         return _policy(settings)
-    except ValueError as error:
-        raise GreenccError(f"{path}: {error}") from error
+    except GreenccError as error:
+        raise BadInput(f"{path}: {error.cause}", error.remedy) from error
 
 
 def _read_toml(path: Path) -> dict[str, Any]:
     too_deep = BadInput(f"{path} {TOO_DEEP}", "put quotes around names that have dots")
+    text = read_text(path, limits.SETTINGS_BYTES, "check --config", errors="strict")
+    # tomllib's time and memory grow with the square of a dotted key's length.
+    lines = _STRING_OR_COMMENT.sub("", text).split("\n")
+    if any(line.count(".") > limits.DOCUMENT_NESTING for line in lines):
+        raise too_deep
     try:
-        text = decode(read_limited(path, limits.SETTINGS_BYTES, "check --config"), "strict")
-        # tomllib's time and memory grow with the square of a dotted key's length.
-        lines = _STRING_OR_COMMENT.sub("", text).split("\n")
-        if any(line.count(".") > limits.DOCUMENT_NESTING for line in lines):
-            raise too_deep
         settings = tomllib.loads(text)
-    except UnicodeError as error:
-        raise BadInput(f"{path} is not UTF-8 text", "save it as UTF-8") from error
     except ValueError as error:
         raise BadInput(
             f"{path} is not TOML: {error}", 'write each setting like fail_above = "2%"'
@@ -98,14 +96,14 @@ def _read_toml(path: Path) -> dict[str, Any]:
 
 def _policy(settings: dict[str, Any]) -> Policy:
     if unknown := [key for key in settings if key not in _KEYS]:
-        raise ValueError(f"there is no setting {unknown[0]!r}; choose from {', '.join(_KEYS)}")
+        raise BadInput(f"there is no setting {unknown[0]!r}", f"choose from {', '.join(_KEYS)}")
     exclude, tests = settings.get("exclude", []), settings.get("tests", {})
     if not isinstance(exclude, list) or not all(isinstance(p, str) and p for p in exclude):
-        raise ValueError('exclude is not a list of paths; write it like ["third_party"]')
+        raise BadInput("exclude is not a list of paths", 'write it like ["third_party"]')
     if not isinstance(tests, dict):
-        raise ValueError('tests is not a table; write [tests], and below it lines like name = "5%"')
+        raise BadInput("tests is not a table", 'write [tests], and below it lines like name = "5%"')
     if misplaced := [key for key in _KEYS if key in tests]:
-        raise ValueError(f"{misplaced[0]} is inside [tests]; move it to the top of the file")
+        raise BadInput(f"{misplaced[0]} is inside [tests]", "move it to the top of the file")
     return Policy(
         limit=percentage(settings.get("fail_above", "off")),
         floor_joules=_joules(settings.get("floor", 0)),
@@ -115,7 +113,7 @@ def _policy(settings: dict[str, Any]) -> Policy:
 
 
 def _limits(table: dict[str, Any], prefix: str) -> Iterator[tuple[str, float | None]]:
-    """TOML reads an unquoted Suite.Case as a table in a table."""
+    """Yield each test's name and limit. TOML reads an unquoted Suite.Case as a table in a table."""
     for name, value in table.items():
         if isinstance(value, dict):
             yield from _limits(value, f"{prefix}{name}.")

@@ -4,7 +4,8 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from greencc.base.errors import BadInput, BadUsage
+from greencc.base.errors import BadUsage
+from greencc.base.notices import Notice
 from greencc.experiments.cuda import documents
 from greencc.experiments.cuda.counts import LoopCounts
 from greencc.experiments.cuda.default import default_model
@@ -45,27 +46,25 @@ def analyse_file(
     module = parse(ptx, f"{path} as PTX" if path.suffix.lower() == ".cu" else str(path))
     chosen, warnings = select_kernels(module, kernel), []
     if module.target > card.target:
-        warnings.append(
-            f"This PTX is for sm_{module.target}, which the {card.name} cannot run, so its counts "
-            f"may differ there. Compile it for sm_{card.target}."
-        )
+        cause = f"This PTX is for sm_{module.target}, which the {card.name} cannot run"
+        cause += ", so its counts may differ there"
+        warnings.append(Notice("ptx-target", cause, f"Compile it for sm_{card.target}"))
     resources = {} if registers else ask_ptxas(ptx, card.target, warnings)
     kernels = analyse(module, chosen, card, launch, counts, resources, registers)
     return Analysis(card, kernels, documents.features_document(card, launch, kernels, warnings))
 
 
 def predict_power(analysis: Analysis, stored: Path | None, seconds: float | None) -> Document:
-    """By the `stored` model, or else the one trained for the GPU, or else the default."""
+    """Predict with the `stored` model, or else the one trained for the GPU, or else the default."""
     gpu, warnings = analysis.gpu, analysis.document["warnings"]
     path = stored or model_path(gpu.name)
     if model := read_model(path) if stored or path.exists() else None:
         warnings += check_model(model, gpu, read_gpus())
         predictions = [predict_trained(model, kernel) for kernel in analysis.kernels]
     else:
-        warnings.append(
-            "This is uncalibrated: another card's typical load, scaled to this one's limits and "
-            f"blind to the instructions. Run `greencc cuda collect` and `train` on the {gpu.name}."
-        )
+        cause = "This is uncalibrated: another card's typical load, scaled to this one's limits"
+        remedy = f"Run `greencc cuda collect` and `train` on the {gpu.name}"
+        warnings.append(Notice("uncalibrated", f"{cause} and blind to the instructions", remedy))
         predictions = [predict_default(default_model(), gpu, each) for each in analysis.kernels]
     return documents.predictions_document(analysis.document, predictions, model, seconds)
 
@@ -85,5 +84,5 @@ def _parse_loops(options: tuple[str, ...]) -> LoopCounts:
 def parse_duration(duration: str) -> float:
     found = re.fullmatch(r"(\d*\.?\d+(?:e-?\d)?) ?([muµ]?s|)", duration.strip()[:40])
     if not found or not float(found[1]):
-        raise BadInput(f"{duration[:40]!r} is not a length of time", "write it like 2.5 or 40ms")
+        raise BadUsage(f"{duration[:40]!r} is not a length of time", "write it like 2.5 or 40ms")
     return float(found[1]) * _SECONDS[found[2]]

@@ -11,7 +11,8 @@ from pathlib import Path
 import numpy as np
 import pynvml
 
-from greencc.base.errors import BadInput
+from greencc.base.errors import Absent, Broken
+from greencc.base.notices import Notice
 from greencc.base.paths import shipped
 from greencc.experiments.cuda.counts import LoopCounts
 from greencc.experiments.cuda.device import Device
@@ -34,7 +35,7 @@ _MOST_BATCH = 512
 class Collection:
     def __init__(self, index: int, wanted: str | None) -> None:
         self._device = Device(index)
-        self.warnings: list[str] = []
+        self.warnings: list[Notice] = []
         self.gpu = self._describe()
         with _nvml_errors():
             pynvml.nvmlInit()
@@ -43,9 +44,8 @@ class Collection:
         self._watts()
         with suppress(pynvml.NVMLError):
             if pynvml.nvmlDeviceGetUtilizationRates(self._sensor).gpu > 5:
-                self.warnings.append(
-                    "The GPU is busy, which inflates every reading. Stop its work."
-                )
+                cause = "The GPU is busy, which inflates every reading"
+                self.warnings.append(Notice("gpu-busy", cause, "Stop its work"))
         source = Path(shipped("samples"), "cuda", "collect.cu")
         # nvcc's PTX may be too new for the driver, or for an old GPU.
         ptx = read_ptx(source, self.gpu.target, "clang")
@@ -75,7 +75,7 @@ class Collection:
     def _measure(
         self, start: Callable[[int], None], settle_seconds: float, seconds: float
     ) -> float:
-        """Launches go in batches, which keep the GPU busy while the sensor is read."""
+        """Return the mean watts. Batches of launches keep the GPU busy while the sensor is read."""
         batch = 1
         for span in settle_seconds, seconds:
             readings: list[float] = []
@@ -104,14 +104,15 @@ class Collection:
         if known and known.multiprocessors == device.multiprocessors:
             return known
         if device.capability not in table.architectures:
-            raise BadInput(
+            raise Absent(
                 f"the {device.name} has the unknown capability {device.capability}",
                 f"add it under `architectures` in {user_path()}",
             )
-        self.warnings.append(
+        advice = (
             f"To predict for the {device.name}, add it to {user_path()} with the capability "
-            f"{device.capability} and {device.multiprocessors} multiprocessors."
+            f"{device.capability} and {device.multiprocessors} multiprocessors"
         )
+        self.warnings.append(Notice("unknown-gpu", advice))
         architecture = table.architectures[device.capability]
         return Gpu(device.name, device.capability, architecture, device.multiprocessors, 0, 0)
 
@@ -121,7 +122,7 @@ def _nvml_errors() -> Iterator[None]:
     try:
         yield
     except pynvml.NVMLError as error:
-        raise BadInput(
+        raise Broken(
             f"NVML cannot read this GPU's power (error {error.value})",
             "see `nvidia-smi -q -d POWER`",
         ) from error

@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from greencc.base import limits
+from greencc.base.notices import Notice
 from greencc.experiments.cuda.flow import Flow, find_loops
 from greencc.experiments.cuda.kinds import classify
 from greencc.experiments.cuda.launch import Launch
@@ -35,21 +36,21 @@ class Trips:
 class _Body:
     written: Counter[str]
     executed: Counter[str] = field(default_factory=Counter)
-    """By one thread in one call, with what that calls."""
+    """What one thread runs in one call of the function, including its callees."""
     loops: list[Trips] = field(default_factory=list)
     callees: set[str] = field(default_factory=set)
     shared_bytes: dict[str, int] = field(default_factory=dict)
-    warnings: list[str] = field(default_factory=list)
+    warnings: list[Notice] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
 class Counts:
     written: Counter[str]
     executed: Counter[str]
-    """By one thread that takes every side of every branch."""
+    """The instructions run by one thread that takes every side of every branch."""
     loops: list[Trips]
     shared_bytes: dict[str, int]
-    warnings: list[str]
+    warnings: list[Notice]
 
 
 class InstructionCounter:
@@ -77,8 +78,8 @@ class InstructionCounter:
         if function.name in self._bodies:
             return self._bodies[function.name]
         if len(self._calling) == limits.PTX_CALL_NESTING:
-            problem = f"calls nest over {limits.PTX_CALL_NESTING} deep, the limit; inline some"
-            raise self._module.error(function.line, problem)
+            problem = f"calls nest over {limits.PTX_CALL_NESTING} deep, the limit"
+            raise self._module.error(function.line, problem, "inline some")
         kinds, flow = classify(function), Flow(function)
         body = self._bodies[function.name] = _Body(Counter(kinds))
         body.shared_bytes = self._shared_variables(function)
@@ -91,11 +92,12 @@ class InstructionCounter:
                     name = next((each for each in instruction.operands if each[0] != "("), "")
                     self._add_call(body, name, runs)
                 elif instruction.opcode not in KNOWN:
-                    body.warnings.append(f"{instruction.opcode} is new, and counts as other.")
+                    cause = f"{instruction.opcode} is new, and counts as other"
+                    body.warnings.append(Notice("new-opcode", cause))
         self._calling.pop()
         if body.executed.total() > (most := limits.PTX_EXECUTED):
-            problem = f"a thread would run over {most:.0e} instructions; lower --loops"
-            raise self._module.error(function.line, problem)
+            problem = f"a thread would run over {most:.0e} instructions"
+            raise self._module.error(function.line, problem, "lower --loops")
         return body
 
     def _block_runs(self, function: Function, flow: Flow, body: _Body) -> dict[int, int]:
@@ -118,11 +120,13 @@ class InstructionCounter:
     def _add_call(self, body: _Body, name: str, runs: int) -> None:
         if name not in self._module.functions:
             which = "A function called through a pointer" if name.startswith("%") else name
-            body.warnings.append(f"{which} is not at hand, so its instructions are left out.")
+            cause = f"{which} is not at hand, so its instructions are left out"
+            body.warnings.append(Notice("missing-callee", cause))
             return
         body.callees.add(name)
         if name in self._calling:
-            body.warnings.append(f"{name} is recursive, and only one level of it is counted.")
+            cause = f"{name} is recursive, and only one level of it is counted"
+            body.warnings.append(Notice("recursion", cause))
             return
         for kind, count in self._body(self._module.functions[name]).executed.items():
             body.executed[kind] += count * runs

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from greencc.base.documents import read_stored
+from greencc.base.documents import convert, read_stored
 
 FORMAT = 1
 SHIPPED = Path(__file__).with_name("default.json")
@@ -23,5 +23,9 @@ class DefaultModel:
 
 
 def default_model() -> DefaultModel:
-    remedy = "install greencc again"
-    return read_stored(SHIPPED, FORMAT, lambda values: DefaultModel(**values["model"]), remedy)
+    return read_stored(
+        SHIPPED,
+        FORMAT,
+        lambda values: convert(values.get("model"), DefaultModel),
+        "install greencc again",
+    )

@@ -4,7 +4,7 @@ import ctypes
 from collections.abc import Sequence
 from ctypes import byref, c_int, c_size_t, c_uint, c_uint64, c_void_p
 
-from greencc.base.errors import Broken
+from greencc.base.errors import Absent, Broken
 from greencc.experiments.cuda.launch import Launch
 from greencc.experiments.cuda.toolkit import Resources
 
@@ -21,13 +21,13 @@ _REMEDIES = {
 
 
 class Device:
-    """What it allocates is freed when the process ends."""
+    """One GPU. What it allocates is freed when the process ends."""
 
     def __init__(self, index: int) -> None:
         try:
             self._library = ctypes.CDLL(_LIBRARY)
         except OSError as error:
-            raise Broken(f"there is no NVIDIA driver ({_LIBRARY})", _NO_GPU) from error
+            raise Absent(f"there is no NVIDIA driver ({_LIBRARY})", _NO_GPU) from error
         self._handle, self._module = c_int(), c_void_p()
         self._call("cuInit", 0)
         self._call("cuDeviceGet", byref(self._handle), index)

@@ -5,6 +5,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from greencc.base.notices import Notice
 from greencc.experiments.cuda import table
 from greencc.experiments.cuda.features import FEATURES, RESOURCES, Kernel
 from greencc.experiments.cuda.gpus import Gpu
@@ -21,7 +22,7 @@ Document = dict[str, Any]
 
 
 def features_document(
-    gpu: Gpu, launch: Launch, kernels: Sequence[Kernel], warnings: list[str]
+    gpu: Gpu, launch: Launch, kernels: Sequence[Kernel], warnings: list[Notice]
 ) -> Document:
     rows = [
         {
@@ -70,7 +71,7 @@ def predictions_document(
 
 
 def training_document(
-    training: "Training", model: Path | None, plot: Path | None, warnings: list[str]
+    training: "Training", model: Path | None, plot: Path | None, warnings: list[Notice]
 ) -> Document:
     return {
         "schema": SCHEMA,

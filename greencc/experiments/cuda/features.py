@@ -1,9 +1,11 @@
 """The fifteen static features of a kernel and its launch."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from greencc.base.errors import BadInput, GreenccError
+from greencc.base.notices import Notice
 from greencc.core.names import demangle
 from greencc.experiments.cuda.counts import Counts, InstructionCounter, LoopCounts, Trips
 from greencc.experiments.cuda.gpus import Gpu
@@ -33,11 +35,11 @@ class Kernel:
     registers_from: str
     occupancy: Occupancy
     loops: list[Trips]
-    warnings: list[str]
+    warnings: list[Notice]
 
 
 def select_kernels(module: Module, wanted: str | None) -> list[Function]:
-    """Those with exactly the name, or else those with it in their names."""
+    """Return the kernels with exactly the wanted name, or else those whose names contain it."""
     kernels = [function for function in module.functions.values() if function.is_kernel]
     if not kernels:
         raise BadInput(f"{module.path} has no kernel", "give a file with .entry or __global__")
@@ -72,19 +74,20 @@ def analyse(
         try:
             occupied = occupancy(gpu, launch, used.registers, used.shared_bytes)
         except GreenccError as error:
-            raise module.error(kernel.line, f"{name} cannot be launched: {error}") from error
+            cause = f"{name} cannot be launched: {error.cause}"
+            raise module.error(kernel.line, cause, error.remedy) from error
         values = _values(counts, gpu, launch) | {
             "occupancy": occupied.fraction,
             "registers": used.registers,
             "shared_bytes": used.shared_bytes + launch.dynamic_shared_bytes,
         }
         values = {feature: values[feature] for feature in FEATURES + RESOURCES}
-        warnings = counts.warnings + _doubts(counts, used, launch)
+        warnings = [*counts.warnings, *_doubts(counts, used, launch)]
         analysed.append(
             Kernel(name, kernel.name, values, used.source, occupied, counts.loops, warnings)
         )
     if strays := loops.by_line.keys() - {loop.line for each in analysed for loop in each.loops}:
-        raise module.error(min(strays), "no loop starts here; `cuda features` lists their lines")
+        raise module.error(min(strays), "no loop starts here", "`cuda features` lists their lines")
     return analysed
 
 
@@ -107,27 +110,24 @@ def _values(counts: Counts, gpu: Gpu, launch: Launch) -> dict[str, float]:
 
 def _check_bounds(module: Module, kernel: Function, launch: Launch) -> None:
     if (most := kernel.bounds.get("maxntid")) and launch.block_threads > math.prod(most):
-        limit = f"its limit of {math.prod(most)} threads a block (.maxntid); lower --block"
+        limit = f"its limit of {math.prod(most)} threads a block (.maxntid)"
+        remedy = "lower --block"
     elif (exact := kernel.bounds.get("reqntid")) and (*exact, 1, 1)[:3] != launch.block:
-        limit = f"the shape that it requires (.reqntid); give --block {','.join(map(str, exact))}"
+        limit = "the shape that it requires (.reqntid)"
+        remedy = f"give --block {','.join(map(str, exact))}"
     else:
         return
-    name = demangle(kernel.name)
-    raise module.error(kernel.line, f"this launch of {name} breaks {limit}, or use --kernel")
+    cause = f"this launch of {demangle(kernel.name)} breaks {limit}"
+    raise module.error(kernel.line, cause, f"{remedy}, or use --kernel")
 
 
-def _doubts(counts: Counts, used: Resources, launch: Launch) -> list[str]:
-    doubts = []
+def _doubts(counts: Counts, used: Resources, launch: Launch) -> Iterator[Notice]:
     if lines := [str(loop.line) for loop in counts.loops if loop.source == "assumed"]:
-        doubts.append(
-            f"The code does not say how often the loop(s) at line {', '.join(lines[:10])} run, so "
-            "they count once. Give --loops N or --loops LINE=N."
-        )
+        cause = f"The code does not say how often the loop(s) at line {', '.join(lines[:10])} run"
+        yield Notice("trips", f"{cause}, so they count once", "Give --loops N or --loops LINE=N")
     if used.source == "assumed":
-        doubts.append(
-            f"Occupancy assumes {used.registers} registers a thread. Give --registers, or put "
-            "ptxas on PATH."
-        )
+        cause = f"Occupancy assumes {used.registers} registers a thread"
+        yield Notice("registers", cause, "Give --registers, or put ptxas on PATH")
     if 0 in counts.shared_bytes.values() and not launch.dynamic_shared_bytes:
-        doubts.append("Occupancy leaves out the shared memory sized at launch. Give --shared.")
-    return doubts
+        cause = "Occupancy leaves out the shared memory sized at launch"
+        yield Notice("shared-memory", cause, "Give --shared")

@@ -131,7 +131,7 @@ def _residuals(model: Model, table: Table) -> np.ndarray:
 
 
 def _plain(estimator: Any, inputs: np.ndarray) -> Tree:
-    """Rounded here and not on storing, so that what is scored is what is stored."""
+    """Convert a tree, rounding it now so that the model that is scored is the one stored."""
     tree = estimator.tree_
     return Tree(
         inputs[tree.feature.clip(0)],

@@ -73,7 +73,7 @@ def find_loops(flow: Flow, module: Module) -> list[Loop]:
         inner = list(cycles(flow.successors, body - entries))
         loops.append(Loop(depth, entries, body, body.difference(*inner)))
         if depth > limits.PTX_LOOP_NESTING:
-            problem = f"loops nest over {limits.PTX_LOOP_NESTING} deep, the limit; flatten them"
-            raise module.error(flow.line(loops[-1]), problem)
+            problem = f"loops nest over {limits.PTX_LOOP_NESTING} deep, the limit"
+            raise module.error(flow.line(loops[-1]), problem, "flatten them")
         pending += [(depth + 1, cycle) for cycle in inner]
     return sorted(loops, key=flow.line)

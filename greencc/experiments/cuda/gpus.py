@@ -2,34 +2,37 @@
 
 import difflib
 import re
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
-from greencc.base.documents import checked, read_stored
-from greencc.base.errors import BadInput
+from msgspec import Meta, Struct
+
+from greencc.base.documents import Amount, convert, read_stored
+from greencc.base.errors import BadUsage
 from greencc.base.paths import config_dir
 from greencc.experiments.cuda.launch import MOST_BLOCK_THREADS
 
 FORMAT = 1
 _MOST_SCHEDULERS = 8  # with more, a scheduler's registers would not hold the largest warp
 _SHIPPED = Path(__file__).with_name("gpus.json")
+_Count = Annotated[int, Meta(gt=0, lt=2**31)]
 
 
 @dataclass(frozen=True)
 class Architecture:
     """One multiprocessor of a compute capability."""
 
-    threads: int
-    blocks: int
-    schedulers: int
-    issue_width: int
+    threads: Annotated[int, Meta(ge=MOST_BLOCK_THREADS, lt=2**31)]
+    blocks: _Count
+    schedulers: Annotated[int, Meta(gt=0, le=_MOST_SCHEDULERS)]
+    issue_width: _Count
     """Instructions that a scheduler can issue in a cycle."""
-    shared_bytes: int
-    block_shared_bytes: int
-    shared_unit: int
-    reserved_bytes: int
+    shared_bytes: _Count
+    block_shared_bytes: _Count
+    shared_unit: _Count
+    reserved_bytes: Annotated[int, Meta(ge=0, lt=2**31)]
     """The shared memory that the driver takes for each block."""
 
 
@@ -48,6 +51,14 @@ class Gpu:
         return int(self.capability.replace(".", ""))
 
 
+class _StoredGpu(Struct):
+    capability: str | float
+    multiprocessors: _Count
+    idle_watts: Amount
+    limit_watts: Annotated[float, Meta(lt=1e5)]
+    aliases: tuple[str, ...] = ()
+
+
 @dataclass(frozen=True)
 class GpuTable:
     architectures: dict[str, Architecture]
@@ -61,14 +72,14 @@ class GpuTable:
         similar = similar or difflib.get_close_matches(key(name), self.gpus)
         names = list(dict.fromkeys(self.gpus[other].name for other in similar))[:3]
         hint = f" (similar: {', '.join(names)})" if names else ""
-        raise BadInput(
+        raise BadUsage(
             f"unknown GPU {name[:60]!r}{hint}",
             f"see `greencc cuda gpus`, or add it to {user_path()}",
         )
 
 
 def key(name: str) -> str:
-    """The same for `NVIDIA GeForce RTX 3070` and `rtx3070`."""
+    """Return a name's key, which is the same for `NVIDIA GeForce RTX 3070` and `rtx3070`."""
     return re.sub(r"nvidia|geforce|tesla|[^a-z\d]", "", name.lower())
 
 
@@ -84,25 +95,19 @@ def read_gpus() -> GpuTable:
 
 
 def _extend(table: GpuTable, document: dict[str, Any]) -> None:
-    for capability, row in document.get("architectures", {}).items():
-        architecture = table.architectures[capability] = Architecture(**row)
-        *sizes, reserved = astuple(architecture)
-        if not all(map(_is_count, (*sizes, reserved + 1))) or sizes[0] < MOST_BLOCK_THREADS:
-            raise ValueError(f"{capability!r} needs whole numbers, with 1024 threads or more")
-        if architecture.schedulers > _MOST_SCHEDULERS:
-            raise ValueError(f"{capability!r} has over {_MOST_SCHEDULERS} schedulers")
+    def rows(part: str) -> dict[str, object]:
+        return convert(document.get(part, {}), dict[str, object], part)
+
+    for capability, row in rows("architectures").items():
         if not re.fullmatch(r"\d{1,2}\.\d", capability):
             raise ValueError(f"{capability!r} is not a compute capability like 8.6")
-    for name, row in document.get("gpus", {}).items():
-        capability = str(row["capability"])
-        if capability not in table.architectures:
+        table.architectures[capability] = convert(row, Architecture, repr(capability))
+    for name, row in rows("gpus").items():
+        card = convert(row, _StoredGpu, repr(name))
+        capability, idle, limit = str(card.capability), card.idle_watts, card.limit_watts
+        if not (architecture := table.architectures.get(capability)):
             raise ValueError(f"the capability {capability!r} is not under `architectures`")
-        count, idle, limit = row["multiprocessors"], row["idle_watts"], row["limit_watts"]
-        if not _is_count(count) or not 0 <= idle < limit < 1e5:
-            raise ValueError(f"{name!r} needs whole multiprocessors, and idle below its limit")
-        gpu = checked(Gpu(name, capability, table.architectures[capability], count, idle, limit))
-        table.gpus.update(dict.fromkeys(map(key, [name, *row.get("aliases", [])]), gpu))
-
-
-def _is_count(value: object) -> bool:
-    return type(value) is int and 0 < value < 2**31
+        if idle >= limit:
+            raise ValueError(f"{name!r} needs idle below its limit")
+        gpu = Gpu(name, capability, architecture, card.multiprocessors, idle, limit)
+        table.gpus.update(dict.fromkeys(map(key, [name, *card.aliases]), gpu))

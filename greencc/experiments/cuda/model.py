@@ -2,14 +2,14 @@
 
 import json
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from greencc.base import limits
-from greencc.base.documents import checked, read_stored
+from greencc.base.documents import convert, read_stored
 from greencc.base.files import replacing
 from greencc.experiments.cuda.gpus import key, user_path
 from greencc.experiments.cuda.inputs import MOST_VALUE, Columns, model_inputs
@@ -22,7 +22,7 @@ COVERAGE = 0.8
 
 @dataclass(frozen=True)
 class Span:
-    """A column in training."""
+    """The values that a column had in training."""
 
     least: float
     median: float
@@ -31,7 +31,7 @@ class Span:
 
 @dataclass(frozen=True)
 class Tree:
-    """Node by node, each before its children. A leaf's `left` is -1."""
+    """A regression tree, as arrays by node. Parents come first, and a leaf's `left` is -1."""
 
     feature: np.ndarray
     threshold: np.ndarray
@@ -96,7 +96,7 @@ class Model:
         return effects
 
     def predict(self, columns: Columns) -> np.ndarray:
-        """The trend would run on for ever, so watts stay within those seen in training."""
+        """Return each row's watts. The trend has no bound, so they stay in the training range."""
         logarithms = self.typical + self.effects(columns).sum(axis=1)
         watts: np.ndarray = np.exp(logarithms.clip(*np.log([self.watts.least, self.watts.most])))
         return watts
@@ -123,58 +123,37 @@ def read_model(path: Path) -> Model:
 
 
 def _model(document: dict[str, Any]) -> Model:
-    inputs, error = list(document["inputs"]), document["held_out_mae_watts"]
-    typical, low, high = _numbers([document[n] for n in ("typical", "low_factor", "high_factor")])
-    model = Model(
-        str(document["method"]),
-        None if document["gpu"] is None else str(document["gpu"]),
-        {name: _span(span) for name, span in document["spans"].items()},
-        _span(document["watts"]),
-        inputs,
-        typical,
-        _numbers(document["centres"]),
-        _numbers(document["slopes"]),
-        [_tree(tree, len(inputs)) for tree in document["trees"]],
-        [_tree(tree, len(inputs)) for tree in document["detail"]],
-        [str(signature) for signature in document["familiar"]],
-        low,
-        high,
-        None if error is None else float(error),
-    )
-    offered = model_inputs({name: np.ones(1) for name in model.spans})
+    if missing := [each.name for each in fields(Model) if each.name not in document]:
+        raise ValueError(f"it lacks {missing[0]!r}")
+    model = convert(document, Model, dec_hook=_array)
+    inputs, offered = len(model.inputs), model_inputs({name: np.ones(1) for name in model.spans})
+    if not all(0 <= s.least <= s.median <= s.most for s in (model.watts, *model.spans.values())):
+        raise ValueError("a range is out of order")
+    if not all(_is_sound(tree, inputs) for tree in model.trees + model.detail):
+        raise ValueError("a tree is broken")
     if not (
-        len(model.centres) == len(model.slopes) == len(inputs) > 0
-        and offered.keys() >= set(inputs)
+        len(model.centres) == len(model.slopes) == inputs > 0
+        and offered.keys() >= set(model.inputs)
         and model.trees
-        and model.watts.least > 0 < low <= 1 <= high
+        and model.watts.least > 0 < model.low_factor <= 1 <= model.high_factor
     ):
         raise ValueError("its parts do not fit together")
-    return checked(model)
+    return model
 
 
-def _numbers(values: list[float]) -> np.ndarray:
-    numbers = np.array(values, float)
-    if numbers.ndim != 1 or not (abs(numbers) < MOST_VALUE).all():
+def _array(_: type, values: object) -> np.ndarray:
+    numbers = np.array(values)
+    if numbers.ndim != 1 or numbers.dtype.kind not in "if" or not (abs(numbers) < MOST_VALUE).all():
         raise ValueError("a number is missing or out of range")
     return numbers
 
 
-def _span(span: dict[str, float]) -> Span:
-    least, median, most = _numbers([span["least"], span["median"], span["most"]]).tolist()
-    if not 0 <= least <= median <= most:
-        raise ValueError("a range is out of order")
-    return Span(least, median, most)
-
-
-def _tree(arrays: dict[str, Any], inputs: int) -> Tree:
-    feature, left, right = (np.array(arrays[name], int) for name in ("feature", "left", "right"))
-    tree = Tree(feature, _numbers(arrays["threshold"]), left, right, _numbers(arrays["value"]))
-    nodes, inner = np.arange(len(tree.value)), left >= 0
-    if not (
+def _is_sound(tree: Tree, inputs: int) -> bool:
+    nodes, inner, sides = np.arange(len(tree.value)), tree.left >= 0, (tree.left, tree.right)
+    return bool(
         len(nodes)
         and all(array.shape == nodes.shape for array in vars(tree).values())
-        and all(((side > nodes) & (side < len(nodes)))[inner].all() for side in (left, right))
-        and ((feature >= 0) & (feature < inputs))[inner].all()
-    ):
-        raise ValueError("a tree is broken")
-    return tree
+        and all(indexes.dtype.kind == "i" for indexes in (tree.feature, *sides))
+        and all(((side > nodes) & (side < len(nodes)))[inner].all() for side in sides)
+        and ((tree.feature >= 0) & (tree.feature < inputs))[inner].all()
+    )

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from greencc.base.errors import BadInput
+from greencc.base.notices import Notice
 from greencc.experiments.cuda.default import DefaultModel
 from greencc.experiments.cuda.features import FEATURES, RESOURCES, Kernel
 from greencc.experiments.cuda.gpus import Gpu, GpuTable, key
@@ -22,10 +23,10 @@ class Prediction:
     typical_watts: float
     drivers: dict[str, float]
     """What takes it from `typical_watts` to `watts`: the largest effects, then the rest as one."""
-    warnings: list[str]
+    warnings: list[Notice]
 
 
-def check_model(model: Model, gpu: Gpu, table: GpuTable) -> list[str]:
+def check_model(model: Model, gpu: Gpu, table: GpuTable) -> list[Notice]:
     """Warnings about using the model for this GPU."""
     if foreign := [name for name in model.spans if name not in FEATURES + RESOURCES]:
         raise BadInput(
@@ -34,10 +35,9 @@ def check_model(model: Model, gpu: Gpu, table: GpuTable) -> list[str]:
         )
     if model.gpu and table.gpus.get(key(model.gpu)) == gpu:
         return []
-    return [
-        f"The model was trained on {model.gpu or 'an unnamed GPU'}, so its watts may not hold for "
-        f"the {gpu.name}. Run `greencc cuda collect` and `greencc cuda train` on that."
-    ]
+    cause = f"The model was trained on {model.gpu or 'an unnamed GPU'}"
+    remedy = "Run `greencc cuda collect` and `greencc cuda train` on that"
+    return [Notice("other-gpu", f"{cause}, so its watts may not hold for the {gpu.name}", remedy)]
 
 
 def predict_trained(model: Model, kernel: Kernel) -> Prediction:
@@ -55,10 +55,8 @@ def predict_trained(model: Model, kernel: Kernel) -> Prediction:
         for name, span in model.spans.items()
         if not span.least <= kernel.values[name] <= span.most
     ]
-    warning = (
-        f"This is outside the training range, so the range of watts may not hold: "
-        f"{'; '.join(outside)}. Train on launches like it."
-    )
+    cause = "This is outside the training range, so the range of watts may not hold"
+    warning = Notice("untrained", f"{cause}: {'; '.join(outside)}", "Train on launches like it")
     low, high = watts * model.low_factor, watts * model.high_factor
     return Prediction(watts, low, high, typical, drivers, [warning] if outside else [])
 

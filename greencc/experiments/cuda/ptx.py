@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 
 from greencc.base import limits
-from greencc.base.errors import GreenccError
+from greencc.base.errors import BadInput
 from greencc.experiments.cuda.opcodes import ARITHMETIC, KNOWN, KNOWN_VERSION
 
 _NAME = r"[A-Za-z_$%][\w$]*"
@@ -75,8 +75,8 @@ class Module:
     shared_bytes: dict[str, int] = field(default_factory=dict)
     """By variable. One that is sized at launch has 0."""
 
-    def error(self, line: int, problem: str) -> GreenccError:
-        return GreenccError(f"{self.path}, line {line}: {problem}")
+    def error(self, line: int, cause: str, remedy: str) -> BadInput:
+        return BadInput(f"{self.path}, line {line}: {cause}", remedy)
 
 
 def parse(text: str, path: str) -> Module:
@@ -103,20 +103,20 @@ class _Parser:
             if not self._module.version and not (token and token["version"]):
                 break
             if token is None:
-                raise self._malformed("the last statement has no `;`")
+                raise self._error("the last statement has no `;`")
             if token.lastgroup:
                 self._take(token.lastgroup, token[token.lastgroup], start)
             end = token.end()
         if not self._module.version:
-            raise self._error("PTX starts with `.version`; give the output of `nvcc -ptx`")
+            raise self._error("PTX starts with `.version`", "give the output of `nvcc -ptx`")
         if self._function:
             self._line = self._function.line
-            raise self._malformed(f"{self._function.name} has no closing brace")
+            raise self._error(f"{self._function.name} has no closing brace")
         return self._module
 
     def _take(self, kind: str, text: str, position: int) -> None:
         if kind != "directive" and len(text) > (most := limits.PTX_STATEMENT_BYTES):
-            raise self._malformed(f"this statement is over the limit of {limits.size(most)}")
+            raise self._error(f"this statement is over the limit of {limits.size(most)}")
         if kind == "version":
             self._module.version = tuple(map(int, text.split(".")))
         elif kind == "target":
@@ -126,16 +126,16 @@ class _Parser:
         elif kind == "directive":
             self._declare(text)
         elif self._function is None:
-            raise self._malformed(f"{_excerpt(text)} is outside any function")
+            raise self._error(f"{_excerpt(text)} is outside any function")
         elif kind == "instruction":
             self._function.instructions.append(self._instruction(text))
         elif kind == "label":
             if (self._scope, text) in self._labels:
-                raise self._malformed(f"the label {text} is defined twice")
+                raise self._error(f"the label {text} is defined twice")
             self._label, self._labels[self._scope, text] = text, len(self._function.instructions)
         elif text == "{":
             if len(self._scope) == (most := limits.PTX_BRACE_NESTING):
-                raise self._error(f"braces nest over {most} deep, the limit; flatten them")
+                raise self._error(f"braces nest over {most} deep, the limit", "flatten them")
             self._scope += (position,)
         else:
             self._scope = self._scope[:-1]
@@ -144,14 +144,14 @@ class _Parser:
 
     def _start_function(self, text: str, position: int) -> None:
         if self._function:
-            raise self._malformed(f"{self._function.name} has no closing brace before this")
+            raise self._error(f"{self._function.name} has no closing brace before this")
         header = _HEADER.search(text)
         if header is None or text.count("(") != text.count(")"):
-            raise self._malformed("this function has no name, or unmatched parentheses")
+            raise self._error("this function has no name, or unmatched parentheses")
         if text.endswith("{"):
             kind, name = header.groups()
             if name in self._module.functions:
-                raise self._malformed(f"{name} is defined twice")
+                raise self._error(f"{name} is defined twice")
             bounds = {key: list(map(int, sizes.split(","))) for key, sizes in _BOUND.findall(text)}
             self._function = Function(name, self._line, kind == "entry", bounds)
             self._module.functions[name] = self._function
@@ -164,7 +164,7 @@ class _Parser:
             branch.targets = tuple(end for end in (found, *ends) if isinstance(end, int))
             self._target_count += len(ends)
             if self._target_count > (most := limits.PTX_BRANCH_TARGETS):
-                raise self._malformed(f"indexed branches are over the limit of {most:,} targets")
+                raise self._error(f"indexed branches are over the limit of {most:,} targets")
         self._function, self._labels, self._branches = None, {}, []
 
     def _look_up(self, label: str, branch: Instruction, scope: _Scope) -> int | list[str]:
@@ -172,19 +172,19 @@ class _Parser:
             if (found := self._labels.get((scope[:depth], label))) is not None:
                 return found
         self._line = branch.line
-        raise self._malformed(f"the label {_excerpt(label)} is not defined")
+        raise self._error(f"the label {_excerpt(label)} is not defined")
 
     def _declare(self, text: str) -> None:
         words = re.findall(r"\.(\w+)", text[:200])
         if not words or words[0] not in _DIRECTIVES:
-            raise self._malformed(f"{_excerpt(text)} is not a directive that belongs here")
+            raise self._error(f"{_excerpt(text)} is not a directive that belongs here")
         if re.search(r"\n[ \t]*(?:[a-z]\w*\.\w|\.(?:entry|func)\b)", text):
-            raise self._malformed(f"{_excerpt(text)} has no `;`")
+            raise self._error(f"{_excerpt(text)} has no `;`")
         if words[0] == "branchtargets":
             self._labels[self._scope, self._label] = NAMES.findall(text)
         elif "shared" in words[:2]:
             if not (element := _TYPE.search(text)):
-                raise self._malformed("this shared variable has no type")
+                raise self._error("this shared variable has no type")
             size = int(element[1]) // 8 * (2 if element[2] else 1)
             size *= 4 if "v4" in words else 2 if "v2" in words else 1
             for name, extents in _VARIABLE.findall(text):
@@ -194,30 +194,27 @@ class _Parser:
     def _instruction(self, text: str) -> Instruction:
         found = _INSTRUCTION.match(text)
         if found is None:
-            raise self._malformed(f"{_excerpt(text)} is not an instruction")
+            raise self._error(f"{_excerpt(text)} is not an instruction")
         negated, guard, name, rest = found.groups()
         opcode, modifiers = _split_name(name)
         if opcode not in KNOWN and self._module.version <= KNOWN_VERSION:
-            raise self._malformed(f"{_excerpt(opcode)} is not a PTX instruction")
+            raise self._error(f"{_excerpt(opcode)} is not a PTX instruction")
         rest, operands, end = rest.strip(), [], 0
         while operand := _OPERAND.match(rest, end):
             operands.append(sys.intern(operand[1].strip()))
             end = operand.end()
         if end < len(rest) or rest.endswith(",") or not all(operands) or _RUN_TOGETHER.search(rest):
-            raise self._malformed(f"{_excerpt(text)} lacks a `;`, comma, operand or bracket")
+            raise self._error(f"{_excerpt(text)} lacks a `;`, comma, operand or bracket")
         branches = opcode in ("bra", "brx")
         if len(operands) < (2 if opcode in ARITHMETIC else branches):
-            raise self._malformed(f"{_excerpt(text)} has too few operands")
+            raise self._error(f"{_excerpt(text)} has too few operands")
         instruction = Instruction(self._line, opcode, modifiers, operands, guard, bool(negated))
         if branches:
             self._branches.append((instruction, self._scope))
         return instruction
 
-    def _error(self, problem: str) -> GreenccError:
-        return self._module.error(self._line, problem)
-
-    def _malformed(self, problem: str) -> GreenccError:
-        return self._error(f"{problem}; mend it, or generate the PTX again")
+    def _error(self, cause: str, remedy: str = "mend it, or generate the PTX again") -> BadInput:
+        return self._module.error(self._line, cause, remedy)
 
 
 @lru_cache(4096)  # instructions share these, which saves much of their memory

@@ -11,6 +11,7 @@ import numpy as np
 
 from greencc.base import limits
 from greencc.base.errors import BadInput, GreenccError
+from greencc.base.notices import Notice
 from greencc.base.spreadsheet import Sheet, read_sheet, words
 from greencc.experiments.cuda.features import FEATURES, RESOURCES
 from greencc.experiments.cuda.gpus import key, read_gpus
@@ -58,23 +59,26 @@ class Table:
 
 
 def read_table(
-    path: Path, warnings: list[str], all_columns: bool = False, gpu: str | None = None
+    path: Path, warnings: list[Notice], all_columns: bool = False, gpu: str | None = None
 ) -> Table:
-    """Unless `all_columns`, only those that `cuda features` gives. `gpu` overrules the table's."""
+    """Read the columns that `cuda features` gives, or all. `gpu` overrules the table's GPU."""
     sheet = _read_sheet(path)
     names = [_name(heading) for heading in sheet.headings]
     watts = _watts(sheet)
     measured = watts > 0
     if skipped := int((~measured).sum()):
         first = sheet.rows[int(measured.argmin())][0]
-        warnings.append(f"{skipped} row(s) without power are left out, the first at line {first}.")
+        cause = f"{skipped} row(s) without power are left out, the first at line {first}"
+        warnings.append(Notice("rows-without-power", cause))
 
     def labels(name: str) -> list[str]:
         return sheet.cells(names.index(name)) if name in names else [""] * len(watts)
 
     for row, version in enumerate(labels("format")):
         if measured[row] and not re.fullmatch(rf"({FORMAT}([.,]0*)?)?", version):
-            raise sheet.error(row, f"the format is not {FORMAT}; upgrade greencc, or collect again")
+            raise sheet.error(
+                row, f"the format is not {FORMAT}", "upgrade greencc, or collect again"
+            )
     gpus = {key(name): name for name in labels("gpu") if name}
     if len(gpus) > 1:
         raise BadInput(f"{path} mixes {len(gpus)} kinds of GPU", "give each a table of its own")
@@ -86,9 +90,8 @@ def read_table(
         ],
         dtype=object,
     )
-    if (nameless := measured & (programs == "")).any():
-        problem = "there is no `program` or `kernel` name; add one, so that it can be held out"
-        raise sheet.error(int(nameless.argmax()), problem)
+    cause = "there is no `program` or `kernel` name"
+    sheet.refuse(measured & (programs == ""), cause, "add one, so that it can be held out")
     columns = _features(sheet, names, measured, all_columns, warnings)
     if (gpu := gpu or min(gpus.values(), default=None)) and (
         known := read_gpus().gpus.get(key(gpu))
@@ -123,14 +126,13 @@ def _watts(sheet: Sheet) -> np.ndarray:
         raise BadInput(f"{sheet.path} has several columns of power, {names}", "keep one of them")
     unit = unit_of(sheet.headings[column], WATTS) or "w"
     watts: np.ndarray = sheet.numbers(column, "w" if WATTS[unit] == 1 else unit) * WATTS[unit]
-    if (absurd := (watts > 1e4) | ((watts > 0) & (watts < 0.1))).any():
-        problem = "no GPU draws that power; mend it, or name the unit, as in `power (mW)`"
-        raise sheet.error(int(absurd.argmax()), problem)
+    absurd = (watts > 1e4) | ((watts > 0) & (watts < 0.1))
+    sheet.refuse(absurd, "no GPU draws that power", "mend it, or name the unit, as in `power (mW)`")
     return watts
 
 
 def _numbers(sheet: Sheet, column: int) -> np.ndarray:
-    """A word is an empty cell. What looks like a number and is not one stays an error."""
+    """Read a column in which a word counts as an empty cell. A malformed number is an error."""
     rows = [
         (line, [*cells[:column], "", *cells[column + 1 :]] if re.fullmatch(r"\D+", cell) else cells)
         for (line, cells), cell in zip(sheet.rows, sheet.cells(column), strict=True)
@@ -139,7 +141,7 @@ def _numbers(sheet: Sheet, column: int) -> np.ndarray:
 
 
 def _features(
-    sheet: Sheet, names: Sequence[str], rows: np.ndarray, all_columns: bool, warnings: list[str]
+    sheet: Sheet, names: Sequence[str], rows: np.ndarray, all_columns: bool, warnings: list[Notice]
 ) -> Columns:
     read: Columns = {}
     for column, name in enumerate(names):
@@ -156,7 +158,9 @@ def _features(
     if not columns:
         raise BadInput(f"{sheet.path} has no rows with both watts and features", "fill them in")
     if empty := [name for name in usable if name not in columns]:
-        warnings.append(f"Mostly empty columns are left out: {', '.join(empty)}.")
+        cause = f"Mostly empty columns are left out: {', '.join(empty)}"
+        warnings.append(Notice("empty-columns", cause))
     if filled := sum(gaps[name] for name in columns):
-        warnings.append(f"{filled} cell(s) without a usable number get their column's median.")
+        cause = f"{filled} cell(s) without a usable number get their column's median"
+        warnings.append(Notice("empty-cells", cause))
     return columns

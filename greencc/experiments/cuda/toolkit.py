@@ -10,9 +10,10 @@ from pathlib import Path
 
 from greencc.base import limits
 from greencc.base.cleanup import scratch_folder
-from greencc.base.errors import Absent, Broken, Failed
+from greencc.base.errors import Absent, Failed
+from greencc.base.notices import Notice
 from greencc.base.paths import shipped
-from greencc.base.reading import decode, read_limited
+from greencc.base.reading import read_text
 from greencc.base.words import printable
 from greencc.driver.toolchain import find_toolchain
 
@@ -30,9 +31,8 @@ class Resources:
 
 
 def read_ptx(path: Path, target: int, compiler: str = "auto", flags: Sequence[str] = ()) -> str:
-    data = read_limited(
-        path, limits.PTX_BYTES, "name a .ptx or .cu file", "keep only the kernels that matter"
-    )
+    remedies = "name a .ptx or .cu file", "keep only the kernels that matter"
+    text = read_text(path, limits.PTX_BYTES, *remedies, errors="replace")
     if path.suffix.lower() == ".cu":
         with scratch_folder() as folder:
             output = Path(folder, f"{path.stem}.ptx")
@@ -42,7 +42,7 @@ def read_ptx(path: Path, target: int, compiler: str = "auto", flags: Sequence[st
                 tool, problem = Path(command[0]).name, _first_error(result.stderr)
                 raise Failed(f"{tool} cannot compile {path}: {problem}", "mend it, or give PTX")
             return read_ptx(output, target)
-    return decode(data).rstrip("\0\x1a").replace("\r\n", "\n").replace("\r", "\n")
+    return text.rstrip("\0\x1a").replace("\r\n", "\n").replace("\r", "\n")
 
 
 def _compile_command(target: int, compiler: str) -> list[str]:
@@ -61,7 +61,7 @@ def _compile_command(target: int, compiler: str) -> list[str]:
     ]
 
 
-def ask_ptxas(ptx: str, target: int, warnings: list[str]) -> dict[str, Resources]:
+def ask_ptxas(ptx: str, target: int, warnings: list[Notice]) -> dict[str, Resources]:
     """Each kernel's resources. Empty where ptxas is absent or refuses."""
     if not (ptxas := _find("ptxas")):
         return {}
@@ -74,13 +74,11 @@ def ask_ptxas(ptx: str, target: int, warnings: list[str]) -> dict[str, Resources
         if "Unresolved extern" in result.stderr:
             result = _run([*command, "--compile-only"], folder)
     if result.returncode:
-        warnings.append(f"ptxas refuses this PTX: {_first_error(result.stderr)}.")
+        warnings.append(Notice("ptxas", f"ptxas refuses this PTX: {_first_error(result.stderr)}"))
         return {}
     if chosen != target:
-        warnings.append(
-            f"This ptxas has no sm_{target}, so registers are those for sm_{chosen}. "
-            "Give --registers to mend that."
-        )
+        cause = f"This ptxas has no sm_{target}, so registers are those for sm_{chosen}"
+        warnings.append(Notice("ptxas-target", cause, "Give --registers to mend that"))
     found = {}
     for name, registers, rest in _USAGE.findall(result.stderr + result.stdout):
         shared = re.search(r"(\d+) bytes smem", rest)
@@ -94,7 +92,7 @@ def _find(tool: str) -> str | None:
 
 
 def _nearest(tool: str, option: str, target: int) -> int:
-    """Each toolkit drops old GPUs and lacks later ones."""
+    """Return the nearest target that a tool offers. Each drops old GPUs and lacks later ones."""
     offered = set(map(int, _OFFERED.findall(_run([tool, option]).stdout)))
     return max((each for each in offered if each <= target), default=min(offered, default=target))
 
@@ -110,7 +108,7 @@ def _run(command: list[str], folder: Path | None = None) -> subprocess.Completed
             timeout=_TOOL_SECONDS,
         )
     except subprocess.TimeoutExpired as error:
-        raise Broken(
+        raise Failed(
             f"{command[0]} ran past the limit of {_TOOL_SECONDS} s", "give PTX and --registers"
         ) from error
 

@@ -14,7 +14,7 @@ _COMPARISONS |= {"lo": operator.lt, "ls": operator.le, "hi": operator.gt, "hs": 
 
 
 def constant_trips(definitions: Definitions, loop: Loop) -> int | None:
-    """An exit that depends on data is taken to be passed by."""
+    """Return how often a loop runs, if known. An exit that depends on data is never taken."""
     if len(loop.entries) > 1:
         return None
     flow, counts = definitions.flow, []

@@ -14,8 +14,8 @@ import numpy as np
 
 from greencc import core
 from greencc.base.cleanup import child, scratch_file
-from greencc.base.errors import BadInput
-from greencc.base.reading import UTF16_MARKS, refuse_compressed
+from greencc.base.errors import BadInput, Broken
+from greencc.base.reading import encoding_of, refuse_compressed
 from greencc.tracers.pt.perf import complaint, environment
 from greencc.tracers.pt.perf_data import MAGIC, PerfData
 from greencc.tracers.pt.reader import Reader
@@ -59,7 +59,7 @@ def decode_perf_data(perf: Tool, data: PerfData, reader: Reader) -> None:
         stderr.seek(0)
         said = stderr.read(_CHUNK_BYTES)
     if process.returncode and b"incompatible file format" in said:
-        raise BadInput(
+        raise Broken(
             f"{perf} is too old for {data.path}",
             "install the perf that recorded it or a later one, or import the text of `perf script` "
             "from that machine",
@@ -77,8 +77,7 @@ def decode_text(path: Path, reader: Reader) -> None:
         refuse_compressed(path, start := file.peek())
         if start.startswith(MAGIC):
             raise BadInput(f"{path} is a pipe that holds a perf.data", "save that as a file")
-        wide = start.startswith(UTF16_MARKS)  # as a Windows shell writes what it redirects
-        decoder = codecs.getincrementaldecoder("utf-16" if wide else "utf-8-sig")("replace")
+        decoder = codecs.getincrementaldecoder(encoding_of(start))("replace")
         while chunk := file.read(_CHUNK_BYTES):
             # A null byte would pass for one of the dlfilter's records.
             reader.feed(decoder.decode(chunk).replace("\0", " ").replace("\r", "\n").encode())

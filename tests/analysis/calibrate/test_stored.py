@@ -65,8 +65,8 @@ def test_the_shipped_counter_models():
     ("change", "said"),
     [
         ({"format": 2}, "format"),
-        ({"nanojoules": {"cycles": -1}}, "0 or more"),
-        ({"nanojoules": {"cycles": "2,5"}}, "a number"),
+        ({"nanojoules": {"cycles": -1}}, ">= 0.0 at `nanojoules"),
+        ({"nanojoules": {"cycles": "2,5"}}, "expected `float`, got `str` at `nanojoules"),
         ({"nanojoules": {}}, "no event"),
         ({"high_factor": 0.5}, "high_factor"),
         ({"name": None}, "name"),

@@ -142,7 +142,7 @@ def test_only_training_needs_scikit_learn(cuda, model):
     [
         (lambda model: model.update(format=2), "format is 2"),
         (lambda model: model.pop("slopes"), "lacks 'slopes'"),
-        (lambda model: model.update(typical=float("nan")), "out of range"),
+        (lambda model: model.update(typical=float("nan")), "typical cannot be nan"),
         (lambda model: model["inputs"].pop(), "cannot use"),
         (lambda model: model["trees"][0]["left"].__setitem__(0, 0), "a tree is broken"),
         (lambda model: model["spans"].update(latency=model["watts"]), "PTX does not give"),

@@ -98,7 +98,10 @@ def test_users_extend_the_table_of_gpus(cuda, config):
     assert kernel["features"]["waves"] == 9
     assert all(name in cuda("gpus").out for name in ("Tiny", "H100"))
     for broken, message in [
-        (json.dumps({"format": 1, "gpus": {"T": card | {"multiprocessors": 0}}}), "whole"),
+        (
+            json.dumps({"format": 1, "gpus": {"T": card | {"multiprocessors": 0}}}),
+            "expected `int` >= 1 at `'T'.multiprocessors`",
+        ),
         (json.dumps({"format": 1, "gpus": {"T": card | {"capability": "3.5"}}}), "'3.5'"),
         ('{"format": 2}', "format is 2"),
         ('{"format": 1,\n"gpus" {}}', "line 2"),
