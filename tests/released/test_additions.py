@@ -9,46 +9,38 @@ import pytest
 
 from greencc.base.errors import BadInput
 from greencc.profile.store import read_profile
-from tests.support.commands import RUN, sh
+
+WHOLE = Path("merged.greencc")
 
 
-@pytest.fixture(scope="module")
-def whole(built, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("whole")
-    sh(*RUN, built("marks_regions.c", "-pthread"), cwd=folder)
-    return folder / "profile.greencc"
-
-
-def edited(profile, statement):
+def edited(statement):
     path = Path("older.greencc")
-    path.write_bytes(profile.read_bytes())
+    path.write_bytes(WHOLE.read_bytes())
     with closing(sqlite3.connect(path)) as database:
         database.executescript(statement)
     return read_profile(path)
 
 
-def test_a_missing_column_takes_its_default(whole):
-    expected = read_profile(whole)
+def test_a_missing_column_takes_its_default():
+    expected = read_profile(WHOLE)
     for run in expected.runs:
         assert any(row.samples for row in run.functions)
         run.functions = [replace(row, samples=0) for row in run.functions]
-    assert edited(whole, "ALTER TABLE functions DROP COLUMN samples") == expected
+    assert edited("ALTER TABLE functions DROP COLUMN samples") == expected
 
 
-def test_a_missing_table_is_empty(whole):
-    expected = read_profile(whole)
+def test_a_missing_table_is_empty():
+    expected = read_profile(WHOLE)
     for run in expected.runs:
         assert run.threads
         run.threads = []
         run.shares = [share for share in run.shares if share.kind != "threads"]
-    assert (
-        edited(whole, "DROP TABLE threads; DELETE FROM shares WHERE kind = 'threads'") == expected
-    )
+    assert edited("DROP TABLE threads; DELETE FROM shares WHERE kind = 'threads'") == expected
 
 
-def test_a_missing_header_key_takes_its_default(whole):
-    older = edited(whole, "DELETE FROM header WHERE key IN ('ranks', 'partial', 'trace')")
-    assert older == replace(read_profile(whole), ranks=[], partial=False, trace=None)
+def test_a_missing_header_key_takes_its_default():
+    older = edited("DELETE FROM header WHERE key IN ('ranks', 'partial', 'trace')")
+    assert older == replace(read_profile(WHOLE), ranks=[], partial=False, trace=None)
 
 
 @pytest.mark.parametrize(
@@ -61,6 +53,6 @@ def test_a_missing_header_key_takes_its_default(whole):
         ("DROP TABLE objects", "some of its objects are missing"),
     ],
 )
-def test_lacking_what_has_no_default_is_damage(whole, statement, cause):
+def test_lacking_what_has_no_default_is_damage(statement, cause):
     with pytest.raises(BadInput, match=f"is damaged.*{cause}"):
-        edited(whole, statement)
+        edited(statement)
