@@ -20,7 +20,9 @@ from typing import IO, Any
 from benchmarks.commands import GREENCC, usage_of
 from greencc.attribute.sources import add_sources
 from greencc.profile import model
+from greencc.profile.header import Basis, Machine, ModelInput, PowerModel
 from greencc.profile.store import write_profile
+from greencc.tracers.request import Tracing
 
 LOAD_LIMIT_SECONDS = 3.0
 ACTION_LIMIT_SECONDS = 0.2
@@ -154,14 +156,14 @@ def made_up_profile(functions: int, folder: Path) -> model.Profile:
             ]
     run.totals.total_joules = run.totals.program_joules = sum(f.joules for f in run.functions)
     add_sources(run, [0] * len(run.objects))
-    watts = dict.fromkeys(["watts", "low_watts", "high_watts"], run.totals.total_joules)
+    watts = run.totals.total_joules
     return model.Profile(
-        *(["app"], str(folder), "sample", "timers", "model", "modelled"),
+        *(["app"], str(folder), Tracing.SAMPLE, "timers", "model", Basis.MODELLED),
         domains=[],
         idle=None,
-        model={"name": "made up", **watts},
+        model=PowerModel("made up", watts, watts, watts, False, ModelInput.CPU_TIME),
         cost_table=None,
-        machine={},
+        machine=Machine(),
         warnings=[],
         runs=[run],
     )

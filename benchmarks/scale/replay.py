@@ -24,7 +24,7 @@ from greencc.profile.store import write_profile
 from greencc.record.packed import PackedRows
 from greencc.record.recorder import record
 from greencc.record.recording import SAMPLE, Ending, Recording, Rows, Spool, reading_type
-from greencc.record.request import Request
+from greencc.tracers.request import Request
 
 _LAP_SECONDS = 2
 

@@ -2,50 +2,50 @@
 
 import os
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 
+from greencc.base.cleanup import scratch_folder
 from greencc.base.errors import GreenccError, Unavailable
+from greencc.base.notices import Notice
 from greencc.base.paths import sysfs_root
 from greencc.binary.lines import symbolizer
 from greencc.driver.plugin import missing_parts, plugin_path
 from greencc.driver.toolchain import NEWEST_TESTED_VERSION, find_toolchain
-from greencc.meters.choice import EVENTS, METERS, MODEL, choose_meter
+from greencc.meters.choice import EVENTS, METERS, MODEL
 from greencc.meters.event_energy import open_event_energy
 from greencc.models.cpu_time import cpu_time_model, detect_cpu
+from greencc.profile.header import Basis
+from greencc.record.choosing import choose
 from greencc.tracers import perf_events, timers, valgrind
 from greencc.tracers.pt import session as pt
+from greencc.tracers.request import Request, Tracing
 
 
 @dataclass(frozen=True)
 class Capability:
     name: str
     state: str
+    """ok, limited, or the code of an Unavailable error."""
     detail: str
     remedy: str | None = None
 
-    @property
-    def usable(self) -> bool:
-        return self.state in ("ok", "limited")
-
 
 @dataclass(frozen=True)
-class Choice:
+class Defaults:
     """What `greencc run` takes when it is given no option."""
 
-    tracer: str
+    tracer: Tracing
     sampler: str | None
     meter: str
-    basis: str
+    basis: Basis
 
 
 @dataclass(frozen=True)
 class Diagnosis:
     sections: dict[str, list[Capability]]
-    run: Choice
-
-    @property
-    def counts_events(self) -> bool:
-        return _offers(self.sections[ENERGY], EVENTS)
+    run: Defaults
+    counts_events: bool
 
 
 def _compiler() -> Iterator[Capability]:
@@ -110,16 +110,16 @@ def _intel_pt() -> Iterator[Capability]:
     try:
         perf = pt.find_pt()
     except Unavailable as problem:
-        yield Capability(pt.NAME, problem.code, problem.cause, problem.remedy)
+        yield _failed(Tracing.PT, problem.code, problem)
     else:
-        yield Capability(pt.NAME, "ok", f"traces every block, in libraries too, through {perf}")
+        yield Capability(Tracing.PT, "ok", f"traces every block, in libraries too, through {perf}")
 
 
 def _valgrind() -> Iterator[Capability]:
     try:
         tool = valgrind.find_valgrind()
     except Unavailable as problem:
-        yield Capability(valgrind.NAME, problem.code, problem.cause, problem.remedy)
+        yield _failed(valgrind.NAME, problem.code, problem)
     else:
         detail = f"{tool} at {tool.path}; --tracer valgrind counts library blocks, slowly"
         yield Capability(valgrind.NAME, "ok", detail)
@@ -130,7 +130,7 @@ def _meters() -> Iterator[Capability]:
         try:
             meter = open_meter(sysfs_root())
         except Unavailable as problem:
-            yield Capability(name, problem.code, problem.cause, problem.remedy)
+            yield _failed(name, problem.code, problem)
         except (GreenccError, OSError) as error:
             yield _failed(name, "broken", error)
         else:
@@ -138,8 +138,8 @@ def _meters() -> Iterator[Capability]:
             yield Capability(name, "ok", f"measures {', '.join(domains)}")
 
 
-def _counter_model() -> Iterator[Capability]:
-    refusals: list[str] = []
+def _event_model() -> Iterator[Capability]:
+    refusals: list[Notice] = []
     try:
         events = open_event_energy("auto", refusals)
     except GreenccError as error:
@@ -147,10 +147,10 @@ def _counter_model() -> Iterator[Capability]:
         return
     if events:
         events.close()
-        name = events.description["name"]
+        name = events.model.name
         yield Capability(EVENTS, "ok", f"hardware event counts, {name}; modelled, not measured")
     elif refusals:
-        yield _failed(EVENTS, "denied", GreenccError(refusals[0]))
+        yield Capability(EVENTS, "denied", refusals[0].cause, refusals[0].remedy)
     else:
         remedy = "a virtual machine needs its PMU passed through"
         yield Capability(
@@ -173,22 +173,18 @@ def _model() -> Iterator[Capability]:
 
 
 def _failed(name: str, state: str, error: Exception) -> Capability:
-    cause, _, remedy = str(error).partition("; ")
-    return Capability(name, state, cause, remedy or None)
+    if isinstance(error, GreenccError):
+        return Capability(name, state, error.cause, error.remedy or None)
+    return Capability(name, state, str(error))
 
 
-def _offers(findings: list[Capability], name: str) -> bool:
-    return any(finding.name == name and finding.usable for finding in findings)
-
-
-SAMPLING, TRACING, ENERGY = "Sampling", "Tracing", "Energy"
 CHECKS: dict[str, list[Callable[[], Iterator[Capability]]]] = {
     "Building": [_compiler, _symbolizer],
-    SAMPLING: [_perf_event, _timers],
-    TRACING: [_intel_pt, _valgrind],
-    ENERGY: [_meters, _counter_model, _model],
+    "Sampling": [_perf_event, _timers],
+    "Tracing": [_intel_pt, _valgrind],
+    "Energy": [_meters, _event_model, _model],
 }
-"""By heading. Samplers are in the order in which `greencc run` tries them."""
+"""By heading."""
 
 
 def diagnose() -> Diagnosis:
@@ -196,12 +192,17 @@ def diagnose() -> Diagnosis:
         heading: [finding for check in checks for finding in check()]
         for heading, checks in CHECKS.items()
     }
-    sampler = next((finding.name for finding in sections[SAMPLING] if finding.usable), None)
-    tracer = pt.NAME if _offers(sections[TRACING], pt.NAME) else "sample" if sampler else "count"
     try:
-        meter = choose_meter("auto", [])
-    except (GreenccError, OSError):
-        meter = None  # its own row gives the cause
-    if meter and any(channel.in_total for channel in meter.channels):
-        return Diagnosis(sections, Choice(tracer, sampler, meter.name, "measured"))
-    return Diagnosis(sections, Choice(tracer, sampler, MODEL, "modelled"))
+        choice = choose(Request())
+    except (GreenccError, OSError):  # the meter's own row gives the cause
+        choice = choose(Request(meter=MODEL))
+    tracer, sampler = Tracing.COUNT, None
+    with suppress(GreenccError), scratch_folder() as scratch:
+        (opened := perf_events.open_sampler(scratch, stacks=False)).close()
+        tracer, sampler = choice.tracing, opened.name
+    if choice.meter and choice.measured:
+        run = Defaults(tracer, sampler, choice.meter.name, Basis.MEASURED)
+    else:
+        run = Defaults(tracer, sampler, MODEL, Basis.MODELLED)
+    counts_events = any(row.name == EVENTS and row.state == "ok" for row in sections["Energy"])
+    return Diagnosis(sections, run, counts_events)

@@ -3,7 +3,6 @@
 import math
 from collections import defaultdict
 from dataclasses import asdict
-from typing import Any
 
 from greencc.attribute.booking import Booking, book_by_thread, book_by_time
 from greencc.attribute.breakdowns import add_domains, add_threads_and_regions
@@ -16,22 +15,24 @@ from greencc.attribute.notices import advise
 from greencc.attribute.rows import UNKNOWN, add_file, add_row
 from greencc.attribute.shares import Tally, fractions, total
 from greencc.attribute.sources import add_sources
-from greencc.attribute.traced import describe_trace, find_executed
+from greencc.attribute.traced import find_executed
+from greencc.base.notices import Notice
 from greencc.binary.costs import load_costs
 from greencc.core.events import KERNEL, UNMAPPED
 from greencc.meters.choice import MODEL
-from greencc.models.cpu_time import CpuTimeModel, cpu_time_model, detect_cpu
+from greencc.models.cpu_time import cpu_time_model, detect_cpu
 from greencc.profile import model
+from greencc.profile.header import Baseline, Basis, ModelInput, PowerModel, TraceSummary
 from greencc.record.recording import Recording
 from greencc.record.slices import TRACED
-from greencc.tracers.counters import MappedFile
 from greencc.tracers.timers import LIBRARY
+from greencc.tracers.tracer import MappedFile
 
 _KERNEL, _PROBES = "[kernel]", "[probes]"
 
 
 def attribute(recording: Recording) -> model.Profile:
-    time, readings = CpuTime(recording), recording.readings
+    time, readings, trace = CpuTime(recording), recording.readings, recording.trace
     metered = book_metered(recording, time, readings) if readings else Metered({}, [])
     domains = dict(metered.bookings)
     booking, power_model = domains.pop(TOTAL, None), None
@@ -58,7 +59,7 @@ def attribute(recording: Recording) -> model.Profile:
         tracer=recording.tracer,
         sampler=recording.sampler,
         meter=MODEL,
-        basis="modelled",
+        basis=Basis.MODELLED,
         domains=[],
         idle=None,
         model=power_model,
@@ -66,25 +67,26 @@ def attribute(recording: Recording) -> model.Profile:
         machine=recording.machine,
         warnings=list(dict.fromkeys(warnings)),
         runs=[run],
-        trace=describe_trace(recording.trace) if recording.trace else None,
+        trace=TraceSummary(trace.whole, trace.branches, dict(trace.errors)) if trace else None,
         partial=recording.partial,
     )
     if readings and not power_model:
-        profile.meter, profile.basis = readings.meter, "measured"
+        profile.meter, profile.basis = readings.meter, Basis.MEASURED
         profile.domains = list(dict.fromkeys(c.domain for c in readings.channels if c.in_total))
-        profile.idle = {"watts": readings.idle.watts, "source": readings.idle.source}
+        profile.idle = Baseline(readings.idle.watts, readings.idle.source)
     return profile
 
 
-def _book_modelled(recording: Recording, time: CpuTime) -> tuple[Booking, dict[str, Any]]:
+def _book_modelled(recording: Recording, time: CpuTime) -> tuple[Booking, PowerModel]:
     if energy := recording.thread_energy:
-        booking = book_by_thread(recording, time, energy)
+        booking, events = book_by_thread(recording, time, energy), energy.model
         watts = booking.total_joules / (time.total or 1)
-        low, high = (watts * energy.model[f"{end}_factor"] for end in ("low", "high"))
-        power = CpuTimeModel(energy.model["name"], watts, low, high, energy.model["fitted"])
-        return booking, asdict(power) | {"input": "event counts"}
-    power = cpu_time_model(recording.cpu or detect_cpu())
-    return book_by_time(recording, time, power.watts), asdict(power) | {"input": "CPU time"}
+        low, high = watts * events.low_factor, watts * events.high_factor
+        return booking, PowerModel(events.name, watts, low, high, energy.fitted, ModelInput.EVENTS)
+    power = PowerModel(
+        **asdict(cpu_time_model(recording.cpu or detect_cpu())), input=ModelInput.CPU_TIME
+    )
+    return book_by_time(recording, time, power.watts), power
 
 
 def _find_places(
@@ -177,7 +179,7 @@ def _place_unsampled(
     booking: Booking,
     counted: list[RanFunction],
     elsewhere: dict[str, Tally],
-    warnings: list[str],
+    warnings: list[Notice],
 ) -> Tally:
     """Divide the time that has no samples, and return the part that goes to counted code."""
     seconds, joules = float(time.unsampled.sum()), booking.unsampled_joules
@@ -201,9 +203,12 @@ def _place_unsampled(
     unknown = max(seconds - kernel - code, 0)
     if recording.sampler and unknown > max(0.1 * time.total, 0.05):
         warnings.append(
-            f"{unknown / time.total:.0%} of the CPU time was not sampled and is shown as "
-            "[unknown]. Threads and processes that live for under a few milliseconds escape "
-            "sampling; so do static programs where `greencc doctor` shows perf_event refused."
+            Notice(
+                "time-not-sampled",
+                f"{unknown / time.total:.0%} of the CPU time was not sampled and is shown as "
+                "[unknown]. Threads and processes that live for under a few milliseconds escape "
+                "sampling; so do static programs where `greencc doctor` shows perf_event refused",
+            )
         )
     for name, part in ((_KERNEL, kernel), (UNKNOWN, unknown)):
         elsewhere[name].add(Tally(0, part, joules * part / seconds))

@@ -13,14 +13,14 @@ from greencc.attribute.executed import (
     unlisted_extents,
 )
 from greencc.attribute.shares import Tally, total
-from greencc.base.errors import GreenccError
+from greencc.base.errors import BadInput, GreenccError
 from greencc.binary.binary import Binary, Function
 from greencc.binary.counts import solve_counts
 from greencc.binary.lines import Location
 from greencc.binary.probes import RUNTIME_PREFIX
 from greencc.record.held import DELETED
 from greencc.record.recording import Recording
-from greencc.tracers.counters import MappedFile
+from greencc.tracers.tracer import MappedFile
 
 
 @dataclass
@@ -136,10 +136,10 @@ def _open(
     mapped: MappedFile, counters: np.ndarray | None, executed: Executed, recording: Recording
 ) -> Binary:
     if executed.problem:
-        raise GreenccError(executed.problem)
+        raise BadInput(executed.problem)
     if executed.binary and not mapped.inode:  # only the trace knows of it, and not when it was made
         return executed.binary
     binary = Binary(recording.held.locate(mapped, recording.started_at))
     if counters is not None and len(counters) != binary.probes.counter_count:
-        raise GreenccError(f"{mapped.path} was rebuilt after it was loaded")
+        raise BadInput(f"{mapped.path} was rebuilt after it was loaded")
     return binary

@@ -5,37 +5,43 @@ from collections.abc import Iterator, Sequence
 
 from greencc.attribute.code import RanFile
 from greencc.attribute.metered import is_slow
+from greencc.base.notices import Notice
 from greencc.base.words import listed
 from greencc.binary.lines import has_lines, symbolizer
 from greencc.binary.origin import is_system_binary
 from greencc.record.recording import Recording
 from greencc.tracers.pt.trace import Trace
+from greencc.tracers.request import Tracing
 
 _WORTH_A_WORD = 0.05  # of the program's energy
 _REMEDIES = {
-    "overflow": "The processor made packets faster than it could store them.",
-    "lost data": "Raise `ulimit -l` for a larger buffer, and put TMPDIR on a faster disk.",
-    "missing code": "Code that is made at run time, or whose file is gone, cannot be decoded.",
-    "mismatch": "The code that ran is not the code in the files.",
+    "overflow": "The processor made packets faster than it could store them",
+    "lost data": "Raise `ulimit -l` for a larger buffer, and put TMPDIR on a faster disk",
+    "missing code": "Code that is made at run time, or whose file is gone, cannot be decoded",
+    "mismatch": "The code that ran is not the code in the files",
 }
 
 
-def advise(recording: Recording, files: Sequence[RanFile], joules: float) -> Iterator[str]:
-    if (readings := recording.readings) and is_slow(readings) and recording.tracer != "none":
-        yield (
+def advise(recording: Recording, files: Sequence[RanFile], joules: float) -> Iterator[Notice]:
+    if (readings := recording.readings) and is_slow(readings) and recording.tracer != Tracing.NONE:
+        yield Notice(
+            "slow-meter",
             f"The {readings.meter} meter is too slow to tell functions apart, so it gives totals "
-            "only, and they are split by CPU time."
+            "only, and they are split by CPU time",
         )
-    has_counters = not (recording.attached or recording.counts_lost or recording.tracer == "none")
+    has_counters = not (
+        recording.attached or recording.counts_lost or recording.tracer == Tracing.NONE
+    )
     if (
         has_counters
         and not any(function.counts for file in files for function in file.functions)
         and not any(file.binary and file.binary.probes for file in files)
         and not any(file.problem or (file.binary and file.binary.probes.skipped) for file in files)
     ):
-        yield (
-            "No code built by greencc ran, so there are no exact counts. To get them, rebuild "
-            "with CC=greencc CXX=green++ and without GREENCC_PROBES=off."
+        yield Notice(
+            "no-counts",
+            "No code built by greencc ran, so there are no exact counts",
+            "To get them, rebuild with CC=greencc CXX=green++ and without GREENCC_PROBES=off",
         )
     if recording.trace:
         yield from _advise_on_trace(recording.trace, files)
@@ -44,52 +50,76 @@ def advise(recording: Recording, files: Sequence[RanFile], joules: float) -> Ite
             yield from _advise_on(file, has_counters, joules * _WORTH_A_WORD)
 
 
-def _advise_on_trace(trace: Trace, files: Sequence[RanFile]) -> Iterator[str]:
+def _advise_on_trace(trace: Trace, files: Sequence[RanFile]) -> Iterator[Notice]:
     if trace.errors:
         causes = ", ".join(f"{cause}: {count}" for cause, count in trace.errors.most_common())
         remedy = _REMEDIES[trace.errors.most_common(1)[0][0]]
-        yield f"The trace has gaps ({causes}), so the counts from it are lower bounds. {remedy}"
+        yield Notice(
+            "trace-gaps",
+            f"The trace has gaps ({causes}), so the counts from it are lower bounds",
+            remedy,
+        )
     if undecoded := sorted(filter(None, trace.undecoded)):
-        yield f"perf could not read the code of {listed(undecoded)}, so that is not traced."
+        yield Notice(
+            "not-decoded",
+            f"perf could not read the code of {listed(undecoded)}, so that is not traced",
+        )
     if unread := [file.path for file in files if file.named]:
-        yield (
+        yield Notice(
+            "code-missing",
             f"The code of {listed(unread)} is missing here or differs, so its functions share "
-            "energy by the bytes that they ran, and have no blocks. Copy the recorded files into a "
-            "folder, at their full paths, and name it with --symfs."
+            "energy by the bytes that they ran, and have no blocks",
+            "Copy the recorded files into a folder, at their full paths, and name it with --symfs",
         )
 
 
-def _advise_on(file: RanFile, has_counters: bool, notable_joules: float) -> Iterator[str]:
+def _advise_on(file: RanFile, has_counters: bool, notable_joules: float) -> Iterator[Notice]:
     name, binary = os.path.basename(file.path), file.binary
     if binary is None:
-        yield (
-            f"{file.problem}. Its energy is shown as [unknown], and its counts are left out. "
-            "Leave it in place until the run ends."
+        yield Notice(
+            "file-unreadable",
+            f"{file.problem}. Its energy is shown as [unknown], and its counts are left out",
+            "Leave it in place until the run ends",
+            file.path,
         )
         return
     if file.replaced:
-        yield f"{file.path} was replaced or deleted. This profile is of the code that was loaded."
+        yield Notice(
+            "file-replaced",
+            f"{file.path} was replaced or deleted. This profile is of the code that was loaded",
+            subject=file.path,
+        )
     if file.unplaced:
-        yield (
+        yield Notice(
+            "counts-unplaced",
             f"{name} has no symbols or unwind tables for code that ran, so that code's counts are "
-            "left out. Build it without -s or strip."
+            "left out",
+            "Build it without -s or strip",
+            name,
         )
     if skipped := binary.probes.skipped:
         reasons = " and ".join(sorted({reason for _, reason in skipped}))
         others = f" and {len(skipped) - 1} more" if len(skipped) > 1 else ""
-        yield (
+        yield Notice(
+            "counters-skipped",
             f"In {name}, {skipped[0][0]}{others} had to be compiled without counters because of "
-            f"{reasons}. That code is only sampled; build without it for exact counts."
+            f"{reasons}. That code is only sampled",
+            "build without it for exact counts",
+            name,
         )
     if has_counters and binary.probes and not file.counted:
-        yield (
-            f"{name} has counters but recorded none, so it is only sampled. A process needs "
-            "GREENCC_RECORDING left in its environment, and to stay the same user."
+        yield Notice(
+            "nothing-counted",
+            f"{name} has counters but recorded none, so it is only sampled",
+            "A process needs GREENCC_RECORDING left in its environment, and to stay the same user",
+            name,
         )
     elif file.counted and not skipped and _ran_uncounted_cxx(file):
-        yield (
-            f"{name} has C++ code that was not built by greencc and is only sampled. "
-            "Set CXX=green++ as well as CC=greencc, and configure again."
+        yield Notice(
+            "cxx-not-counted",
+            f"{name} has C++ code that was not built by greencc and is only sampled",
+            "Set CXX=green++ as well as CC=greencc, and configure again",
+            name,
         )
 
     unnamed = [function for function in file.functions if not function.code.symbol]
@@ -98,9 +128,19 @@ def _advise_on(file: RanFile, has_counters: bool, notable_joules: float) -> Iter
         system = is_system_binary(file.path)
         remedy = "Install its debug package" if system else "Build it without -s or strip"
         example = " (libc6-dbg)" if name.startswith(("libc.", "libm.", "ld-")) else ""
-        yield f"{name} is stripped, so some functions have no name. {remedy}{example}."
+        yield Notice(
+            "stripped",
+            f"{name} is stripped, so some functions have no name",
+            f"{remedy}{example}",
+            name,
+        )
     elif file.functions and has_lines(binary.elf) and not symbolizer():
-        yield f"There is no tool to read {name}'s source lines with. Install binutils or llvm."
+        yield Notice(
+            "no-symbolizer",
+            f"There is no tool to read {name}'s source lines with",
+            "Install binutils or llvm",
+            name,
+        )
 
 
 def _ran_uncounted_cxx(file: RanFile) -> bool:

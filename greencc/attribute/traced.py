@@ -2,7 +2,6 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 
@@ -32,10 +31,6 @@ def find_executed(recording: Recording, paid: Mapping[int, Tally]) -> dict[str, 
         executed.whole = recording.trace.whole
         executed.in_totals = recording.counts_libraries or not recording.counters
     return found
-
-
-def describe_trace(trace: Trace) -> dict[str, Any]:
-    return {"whole": trace.whole, "branches": trace.branches, "gaps": dict(trace.errors)}
 
 
 def _spread(trace: Trace, paid: Mapping[int, Tally]) -> dict[str, Executed]:
@@ -82,7 +77,7 @@ class _File:
             else:
                 self._executed.problem = f"{path or 'some code'} is not a file with a full path"
         except GreenccError as error:
-            self._executed.problem = str(error).partition("; ")[0]
+            self._executed.problem = error.cause
 
     def read(self, span: Span) -> _Code | None:
         """None if the code is not here, or is not what ran."""

@@ -146,6 +146,14 @@ def child(command: Any, **options: Any) -> Iterator["subprocess.Popen[bytes]"]:
         yield process
 
 
+def captured(command: Any, **options: Any) -> "subprocess.CompletedProcess[str]":
+    """Run a command with no input and keep its output. Nothing that it starts outlives it."""
+    pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with child(command, start_new_session=True, **pipes, **options) as process:
+        stdout, stderr = map(os.fsdecode, process.communicate())
+    return subprocess.CompletedProcess(command, process.returncode, stdout, stderr)
+
+
 def _kill_group(leader: "subprocess.Popen[bytes]") -> None:
     with suppress(ProcessLookupError):
         os.killpg(leader.pid, signal.SIGKILL)

@@ -5,9 +5,7 @@ import os
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import is_dataclass
-from functools import cache
-from types import UnionType
-from typing import Annotated, Any, TypeVar, get_args, get_origin, get_type_hints
+from typing import Annotated, Any, TypeVar
 
 import msgspec
 
@@ -22,7 +20,6 @@ Amount = Annotated[float, msgspec.Meta(ge=0)]
 _T = TypeVar("_T")
 _UNWRITABLE = re.compile("[\ud800-\udc7f\udd00-\udfff]")
 """Surrogates, other than those that stand for a path's bytes that are not UTF-8."""
-_hints = cache(get_type_hints)
 
 
 class _Versioned(msgspec.Struct):
@@ -115,42 +112,3 @@ def _find_unfit(value: Any) -> tuple[str, object] | None:
                 0
             ], found[1]
     return None
-
-
-def checked(record: _T) -> _T:
-    """A dataclass that was filled from a file. Raises ValueError for a field of another type."""
-    for name, kind in _hints(type(record)).items():  # type: ignore[arg-type]
-        if not conforms(value := getattr(record, name), kind):
-            raise ValueError(f"{name} cannot be {value!a:.40}")
-    return record
-
-
-def conforms(value: Any, kind: Any) -> bool:
-    """Numbers must also be within the limit, and text must be fit to write."""
-    if kind in (int, float, bool):
-        return (
-            isinstance(value, float | int if kind is float else int) and abs(value) < limits.NUMBER
-        )
-    if kind is str:
-        return isinstance(value, str) and _can_be_written(value)
-    origin, parts = get_origin(kind), get_args(kind)
-    if origin is UnionType:
-        return any(conforms(value, part) for part in parts)
-    if origin is list:
-        return isinstance(value, list) and all(conforms(item, parts[0]) for item in value)
-    if origin is dict:
-        return isinstance(value, dict) and all(
-            conforms(key, parts[0]) and conforms(item, parts[1]) for key, item in value.items()
-        )
-    if kind is Any:
-        shapes: dict[type, Any] = {dict: dict[str, Any], list: list[Any]}
-        return value is None or conforms(value, shapes.get(type(value), type(value)))
-    return isinstance(value, kind) and (not is_dataclass(value) or bool(checked(value)))
-
-
-def _can_be_written(text: str) -> bool:
-    try:
-        text.encode(errors="surrogateescape")
-    except UnicodeError:
-        return False
-    return True

@@ -1,5 +1,6 @@
 """Warnings as data: something is degraded, and the work goes on."""
 
+import sys
 from collections.abc import Iterable
 
 from greencc.base.errors import GreenccError
@@ -34,3 +35,8 @@ class Notice(str):
 def distinct(notices: Iterable[Notice]) -> list[Notice]:
     """Return one notice of each trouble. Each run words the same one with figures of its own."""
     return list({(notice.code, notice.subject): notice for notice in notices}.values())
+
+
+def warn(text: object) -> None:
+    """Print a warning that cannot wait for a report."""
+    print(f"greencc: warning: {text}", file=sys.stderr)

@@ -1,6 +1,7 @@
 """What /proc says about live processes, and the environment of this one."""
 
 import os
+import resource
 import time
 from collections import defaultdict
 from collections.abc import Iterator
@@ -72,3 +73,8 @@ def without_blas_threads() -> Iterator[None]:
             del os.environ[_BLAS_THREADS]
         else:
             os.environ[_BLAS_THREADS] = before
+
+
+def children_cpu_seconds() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime

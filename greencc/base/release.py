@@ -6,7 +6,7 @@
 import os
 import sys
 
-VERSION = "0.1.0"
+__version__ = "0.1.0"
 
 
 def refusal() -> str | None:

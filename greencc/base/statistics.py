@@ -1,4 +1,4 @@
-"""What a list of repeats says by itself, and against another."""
+"""What a list of repeats says by itself, against another, and against a limit."""
 
 import math
 from collections.abc import Sequence
@@ -7,9 +7,28 @@ from statistics import fmean, variance
 
 import numpy as np
 
+from greencc.base.words import Word
+
+ALPHA = 0.01
+"""The chance of a false verdict, where the user does not choose it."""
 PERCENTILES = (10, 25, 50, 75, 90, 95, 99)
 POWER = 0.8
 """How likely a test is to find the difference that it calls detectable."""
+
+
+class Verdict(Word):
+    PASS = "pass"
+    FAIL = "fail"
+    UNSURE = "unsure"
+    NOT_JUDGED = "not judged"
+    INCOMPLETE = "incomplete"
+    NOT_COMPARABLE = "not comparable"
+    NO_LIMIT = "no limit"
+
+    @classmethod
+    def of(cls, low: float, high: float, limit: float) -> "Verdict":
+        """Judge a confidence interval. It fails only if all of it is past the limit."""
+        return cls.FAIL if low > limit else cls.PASS if high <= limit else cls.UNSURE
 
 
 @dataclass(frozen=True)
@@ -43,12 +62,21 @@ class Difference:
 
 
 def summarise(values: Sequence[float]) -> Summary:
-    """Of two values or more."""
+    """Return the mean, spread and percentiles of two or more values."""
     spread = variance(values)
     percentiles = dict(zip(PERCENTILES, np.percentile(values, PERCENTILES).tolist(), strict=True))
     return Summary(
         len(values), fmean(values), spread, math.sqrt(spread), min(values), max(values), percentiles
     )
+
+
+def margin(values: Sequence[float], alpha: float = ALPHA) -> float:
+    """Return half the confidence interval of the mean. A single value is taken as exact."""
+    from scipy.special import stdtrit  # slow to import, and it starts threads
+
+    if len(values) < 2:
+        return 0.0
+    return -float(stdtrit(len(values) - 1, alpha / 2)) * math.sqrt(variance(values) / len(values))
 
 
 def welch(first: Summary, second: Summary, alpha: float, tests: int = 1) -> Difference:

@@ -4,6 +4,7 @@ import math
 import os
 import re
 from collections.abc import Sequence
+from enum import Enum
 
 _PREFIXES = (
     *((1e15, "P"), (1e12, "T"), (1e9, "G"), (1e6, "M"), (1e3, "k")),
@@ -12,6 +13,13 @@ _PREFIXES = (
 _BRACKETS = re.compile(
     r"operator(?:<=>|<<=?|>>=?|[<>]=?|->\*?|\(\))|\(anonymous namespace\)|[<>()]"
 )
+
+
+class Word(str, Enum):
+    """An enum whose members are stored and printed as their values, like Python 3.11's StrEnum."""
+
+    def __str__(self) -> str:
+        return str.__str__(self)
 
 
 def quantity(value: float, unit: str) -> str:

@@ -1,22 +1,24 @@
 import json
+import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import asdict, replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import click
 
 from greencc.analysis.calibrate.from_csv import read_observations
+from greencc.analysis.calibrate.loads import Load
 from greencc.analysis.calibrate.machine import observe_machine
 from greencc.analysis.calibrate.measure import EVENTS
 from greencc.analysis.calibrate.observations import Models, fit_models
 from greencc.base.errors import BadUsage, GreenccError
-from greencc.base.words import printable
+from greencc.base.notices import Notice
 from greencc.commands.destinations import check_writable
+from greencc.commands.options import format_option
 from greencc.commands.output import protect_inputs, report_file
-from greencc.commands.progress import with_progress
+from greencc.commands.progress import counting
 from greencc.meters.choice import require_meter
 from greencc.models.calibration import (
     Calibration,
@@ -27,6 +29,9 @@ from greencc.models.calibration import (
 )
 from greencc.models.events import event_code
 from greencc.models.microarchitecture import Cpu, detect_cpu
+from greencc.reports.calibration import show_calibration
+from greencc.reports.schema import json_text
+from greencc.reports.terminal import Page
 
 
 @click.command("calibrate")
@@ -55,7 +60,7 @@ from greencc.models.microarchitecture import Cpu, detect_cpu
 )
 @click.option("--dry-run", is_flag=True, help="Show the fit and store nothing.")
 @click.option("--forget", is_flag=True, help="Delete this processor's calibration.")
-@click.option("--format", "form", type=click.Choice(["text", "json"]), default="text")
+@format_option("text", "json")
 def command(
     meter: str,
     seconds: float | None,
@@ -76,7 +81,7 @@ def command(
         return
     protect_inputs(output, [table, meter.removeprefix("csv:")], "the table of readings")
     check_writable(None if dry_run else output)
-    warnings: list[str] = []
+    warnings: list[Notice] = []
     if table:
         seen = read_observations(table, power)
     else:
@@ -84,18 +89,21 @@ def command(
         found = require_meter(meter, "; or fit readings from elsewhere with --csv FILE")
         if not any(channel.in_total for channel in found.channels):
             raise BadUsage(f"{found.name} measures GPUs only", "calibrate needs a CPU's meter")
-        track = partial(with_progress, label="Measuring")
-        seen, idle = observe_machine(found, names, seconds, track, warnings)
+        seen, idle = observe_machine(found, names, seconds, _track, warnings)
     models = fit_models(seen, output.stem if output else f"calibrated {cpu.name}")
     stored = None if dry_run else _write(models, output) if output else _store(cpu, models, idle)
     if form == "json":
-        about = {"schema": 1, "source": seen.source, "stored": stored, "warnings": warnings}
-        click.echo(json.dumps(about | asdict(models), indent=2))
-        return
-    lines = [f"Fitted on {seen.source}.", "", *_describe(models), ""]
-    lines += [f"Warning: {warning}" for warning in warnings]
-    lines.append(f"Stored in {stored}" if stored else "Nothing was stored.")
-    click.echo("\n".join(map(printable, lines)))
+        about = {"source": seen.source, "stored": stored, "warnings": warnings}
+        click.echo(json_text(about | asdict(models), indent=2))
+    else:
+        show_calibration(Page(sys.stdout), seen.source, models, stored, warnings)
+
+
+def _track(loads: list[Load]) -> Iterator[Load]:
+    with counting(len(loads), "Measuring: ") as progress:
+        for done, load in enumerate(loads):
+            progress(done)
+            yield load
 
 
 def _event_names(listed: str) -> list[str]:
@@ -122,21 +130,3 @@ def _store(cpu: Cpu, models: Models, idle: IdlePower | None) -> str:
     parts: dict[str, Any] = {name: getattr(models, name) for name in models.errors}
     calibration = before or Calibration(cpu.name, cpu.microarchitecture)
     return str(store_calibration(cpu, replace(calibration, idle=idle or calibration.idle, **parts)))
-
-
-def _describe(models: Models) -> Iterator[str]:
-    def heading(title: str, part: str) -> str:
-        return f"{title} (held-out error above idle: {models.errors[part]:.1%})"
-
-    yield f"Idle power: {models.idle_watts:.2f} W"
-    if watts := models.cpu_watts:
-        yield heading("Power per busy CPU", "cpu_watts")
-        yield f"  {watts.watts:.3g} W, from {watts.low_watts:.3g} to {watts.high_watts:.3g} W"
-    if models.events:
-        yield heading("Energy per event", "events")
-        yield from (f"  {e:<24}{nj:>10.4g} nJ" for e, nj in models.events.nanojoules.items())
-        if models.total_error is not None:
-            yield f"  Held-out error of the whole reading, idle included: {models.total_error:.1%}"
-    if models.costs:
-        yield heading(f"Instruction costs, as factors of {models.costs.table}", "costs")
-        yield from (f"  {kind:<24}{factor:>10.3g}" for kind, factor in models.costs.factors.items())

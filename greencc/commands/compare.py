@@ -1,7 +1,6 @@
 import signal
 import sys
 from collections import Counter
-from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -10,20 +9,23 @@ import click
 
 from greencc.analysis.compare.comparison import FEWEST_REPEATS, METRICS, compare
 from greencc.analysis.compare.lines import split_lines
-from greencc.analysis.compare.runner import Procedure, Trial, interleave
 from greencc.base.cleanup import Stopped
-from greencc.base.errors import BadUsage, Failed, GreenccError
+from greencc.base.errors import Failed
+from greencc.base.notices import Notice
 from greencc.commands.destinations import check_folder, check_writable
-from greencc.commands.measuring import base_request, measuring_options, seconds
+from greencc.commands.measuring import alpha_option, base_request, measuring_options
+from greencc.commands.options import FILE, PATH, format_option, seconds
 from greencc.commands.output import report_file
+from greencc.commands.progress import counting
+from greencc.measure.series import Procedure, Trial, run_series
+from greencc.record.recording import Recording
 from greencc.reports.as_csv import render_csv
 from greencc.reports.comparison import render_json, show_comparison, trial_rows
-from greencc.reports.comparison_plot import SUFFIXES, write_plot
+from greencc.reports.comparison_plot import write_plot
 from greencc.reports.export import Export
+from greencc.reports.plots import check_plot_path
 from greencc.reports.terminal import Page
-
-_PATH = click.Path(path_type=Path)
-_FILE = click.Path(path_type=Path, dir_okay=False)
+from greencc.tracers.request import Request, Tracing
 
 
 @click.command("compare", context_settings={"show_default": True})
@@ -46,9 +48,7 @@ _FILE = click.Path(path_type=Path, dir_okay=False)
     help="Wait this long before every run.",
 )
 @click.option("--prepare", metavar="COMMAND", help="Run this, unmeasured, before every run.")
-@click.option(
-    "--alpha", type=float, default=0.01, metavar="P", help="The accepted chance of a false verdict."
-)
+@alpha_option
 @click.option(
     "--metric",
     type=click.Choice(list(METRICS)),
@@ -56,17 +56,11 @@ _FILE = click.Path(path_type=Path, dir_okay=False)
     help="What the verdict is on: total energy, the program's part of it, wall time or CPU time.",
 )
 @measuring_options
+@format_option("text", "json", "csv", help="json and csv hold every run.")
+@click.option("-o", "--output", type=FILE, help="Write to this file.")
+@click.option("--plot", type=FILE, help="Draw the runs in a .png or .svg file.")
 @click.option(
-    "--format",
-    "form",
-    type=click.Choice(["text", "json", "csv"]),
-    default="text",
-    help="json and csv hold every run.",
-)
-@click.option("-o", "--output", type=_FILE, help="Write to this file.")
-@click.option("--plot", type=_FILE, help="Draw the runs in a .png or .svg file.")
-@click.option(
-    "--export", type=_PATH, metavar="FOLDER", help="Write every repeat and reading as CSV."
+    "--export", type=PATH, metavar="FOLDER", help="Write every repeat and reading as CSV."
 )
 def command(
     lines: tuple[str, ...],
@@ -83,14 +77,18 @@ def command(
     **measuring: Any,
 ) -> int:
     """Run commands in turn, and say whether each differs from the first."""
-    _check_usage(lines, alpha, output, plot)
-    request = replace(base_request(**measuring), tracer="none", discard_output=True)
-    commands, procedure = split_lines(lines), Procedure(repeat, warmup, cooldown, prepare)
-    keep = Export(export).add_readings if export else None
+    if len(lines) < 2:
+        raise click.UsageError("Name two commands or more, each in quotes.")
+    check_plot_path(plot)
+    check_writable(output, plot)
+    request = replace(base_request(**measuring), tracer=Tracing.NONE, discard_output=True)
+    requests = [replace(request, command=words) for words in split_lines(lines)]
+    procedure = Procedure(repeat, warmup, cooldown, prepare)
+    evidence = Export(export) if export else None
     if export:
         check_folder(export)
     planned = repeat * len(lines)
-    trials, status = _collect(interleave(request, commands, procedure, keep), planned)
+    trials, status = _collect(requests, procedure, evidence)
 
     runs = Counter(trial.command for trial in trials)
     if any(runs[index] < FEWEST_REPEATS for index in range(len(lines))):
@@ -101,7 +99,9 @@ def command(
         )
     comparison = compare(lines, trials, alpha, METRICS[metric])
     if len(trials) < planned:
-        comparison.warnings.append(f"Interrupted after {len(trials)} of {planned} runs.")
+        comparison.warnings.append(
+            Notice("interrupted", f"Interrupted after {len(trials)} of {planned} runs")
+        )
     rows = trial_rows(lines, trials)
     table = render_csv(rows, trials[0].profile.basis)
     with report_file(output) as file:
@@ -119,35 +119,20 @@ def command(
     return status
 
 
-def _collect(coming: Iterator[Trial], planned: int) -> tuple[list[Trial], int]:
-    """All the trials, or those before a signal to stop; and the exit status."""
+def _collect(
+    requests: list[Request], procedure: Procedure, export: Export | None
+) -> tuple[list[Trial], int]:
+    """Return all the trials, or those before a signal to stop; and the exit status."""
+    trials: list[Trial] = []
 
-    def show(progress: str) -> None:
-        if sys.stderr and sys.stderr.isatty():
-            print(f"\r\033[K{progress}", end="", file=sys.stderr, flush=True)
+    def take(trial: Trial, recording: Recording) -> None:
+        if export:
+            export.add_readings(trial.number, recording)
+        trials.append(trial)
+        progress(trial.number)
 
-    trials = []
     try:
-        for trial in coming:
-            trials.append(trial)
-            show(f"{trial.number} of {planned} runs\r")
+        with counting(len(requests) * procedure.repeats) as progress:
+            return trials, run_series(requests, procedure, take)
     except KeyboardInterrupt as stop:
         return trials, 128 + (stop.number if isinstance(stop, Stopped) else signal.SIGINT)
-    except GreenccError as error:  # 126 and 127 are for `run`, which stands in for its program
-        raise GreenccError(str(error)) from error
-    finally:
-        show("")
-    return trials, 0
-
-
-def _check_usage(
-    lines: tuple[str, ...], alpha: float, output: Path | None, plot: Path | None
-) -> None:
-    """Find out now, and not after the last run."""
-    if len(lines) < 2:
-        raise click.UsageError("Name two commands or more, each in quotes.")
-    if not 0 < alpha < 1:
-        raise BadUsage(f"--alpha {alpha:g} is not a probability", "give one such as 0.01")
-    if plot and plot.suffix.lower() not in SUFFIXES:
-        raise BadUsage(f"cannot draw {plot}", f"end its name with {' or '.join(SUFFIXES)}")
-    check_writable(output, plot)

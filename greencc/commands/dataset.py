@@ -10,24 +10,23 @@ from greencc.base.cleanup import scratch_folder
 from greencc.base.errors import BadUsage
 from greencc.commands.destinations import check_writable
 from greencc.commands.measuring import base_request
+from greencc.commands.options import FILE
 from greencc.commands.output import report_file
 from greencc.commands.workloads import profile_options, record_workloads
 from greencc.profile.store import read_profile
 from greencc.reports.dataset import show_distribution, write_rows
 from greencc.reports.terminal import Page
 
-_FILE = click.Path(path_type=Path, dir_okay=False)
-
 
 @click.command("dataset", context_settings={"show_default": True})
-@click.option("-o", "--output", type=_FILE, required=True, help="Write the rows here; - is stdout.")
+@click.option("-o", "--output", type=FILE, required=True, help="Write the rows here; - is stdout.")
 @click.option(
     "--format",
     "form",
     type=click.Choice(["csv", "jsonl"]),
     help="Default: jsonl for a name that ends in .jsonl, .ndjson or .json, else csv.",
 )
-@click.option("--costs", type=_FILE, help="Also write class costs for `greencc estimate --costs`.")
+@click.option("--costs", type=FILE, help="Also write class costs for `greencc estimate --costs`.")
 @profile_options
 def command(
     output: Path,
@@ -51,8 +50,8 @@ def command(
     seen = [sighting for path in paths for sighting in observations(read_profile(path))]
     if workloads:
         with scratch_folder() as folder:
-            for _, profile in record_workloads(base_request(**measuring), tracer, scale, folder):
-                seen += observations(profile)
+            profiles = record_workloads(base_request(**measuring), tracer, scale, folder)
+        seen += [one for profile in profiles.values() for one in observations(profile)]
     blocks = merge(seen)
     fitted = fit_costs(blocks) if costs else None
     as_lines = output.suffix.lower() in (".jsonl", ".ndjson", ".json")

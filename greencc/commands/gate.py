@@ -14,6 +14,7 @@ from greencc.base.files import replacing
 from greencc.commands.destinations import check_folder
 from greencc.commands.diff import Judge, judging_options
 from greencc.commands.measuring import base_request, measuring_options
+from greencc.commands.progress import announce
 
 _FOLDER = click.Path(path_type=Path, file_okay=False)
 
@@ -65,7 +66,7 @@ def command(
     if keep:
         check_folder(next(folder for folder in (keep, *keep.parents) if folder.exists()))
 
-    with profiled(Setup(base, build, request, repeat, profiles)) as paths:
+    with profiled(Setup(base, build, request, repeat, profiles), announce) as paths:
         try:
             return judge.report(*paths)
         finally:

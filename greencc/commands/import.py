@@ -6,20 +6,19 @@ import click
 from greencc.attribute.attribution import attribute
 from greencc.base.errors import BadUsage
 from greencc.commands.destinations import check_profile_path
+from greencc.commands.options import PATH
 from greencc.commands.output import protect_inputs
 from greencc.commands.summary import summarise
 from greencc.profile.folder import new_path
 from greencc.profile.store import write_profile
 from greencc.record.importing import EnergyLog, import_recording
 
-_PATH = click.Path(path_type=Path)
-
 
 @click.command("import")
-@click.argument("path", metavar="PERF_DATA_OR_TEXT", type=_PATH)
-@click.option("-o", "--output", type=_PATH, help="Store the profile here, not under .greencc/.")
+@click.argument("path", metavar="PERF_DATA_OR_TEXT", type=PATH)
+@click.option("-o", "--output", type=PATH, help="Store the profile here, not under .greencc/.")
 @click.option(
-    "--energy", type=_PATH, metavar="CSV", help="Times on perf's clock, and watts or joules."
+    "--energy", type=PATH, metavar="CSV", help="Times on perf's clock, and watts or joules."
 )
 @click.option(
     "--energy-offset",

@@ -1,6 +1,5 @@
 import math
 import os
-import sys
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -8,12 +7,13 @@ from typing import Any
 import click
 
 from greencc.analysis.compare.comparison import FEWEST_REPEATS, METRICS
-from greencc.analysis.compare.runner import Procedure
 from greencc.base.cleanup import scratch_folder
 from greencc.base.errors import BadUsage
 from greencc.commands.destinations import check_writable
-from greencc.commands.measuring import base_request, measuring_options, seconds
+from greencc.commands.measuring import alpha_option, base_request, measuring_options
+from greencc.commands.options import FILE, format_option, seconds
 from greencc.commands.output import report_file
+from greencc.commands.progress import say
 from greencc.driver.inline_plan import MOST, Rule
 from greencc.driver.toolchain import find_toolchain
 from greencc.experiments.inline.builder import Builder
@@ -23,9 +23,10 @@ from greencc.experiments.inline.project import load_project
 from greencc.experiments.inline.references import REFERENCES
 from greencc.experiments.inline.report import FORMATS, plan_text, write_report
 from greencc.experiments.inline.search import Effort
-from greencc.reports.comparison_plot import SUFFIXES
+from greencc.measure.series import Procedure
+from greencc.reports.plots import check_plot_path
+from greencc.tracers.request import Tracing
 
-_FILE = click.Path(path_type=Path, dir_okay=False)
 _COUNT = click.IntRange(min=1)
 
 
@@ -101,18 +102,16 @@ def _bounds(text: str) -> tuple[int, int]:
     metavar="N",
     help="Measure each build N times.",
 )
-@click.option(
-    "--alpha", type=float, default=0.01, metavar="P", help="The accepted chance of a false verdict."
-)
+@alpha_option
 @click.option(
     "--metric", type=click.Choice(list(METRICS)), default="total", help="What the verdict is on."
 )
 @click.option("--ignore-output", is_flag=True, help="Check only the exit status of variants.")
 @measuring_options
-@click.option("--plan", type=_FILE, default="greencc-inline.plan", help="Where the winner goes.")
-@click.option("--format", "form", type=click.Choice(FORMATS), default="text")
-@click.option("-o", "--output", type=_FILE, help="Write the report to this file.")
-@click.option("--plot", type=_FILE, help="Draw energy against size in a .png or .svg file.")
+@click.option("--plan", type=FILE, default="greencc-inline.plan", help="Where the winner goes.")
+@format_option(*FORMATS)
+@click.option("-o", "--output", type=FILE, help="Write the report to this file.")
+@click.option("--plot", type=FILE, help="Draw energy against size in a .png or .svg file.")
 def command(
     words: tuple[str, ...],
     build: Path,
@@ -124,17 +123,16 @@ def command(
     **options: Any,
 ) -> None:
     """Find out whether more inlining would save energy, and at what size."""
-    if plot and plot.suffix.lower() not in SUFFIXES:
-        raise BadUsage(f"cannot draw {plot}", f"end its name with {' or '.join(SUFFIXES)}")
+    check_plot_path(plot)
     check_writable(plan, output, plot)
     design = _design(list(words[1:]), **options)
     project = load_project(build, words[0], link)
     with scratch_folder() as scratch:
         builder = Builder(project, find_toolchain(), scratch, design.effort.workers)
         try:
-            result = Experiment(builder, design, _show).run()
+            result = Experiment(builder, design, say).run()
         finally:
-            _show("\r")
+            say("\r")
     if result.winner:
         with report_file(plan) as file:
             file.write(plan_text(result, result.winner))
@@ -145,8 +143,6 @@ def command(
 
 
 def _design(arguments: list[str], **given: Any) -> Design:
-    if not 0 < given["alpha"] < 1:
-        raise BadUsage(f"--alpha {given['alpha']:g} is not a probability", "give one such as 0.01")
     if not all(pattern and pattern.isprintable() for pattern in given["match"]):
         raise BadUsage("a --match pattern is empty or unprintable", "give one such as 'tree_*'")
     chosen = [Rule("all")] * given["everything"] + [Rule("marked")] * given["marked"]
@@ -161,18 +157,9 @@ def _design(arguments: list[str], **given: Any) -> Design:
         references=list(dict.fromkeys(given["reference"])),
         effort=Effort(bounds, given["budget"], given["trials"], workers, given["seed"]),
         check_output=not given["ignore_output"],
-        request=replace(request, tracer="none", discard_output=True),
+        request=replace(request, tracer=Tracing.NONE, discard_output=True),
         procedure=Procedure(given["repeat"]),
         metric=METRICS[given["metric"]],
         **{key: given[key] for key in ("cost", "max_growth", "objective", "callees")},
         **{key: given[key] for key in ("finalists", "alpha")},
     )
-
-
-def _show(progress: str) -> None:
-    """A line that ends in a carriage return gives way to the next, and needs a terminal."""
-    passing = progress.endswith("\r")
-    if sys.stderr.isatty():
-        print(f"\033[K{progress}", end="" if passing else "\n", file=sys.stderr, flush=True)
-    elif not passing:
-        print(progress, file=sys.stderr, flush=True)

@@ -2,20 +2,17 @@
 
 import math
 import os
-from collections.abc import Callable
-from contextlib import suppress
-from typing import Any, TypeVar
 
 import click
 
 from greencc.base.errors import BadUsage
+from greencc.base.statistics import ALPHA
+from greencc.commands.options import options
 from greencc.meters.choice import METERS
-from greencc.record.request import Request
 from greencc.record.topology import PLACEMENTS, choose_cpus, read_topology
+from greencc.tracers.request import Request, Tracing
 
-_Command = TypeVar("_Command", bound=Callable[..., Any])
-
-_OPTIONS = [
+measuring_options = options(
     click.option(
         "--meter",
         default="auto",
@@ -30,13 +27,7 @@ _OPTIONS = [
         type=click.Choice(PLACEMENTS),
         help="With --cpus: take the sockets in turn, or fill one first (the default).",
     ),
-]
-
-
-def measuring_options(command: _Command) -> _Command:
-    for option in reversed(_OPTIONS):
-        command = option(command)
-    return command
+)
 
 
 def base_request(
@@ -65,9 +56,20 @@ def _watts(text: str | None) -> float | None:
     return watts
 
 
-def seconds(value: str | float) -> float:
-    """An option's type."""
-    with suppress(ValueError):
-        if 0 <= (number := float(str(value).removesuffix("s"))) < 1e9:
-            return number
-    raise ValueError(f"{value} is not a number of seconds.")
+def tracing(name: str) -> Tracing | None:
+    return None if name == "auto" else Tracing(name)
+
+
+def _probability(_: click.Context, __: click.Parameter, alpha: float) -> float:
+    if not 0 < alpha < 1:
+        raise BadUsage(f"--alpha {alpha:g} is not a probability", "give one such as 0.01")
+    return alpha
+
+
+alpha_option = click.option(
+    "--alpha",
+    default=ALPHA,
+    callback=_probability,
+    metavar="P",
+    help="The accepted chance of a false verdict.",
+)

@@ -4,6 +4,7 @@ from pathlib import Path
 import click
 
 from greencc.base.errors import BadUsage
+from greencc.commands.options import PATH
 from greencc.commands.output import protect_inputs
 from greencc.profile.ranks.job import as_ranks
 from greencc.profile.ranks.merge import merge
@@ -13,12 +14,11 @@ from greencc.reports.terminal import Page
 from greencc.reports.view import view
 
 _SUMMARY_ROWS = 32
-_PATH = click.Path(path_type=Path)
 
 
 @click.command("merge")
-@click.argument("paths", nargs=-1, required=True, metavar="PROFILE...", type=_PATH)
-@click.option("-o", "--output", required=True, type=_PATH, help="Store the merged profile here.")
+@click.argument("paths", nargs=-1, required=True, metavar="PROFILE...", type=PATH)
+@click.option("-o", "--output", required=True, type=PATH, help="Store the merged profile here.")
 def command(paths: tuple[Path, ...], output: Path) -> None:
     """Make one profile of a job's ranks, with each node's meter counted once."""
     profiles = [(path, read_profile(path)) for path in paths]

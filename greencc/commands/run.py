@@ -1,40 +1,38 @@
 import gc
 import os
 import stat
-import sys
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import click
 
-from greencc.attribute.attribution import attribute
-from greencc.base.errors import BadUsage, Broken, GreenccError
+from greencc.base.errors import BadUsage
+from greencc.base.notices import Notice, warn
 from greencc.commands.destinations import check_profile_path
-from greencc.commands.measuring import base_request, measuring_options, seconds
+from greencc.commands.measuring import base_request, measuring_options, tracing
+from greencc.commands.options import PATH, seconds
+from greencc.commands.progress import announce
 from greencc.commands.summary import summarise
+from greencc.measure.series import Procedure, Trial, run_series
+from greencc.profile.combine import as_repeats
 from greencc.profile.folder import keep_profile, new_path
 from greencc.profile.model import Profile
 from greencc.record.machine import rank
-from greencc.record.recorder import record
 from greencc.record.recording import Recording
-from greencc.record.request import TRACERS, Request
 from greencc.reports.export import Export
 from greencc.reports.view import view
-
-_PATH = click.Path(path_type=Path)
+from greencc.tracers.request import Request, Tracing
 
 
 @click.command("run", context_settings={"allow_interspersed_args": False})
-@click.option("-o", "--output", type=_PATH, help="Store the profile here, not under .greencc/.")
+@click.option("-o", "--output", type=PATH, help="Store the profile here, not under .greencc/.")
 @click.option(
     "--tracer",
-    type=click.Choice(["auto", *TRACERS]),
+    type=click.Choice(["auto", *(row.value for row in Tracing)]),
     default="auto",
-    help="pt: every branch, through Intel PT. sample: timed samples and exact counts. count: the "
-    "counts alone. valgrind: counts for libraries too, from a second run. none: totals only.",
+    help=" ".join(f"{row}: {row.about}." for row in Tracing),
 )
 @click.option("--no-stacks", is_flag=True, help="Sample without call stacks, which costs less.")
 @click.option("--no-aslr", is_flag=True, help="Keep addresses the same from run to run.")
@@ -44,7 +42,7 @@ _PATH = click.Path(path_type=Path)
 @click.option("--repeat", type=click.IntRange(min=1), default=1, metavar="N", help="Run N times.")
 @measuring_options
 @click.option(
-    "--export", type=_PATH, metavar="FOLDER", help="Write every repeat and reading as CSV."
+    "--export", type=PATH, metavar="FOLDER", help="Write every repeat and reading as CSV."
 )
 @click.option("-q", "--quiet", is_flag=True, help="Print no summary.")
 @click.argument("program", nargs=-1, metavar="PROGRAM [ARGS]...")
@@ -67,7 +65,7 @@ def command(
         base_request(**measuring),
         command=list(program),
         pid=pid,
-        tracer=tracer,
+        tracer=tracing(tracer),
         no_aslr=no_aslr,
         stacks=not no_stacks,
         delay_seconds=delay,
@@ -80,42 +78,35 @@ def command(
     place = path.absolute()
     evidence = export and Export(_for_rank(export))
 
-    profile, input_start = None, _input_position() if repeat > 1 and not pid else None
-    for number in range(1, repeat + 1):
-        with record(request) as recording:
-            with _explained(recording, f"run {number}" if number > 1 else "the profile"):
-                profile = _with_repeat(profile, attribute(recording))
-                finished = number == repeat or recording.status != 0 or recording.interrupted
-                if finished and number < repeat:
-                    cause = "was interrupted" if recording.interrupted else "failed"
-                    note = f"Run {number} of {repeat} {cause}, so no more were made."
-                    profile.warnings.append(note)
-                if finished or number & (number - 1) == 0:  # so that an interruption loses few
-                    keep_profile(profile, place)
-            if evidence:
-                evidence.add_readings(number, recording)
-            if finished and evidence:
-                evidence.add_repeats(view(profile))
-            if finished and not quiet:
-                summarise(profile, path)
-        if finished:
-            break
-        gc.collect()  # now, and not while the next run is measured
-        if input_start is not None:
-            os.lseek(0, input_start, os.SEEK_SET)
-    return recording.status
+    input_start = _input_position() if repeat > 1 and not pid else None
+    profiles: list[Profile] = []
 
+    def take(trial: Trial, recording: Recording) -> None:
+        number, profile = trial.number, as_repeats([*profiles, trial.profile])
+        finished = number == repeat or recording.status != 0 or recording.interrupted
+        if finished and number < repeat:
+            cause = "was interrupted" if recording.interrupted else "failed"
+            note = f"Run {number} of {repeat} {cause}, so no more were made"
+            profile.warnings.append(Notice("repeats-cut-short", note))
+        if finished or number & (number - 1) == 0:  # so that an interruption loses few
+            keep_profile(profile, place)
+        profiles[:] = [profile]
+        if evidence:
+            evidence.add_readings(number, recording)
+        if finished and evidence:
+            evidence.add_repeats(view(profile))
+        if finished and not quiet:
+            summarise(profile, path)
+        if not finished:
+            gc.collect()  # now, and not while the next run is measured
+            if input_start is not None:
+                os.lseek(0, input_start, os.SEEK_SET)
 
-@contextmanager
-def _explained(recording: Recording, what: str) -> Iterator[None]:
     try:
-        yield
+        return run_series([request], Procedure(repeat, warmups=0), take, strict=False)
     except KeyboardInterrupt:
-        print(f"greencc: stopped before {what} was stored", file=sys.stderr)
-        raise
-    except GreenccError as error:
-        if recording.ending.exit_code is None and not recording.attached:
-            print(f"greencc: warning: {error}. Waiting for the program to end.", file=sys.stderr)
+        if (done := sum(len(profile.runs) for profile in profiles)) < repeat:
+            announce(f"stopped before {f'run {done + 1}' if done else 'the profile'} was stored")
         raise
 
 
@@ -126,22 +117,8 @@ def _input_position() -> int | None:
     except OSError:
         with suppress(OSError):
             if stat.S_ISFIFO(os.fstat(0).st_mode):
-                note = "standard input is a pipe, so only the first run can read it; use a file"
-                print(f"greencc: warning: {note}", file=sys.stderr)
+                warn("standard input is a pipe, so only the first run can read it; use a file")
         return None
-
-
-def _with_repeat(earlier: Profile | None, latest: Profile) -> Profile:
-    if earlier is None:
-        return latest
-    if earlier.meter != latest.meter:
-        raise Broken(
-            f"the meter changed from {earlier.meter} to {latest.meter} between repeats",
-            "name one with --meter",
-        )
-    earlier.runs += latest.runs
-    earlier.warnings += [line for line in latest.warnings if line not in earlier.warnings]
-    return earlier
 
 
 def _check_request(request: Request, repeat: int) -> None:
@@ -150,11 +127,9 @@ def _check_request(request: Request, repeat: int) -> None:
     if request.duration_seconds == 0:
         raise BadUsage("--duration 0 would record nothing", "give a longer time")
     if request.pid and (
-        request.tracer in ("count", "valgrind") or request.cpus or request.meter == "events"
+        request.tracer == Tracing.COUNT or request.cpus or request.meter == "events"
     ):
         raise BadUsage("a running process can only be sampled", "start it under `greencc run`")
-    if request.tracer == "valgrind" and (request.delay_seconds or request.duration_seconds):
-        raise BadUsage("valgrind counts whole runs only", "leave out --delay and --duration")
     if repeat > 1 and request.duration_seconds and not request.pid:
         raise BadUsage("--repeat needs a program that ends", "repeat windows with --pid instead")
 

@@ -11,6 +11,7 @@ from greencc.record.machine import rank
 from greencc.reports.as_text import show_profile
 from greencc.reports.terminal import Page
 from greencc.reports.view import view
+from greencc.tracers.request import Tracing
 
 _SUMMARY_ROWS = 10
 
@@ -26,5 +27,11 @@ def summarise(profile: Profile, path: Path) -> None:
             return
         page.say()
         show_profile(page, shown, "function", _SUMMARY_ROWS)
-        by = "region" if shown.run.regions else "repeat" if profile.tracer == "none" else "line"
+        by = (
+            "region"
+            if shown.run.regions
+            else "repeat"
+            if profile.tracer == Tracing.NONE
+            else "line"
+        )
         page.say((f"More: greencc report --by {by} {name}", "dim"), wrap=False)

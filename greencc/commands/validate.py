@@ -9,16 +9,18 @@ from greencc.analysis.accuracy.machine import check_machine
 from greencc.analysis.dataset.blocks import merge, observations, only_origin
 from greencc.analysis.dataset.reruns import Subject, read_programs, run_whole
 from greencc.analysis.dataset.validation import validate
-from greencc.analysis.dataset.workloads import build_workloads
-from greencc.analysis.gate.checks import FAIL
 from greencc.base.cleanup import scratch_folder
+from greencc.base.notices import Notice
+from greencc.base.statistics import Verdict
 from greencc.commands.measuring import base_request
-from greencc.commands.progress import with_progress
+from greencc.commands.options import format_option
+from greencc.commands.progress import announce, counting
 from greencc.commands.workloads import profile_options, record_workloads
-from greencc.record.request import Request
+from greencc.measure.samples import build_workloads
 from greencc.reports import dataset as views
 from greencc.reports.accuracy import findings_json, show_findings
 from greencc.reports.terminal import Page
+from greencc.tracers.request import Request
 
 
 @click.command("validate", context_settings={"show_default": True})
@@ -31,9 +33,7 @@ from greencc.reports.terminal import Page
     metavar="COMMAND",
     help="The program as built without probes: one for each PROFILE, in order.",
 )
-@click.option(
-    "--format", "form", type=click.Choice(["text", "json"]), default="text", help="Of the report."
-)
+@format_option("text", "json", help="Of the report.")
 @profile_options
 def command(
     runs: int,
@@ -60,40 +60,36 @@ def command(
             raise click.UsageError("--tracer is for --workloads.")
         return _check_machine(request, runs, scale, form)
 
-    notes: list[str] = []
+    notes: list[Notice] = []
     programs = read_programs(paths, plain, notes)
     with scratch_folder() as folder:
         if workloads:
-            commands = dict(build_workloads(folder, scale, probes=False))
-            for name, profile in record_workloads(request, tracer, scale, folder):
+            commands = build_workloads(folder, scale, probes=False)
+            for name, profile in record_workloads(request, tracer, scale, folder).items():
                 programs[name] = Subject(commands[name], str(folder), [profile])
         _check_blocks(programs, request, runs, form, notes)
     return 0
 
 
 def _check_machine(request: Request, runs: int, scale: float, form: str) -> int:
-    def say(progress: str) -> None:
-        click.echo(f"greencc: {progress}", err=True)
-
     with scratch_folder() as folder:
-        findings = check_machine(request, runs, scale, folder, say)
+        findings = check_machine(request, runs, scale, folder, announce)
     if form == "json":
         click.echo(findings_json(findings))
     else:
         show_findings(Page(sys.stdout), findings)
-    return int(overall(findings.checks) == FAIL)
+    return int(overall(findings.checks) == Verdict.FAIL)
 
 
 def _check_blocks(
-    programs: dict[str, Subject], request: Request, runs: int, form: str, notes: list[str]
+    programs: dict[str, Subject], request: Request, runs: int, form: str, notes: list[Notice]
 ) -> None:
     profiles = {name: program.profiles for name, program in programs.items()}
     seen = (s for its in profiles.values() for profile in its for s in observations(profile))
     origin = only_origin(merge(seen))
-    # The programs take turns, so that a drift in the machine falls on all alike.
-    order = with_progress([*programs] * runs, "Running each program whole")
-    verdicts = list(validate(profiles, run_whole(programs, order, request, origin)))
-    notes += filter(None, [views.caveat(origin)])
+    with counting(len(programs) * runs, "Running each program whole: ") as progress:
+        verdicts = list(validate(profiles, run_whole(programs, runs, request, origin, progress)))
+    notes += views.caveats(origin)
     if form == "json":
         click.echo(views.validation_json(verdicts, origin, runs, notes))
     else:

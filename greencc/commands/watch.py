@@ -7,6 +7,7 @@ from dataclasses import asdict
 import click
 
 from greencc.analysis.watch.frames import Frame, frames
+from greencc.base.notices import Notice, warn
 from greencc.base.words import quantity
 from greencc.commands.options import format_option
 from greencc.reports.schema import json_text
@@ -40,7 +41,7 @@ def command(
     """Show the watts of each thread of a running process and its children."""
     if math.isnan(interval + (idle or 0)):
         raise click.BadParameter("--interval and --idle take numbers.")
-    warnings: list[str] = []
+    warnings: list[Notice] = []
     shown = 0
     with suppress(KeyboardInterrupt):
         for frame in frames(pid, meter, idle, interval, count, warnings):
@@ -50,10 +51,10 @@ def command(
             else:
                 _show(pid, frame, warnings)
     for warning in warnings[shown:]:
-        click.echo(f"greencc: warning: {warning}", err=True)
+        warn(warning)
 
 
-def _show(pid: int, frame: Frame, warnings: list[str]) -> None:
+def _show(pid: int, frame: Frame, warnings: list[Notice]) -> None:
     page, threads = Page(sys.stdout), frame.threads
     if sys.stdout.isatty():
         click.clear()

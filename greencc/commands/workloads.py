@@ -1,22 +1,20 @@
 """What `dataset` and `validate` share: profiles that are named, and those of the workloads."""
 
-from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypeVar
 
 import click
 
-from greencc.analysis.dataset.workloads import build_workloads, run_quietly
-from greencc.commands.measuring import measuring_options
-from greencc.commands.progress import with_progress
+from greencc.commands.measuring import measuring_options, tracing
+from greencc.commands.options import PATH, options
+from greencc.commands.progress import counting
+from greencc.measure.samples import build_workloads
+from greencc.measure.series import measure
 from greencc.profile.model import Profile
-from greencc.record.request import Request
+from greencc.tracers.request import Request, Tracing
 
-_Command = TypeVar("_Command", bound=Callable[..., Any])
-
-_OPTIONS = [
-    click.argument("paths", nargs=-1, metavar="[PROFILE]...", type=click.Path(path_type=Path)),
+profile_options = options(
+    click.argument("paths", nargs=-1, metavar="[PROFILE]...", type=PATH),
     click.option("--workloads", is_flag=True, help="Build and record the shipped workloads."),
     click.option(
         "--scale",
@@ -32,19 +30,16 @@ _OPTIONS = [
         help="For the workloads. pt and valgrind count library blocks too.",
     ),
     measuring_options,
-]
-
-
-def profile_options(command: _Command) -> _Command:
-    for option in reversed(_OPTIONS):
-        command = option(command)
-    return command
+)
 
 
 def record_workloads(
     request: Request, tracer: str, scale: float, folder: Path
-) -> Iterator[tuple[str, Profile]]:
+) -> dict[str, Profile]:
     # A tracer that sees every block needs no probes, which would change the code.
-    built = build_workloads(folder, scale, probes=tracer not in ("pt", "valgrind"))
-    for name, command in with_progress(built, "Recording the workloads"):
-        yield name, run_quietly(replace(request, tracer=tracer), command)
+    built = build_workloads(folder, scale, probes=tracer not in (Tracing.PT, Tracing.VALGRIND))
+    requests = [replace(request, command=c, tracer=tracing(tracer)) for c in built.values()]
+    with counting(len(built), "Recording the workloads: ") as progress:
+        return {
+            name: its[0] for name, its in zip(built, measure(requests, 1, progress), strict=True)
+        }

@@ -3,7 +3,7 @@
 import os
 
 from greencc.base.paths import cache_dir, shipped
-from greencc.base.release import VERSION
+from greencc.base.release import __version__
 from greencc.driver.memo import digest
 from greencc.driver.toolchain import CHAIN_TOOLS, Toolchain
 
@@ -22,7 +22,7 @@ def ensure_plugin(toolchain: Toolchain) -> str:
 
 def plugin_path(toolchain: Toolchain) -> str:
     """Where the plugin is, or will be. Builds nothing."""
-    key = digest(VERSION, toolchain.identity, *_contents(shipped("pass_plugin")))
+    key = digest(__version__, toolchain.identity, *_contents(shipped("pass_plugin")))
     return os.path.join(cache_dir("plugin"), key, LIBRARY)
 
 

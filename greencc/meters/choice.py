@@ -4,7 +4,8 @@ from collections.abc import Callable
 from functools import reduce
 from pathlib import Path
 
-from greencc.base.errors import BadUsage, GreenccError, Unavailable
+from greencc.base.errors import Absent, BadUsage, Unavailable
+from greencc.base.notices import Notice
 from greencc.base.paths import sysfs_root
 from greencc.meters import hwmon
 from greencc.meters.battery import open_battery
@@ -37,7 +38,7 @@ METERS = _CPU_METERS | _GPU_METERS
 MODEL, EVENTS = "model", "events"
 
 
-def choose_meter(name: str, warnings: list[str]) -> Meter | None:
+def choose_meter(name: str, warnings: list[Notice]) -> Meter | None:
     """The named meter, or for "auto" the best that works, with any GPUs as further channels.
 
     A model must stand for the CPU if this gives None, or a meter with no channel in the total.
@@ -58,12 +59,15 @@ def choose_meter(name: str, warnings: list[str]) -> Meter | None:
     # No remedy is needed where another way to RAPL worked.
     if problem and not (best and best.name in ("perf", "amd_energy")):
         basis = f"read from the coarser {best.name} meter" if best else "modelled"
-        warnings.append(f"Energy is {basis} because {problem}.")
+        warnings.append(Notice.because("meter-unavailable", f"Energy is {basis}", problem))
     sgx = Path(sysfs_root(), "class", "misc", "sgx_enclave")
     if best and best.name in ("powercap", "perf") and sgx.exists():
         warnings.append(
-            "SGX is on, so Intel's microcode may add noise to RAPL's readings. "
-            "Turn SGX off in the firmware for the best figures."
+            Notice(
+                "sgx",
+                "SGX is on, so Intel's microcode may add noise to RAPL's readings",
+                "Turn SGX off in the firmware for the best figures",
+            )
         )
     meters = [best] if best else []
     if not any(channel.domain == "gpu" for meter in meters for channel in meter.channels):
@@ -72,13 +76,14 @@ def choose_meter(name: str, warnings: list[str]) -> Meter | None:
 
 
 def require_meter(name: str, otherwise: str = "") -> Meter:
-    """The same where no model will do. `otherwise` ends the message if there is no meter."""
+    """The same where no model will do. `otherwise` ends the remedy if there is no meter."""
     if meter := choose_meter(name, []):
         return meter
     if name != "auto":
         raise BadUsage(f"{name} is a model, and this needs a meter", "name one, or auto")
-    problem = _best_cpu_meter()[1] or "no energy meter works here; see `greencc doctor`"
-    raise GreenccError(f"{problem}{otherwise}")
+    problem = _best_cpu_meter()[1] or Absent("no energy meter works here", "see `greencc doctor`")
+    problem.remedy += otherwise
+    raise problem
 
 
 def _best_cpu_meter() -> tuple[Meter | None, Unavailable | None]:
@@ -93,12 +98,12 @@ def _best_cpu_meter() -> tuple[Meter | None, Unavailable | None]:
     return None, first
 
 
-def _gpu_meters(warnings: list[str]) -> list[Meter]:
+def _gpu_meters(warnings: list[Notice]) -> list[Meter]:
     meters = []
     for open_meter in _GPU_METERS.values():
         try:
             meters.append(open_meter(sysfs_root()))
         except Unavailable as problem:
             if problem.code != "absent":
-                warnings.append(f"GPU energy is left out because {problem}.")
+                warnings.append(Notice.because("gpu-left-out", "GPU energy is left out", problem))
     return meters

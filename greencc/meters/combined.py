@@ -7,6 +7,7 @@ from typing import BinaryIO
 import numpy as np
 
 from greencc.base.cleanup import scratch_file
+from greencc.base.notices import Notice
 from greencc.meters.meter import Channel, Meter, Reader, energy_at, read_rows, write_rows
 
 _ROWS_AT_ONCE = 65536
@@ -22,7 +23,7 @@ class Combined:
         self.identity = f"{main.identity} {extra.identity}"
 
     @contextmanager
-    def polling(self, spool: BinaryIO, warnings: list[str]) -> Iterator[None]:
+    def polling(self, spool: BinaryIO, warnings: list[Notice]) -> Iterator[None]:
         with scratch_file() as main, scratch_file() as extra:
             with self._extra.polling(extra, warnings), self._main.polling(main, warnings):
                 yield
@@ -36,6 +37,6 @@ class Combined:
                 write_rows(spool, np.hstack([rows, extra_uj.astype(np.int64)]))
 
     @contextmanager
-    def reading(self, warnings: list[str]) -> Iterator[Reader]:
+    def reading(self, warnings: list[Notice]) -> Iterator[Reader]:
         with self._main.reading(warnings) as main, self._extra.reading(warnings) as extra:
             yield lambda: [*main(), *extra()]

@@ -7,11 +7,11 @@ overflow once per fixed amount of modelled energy, and then notes which thread w
 import errno
 import time
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
-from greencc.base.errors import BadInput
+from greencc.base.errors import Absent, Denied
+from greencc.base.notices import Notice
 from greencc.base.paths import sysfs_root
 from greencc.meters.choice import EVENTS, MODEL
 from greencc.meters.pmu import open_task_event, pmu_folder
@@ -60,12 +60,7 @@ class EventEnergy:
     """Follows the next program that the calling thread starts. Raises OSError if refused."""
 
     def __init__(self, model: EventModel, fitted: bool) -> None:
-        self.description: dict[str, Any] = {
-            "name": model.name,
-            "low_factor": model.low_factor,
-            "high_factor": model.high_factor,
-            "fitted": fitted,
-        }
+        self.model, self.fitted = model, fitted
         cpus = online_cpus()
         self._terms = [_Term(name, nj, cpus) for name, nj in model.nanojoules.items() if nj]
         self._held = np.empty(0, THREAD_ENERGY)
@@ -114,18 +109,19 @@ def choose_event_model(name: str) -> tuple[EventModel, bool] | None:
     return read_event_model(DEFAULT), False
 
 
-def refuse(name: str, model: EventModel, error: OSError, warnings: list[str]) -> None:
-    """Raise if the counter model was asked for by name, and otherwise warn if it can be mended."""
+def refuse(name: str, model: EventModel, error: OSError, warnings: list[Notice]) -> None:
+    """Raise if the event model was asked for by name, and otherwise warn if there is a remedy."""
+    cause = f"cannot count {', '.join(model.nanojoules)} ({error.strerror})"
     remedy = _REMEDIES.get(error.errno or 0)
-    problem = f"cannot count {', '.join(model.nanojoules)} ({error.strerror})"
     if name.partition(":")[0] == EVENTS:
-        remedy = remedy or "that needs a PMU with those events, so use --meter model"
-        raise BadInput(f"{problem}", remedy) from error
+        no_pmu = Absent(cause, "that needs a PMU with those events, so use --meter model")
+        raise (Denied(cause, remedy) if remedy else no_pmu) from error
     if remedy:
-        warnings.append(f"The model uses CPU time alone because greencc {problem}; {remedy}.")
+        refusal = Denied(f"greencc {cause}", remedy)
+        warnings.append(Notice.because("events-denied", "The model uses CPU time alone", refusal))
 
 
-def open_event_energy(name: str, warnings: list[str]) -> EventEnergy | None:
+def open_event_energy(name: str, warnings: list[Notice]) -> EventEnergy | None:
     """For the text of --meter. None means that the CPU-time model must do."""
     if chosen := choose_event_model(name):
         try:

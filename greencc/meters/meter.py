@@ -7,10 +7,11 @@ from typing import BinaryIO, Protocol, runtime_checkable
 
 import numpy as np
 
-from greencc.base.errors import GreenccError
+from greencc.base.errors import NotStored
+from greencc.base.notices import Notice
 
 SECOND_NS = 1_000_000_000
-NO_SPACE = "no space for the meter's readings; set TMPDIR to a larger disk"
+NO_SPACE = "no space for the meter's readings", "set TMPDIR to a larger disk"
 _FEWEST_UPDATES = 10
 _SLOW_NS = 50_000_000
 
@@ -36,14 +37,14 @@ class Meter(Protocol):
     period_ns: int
     """How often it updates."""
 
-    def polling(self, spool: BinaryIO, warnings: list[str]) -> AbstractContextManager[None]:
+    def polling(self, spool: BinaryIO, warnings: list[Notice]) -> AbstractContextManager[None]:
         """Write readings to `spool` for the length of a `with` block.
 
         A reading is a row of int64: nanoseconds on CLOCK_MONOTONIC, then each channel's
         microjoules since the first row. What went wrong is added to `warnings` at the end.
         """
 
-    def reading(self, warnings: list[str]) -> AbstractContextManager[Reader]:
+    def reading(self, warnings: list[Notice]) -> AbstractContextManager[Reader]:
         """Read on demand. The caller reads often enough to follow wraps and changes of power."""
 
 
@@ -59,7 +60,7 @@ def write_rows(spool: BinaryIO, rows: np.ndarray | Sequence[int]) -> None:
         spool.write(np.asarray(rows, np.int64).tobytes())
         spool.flush()
     except OSError as error:
-        raise GreenccError(NO_SPACE) from error
+        raise NotStored(*NO_SPACE) from error
 
 
 def read_rows(spool: BinaryIO, meter: Meter) -> np.ndarray:
@@ -73,7 +74,7 @@ def energy_at(rows: np.ndarray, times_ns: np.ndarray | Sequence[int]) -> np.ndar
     return np.transpose([np.interp(wanted, known, column) for column in rows[:, 1:].T])
 
 
-def warn_if_brief(meter: Meter, elapsed_ns: int, warnings: list[str]) -> None:
+def warn_if_brief(meter: Meter, elapsed_ns: int, warnings: list[Notice]) -> None:
     decides_total = any(channel.in_total for channel in meter.channels)
     if (
         decides_total
@@ -82,6 +83,10 @@ def warn_if_brief(meter: Meter, elapsed_ns: int, warnings: list[str]) -> None:
     ):
         period = meter.period_ns / SECOND_NS
         warnings.append(
-            f"The {meter.name} meter updates about every {period:.2g} s, so its joules are rough "
-            f"for so short a run. Make the run last {_FEWEST_UPDATES * period:.0f} s or more."
+            Notice(
+                "brief-run",
+                f"The {meter.name} meter updates about every {period:.2g} s, so its joules are "
+                "rough for so short a run",
+                f"Make the run last {_FEWEST_UPDATES * period:.0f} s or more",
+            )
         )

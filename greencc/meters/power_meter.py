@@ -10,6 +10,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 
 from greencc.base.errors import BadUsage, GreenccError
+from greencc.base.notices import Notice
 from greencc.meters.choice import require_meter
 from greencc.meters.meter import SECOND_NS, Channel, Meter, Reader
 
@@ -115,7 +116,7 @@ class _History:
     def __init__(self, meter: Meter) -> None:
         self._step = max(meter.period_ns / SECOND_NS, _LEAST_STEP_SECONDS)
         self._stack, self._lock, self._stop = ExitStack(), threading.RLock(), threading.Event()
-        self._faults: list[str] = []
+        self._faults: list[Notice] = []
         self._read: Reader = self._stack.enter_context(meter.reading(self._faults))
         self.first = self.now()
         self._latest = deque([self.first], maxlen=2)

@@ -9,14 +9,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
-from greencc.base.errors import Broken, GreenccError
+from greencc.base.errors import Broken, NotStored
+from greencc.base.notices import Notice
 from greencc.core.counting import Event
 from greencc.core.polling import Poller
 from greencc.meters.meter import NO_SPACE, SECOND_NS, Channel, Reader, warn_if_brief
 from greencc.meters.sysfs import number
 
 RAPL_PERIOD_NS = 1_000_000
-_PATIENCE_NS = 250_000_000
+_TIMEOUT_NS = 250_000_000
 _STRAGGLER_NS = 20_000_000
 # A step that implies more than this is a reset.
 _MOST_WATTS = {"machine": 20_000}
@@ -46,7 +47,7 @@ class RegisterMeter:
         self.identity = f"{os.uname().nodename} {place.absolute()} {self.channels}"
 
     @contextmanager
-    def polling(self, spool: BinaryIO, warnings: list[str]) -> Iterator[None]:
+    def polling(self, spool: BinaryIO, warnings: list[Notice]) -> Iterator[None]:
         poller = self._poller(spool.fileno())
         thread = threading.Thread(target=poller.run, name="poller")
         thread.start()
@@ -59,11 +60,11 @@ class RegisterMeter:
             poller.stop()
             thread.join()
         if poller.spool_failed:
-            raise GreenccError(NO_SPACE)
+            raise NotStored(*NO_SPACE)
         warnings += self._faults(poller)
 
     @contextmanager
-    def reading(self, warnings: list[str]) -> Iterator[Reader]:
+    def reading(self, warnings: list[Notice]) -> Iterator[Reader]:
         poller = self._poller(-1)
         yield poller.read
         warnings += self._faults(poller)
@@ -83,21 +84,22 @@ class RegisterMeter:
         ]
         return Poller(registers, self.period_ns, spool)
 
-    def _faults(self, poller: Poller) -> Iterator[str]:
+    def _faults(self, poller: Poller) -> Iterator[Notice]:
+        register = f"A {self.name} counter"
         if poller.resets:
-            yield (
-                f"A {self.name} counter was reset {poller.resets} time(s). The interval around "
-                "each is left out, so the total is slightly low."
+            yield Notice(
+                "meter-reset",
+                f"{register} was reset {poller.resets} time(s). The interval around each is left "
+                "out, so the total is slightly low",
             )
         if poller.unread_ns > 10 * self.period_ns:
-            yield (
-                f"A {self.name} counter could not be read for {poller.unread_ns / 1e9:.2f} s. "
-                "Energy in that time is spread evenly, or missing if it never came back; run again."
-            )
+            cause = f"{register} could not be read for {poller.unread_ns / 1e9:.2f} s"
+            effect = "Energy in that time is spread evenly, or missing if it never came back"
+            yield Notice("meter-gap", f"{cause}. {effect}", "run again")
         elif poller.stalled_ns > max(SECOND_NS, 10 * self.period_ns):
-            yield (
-                f"A {self.name} counter stood still for the last {poller.stalled_ns / 1e9:.1f} s, "
-                "so the energy of that time is missing; run again."
+            cause = f"{register} stood still for the last {poller.stalled_ns / 1e9:.1f} s"
+            yield Notice(
+                "meter-stalled", f"{cause}, so the energy of that time is missing", "run again"
             )
 
 
@@ -106,7 +108,7 @@ def _working(registers: list[Register], period_ns: int) -> list[Register]:
     needed = [c for c in registers if c.channel.in_total and c.channel.domain != "dram"]
     first: dict[Register, int] = {}
     advancing: set[Register] = set()
-    deadline_ns = time.monotonic_ns() + max(_PATIENCE_NS, 5 * period_ns)
+    deadline_ns = time.monotonic_ns() + max(_TIMEOUT_NS, 5 * period_ns)
     while len(advancing) < len(registers) and time.monotonic_ns() < deadline_ns:
         for register in registers:
             value = register.value()

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import BinaryIO
 
 from greencc.base.errors import GreenccError
+from greencc.base.notices import Notice
 from greencc.meters.meter import SECOND_NS, Channel, Reader, warn_if_brief, write_rows
 
 
@@ -47,17 +48,22 @@ class SensorMeter:
         self.identity = f"{os.uname().nodename} {name} {place} {self.channels}"
 
     @contextmanager
-    def reading(self, warnings: list[str]) -> Iterator[Reader]:
+    def reading(self, warnings: list[Notice]) -> Iterator[Reader]:
         integrals = [_Integral(sensor) for sensor in self._sensors]
         yield lambda: [integral.microjoules() for integral in integrals]
         if lost_ns := max(integral.lost_ns for integral in integrals):
             warnings.append(
-                f"The {self.name} meter gave no reading for {lost_ns / SECOND_NS:.2f} s. The "
-                "energy of that time is left out, so its joules are low; run again."
+                Notice(
+                    "meter-gap",
+                    f"The {self.name} meter gave no reading for {lost_ns / SECOND_NS:.2f} s. The "
+                    "energy of that time is left out, so its joules are low",
+                    "run again",
+                    self.name,
+                )
             )
 
     @contextmanager
-    def polling(self, spool: BinaryIO, warnings: list[str]) -> Iterator[None]:
+    def polling(self, spool: BinaryIO, warnings: list[Notice]) -> Iterator[None]:
         stop = threading.Event()
         failures: list[GreenccError] = []
 

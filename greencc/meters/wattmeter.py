@@ -40,7 +40,7 @@ class Wattmeter:
         if not times[0] - self._period <= time.time() <= times[-1] + _STALEST_SECONDS:
             raise self._not_now(times)
 
-    def _read(self, warnings: list[str]) -> tuple[np.ndarray, np.ndarray]:
+    def _read(self, warnings: list[Notice]) -> tuple[np.ndarray, np.ndarray]:
         """Return times and joules. After a fault, read the whole log to get the right line."""
         with suppress(GreenccError, OSError):
             if text := self._abridged():
@@ -69,14 +69,14 @@ class Wattmeter:
         return float(np.median(watts) if watts.all() else watts.mean())
 
     @contextmanager
-    def polling(self, spool: BinaryIO, warnings: list[str]) -> Iterator[None]:
+    def polling(self, spool: BinaryIO, warnings: list[Notice]) -> Iterator[None]:
         start, start_ns = time.time(), time.monotonic_ns()
         yield
         elapsed_ns = time.monotonic_ns() - start_ns
         end = start + elapsed_ns / SECOND_NS
         deadline = time.monotonic() + 2 * self._period + _GRACE_SECONDS
         while True:
-            faults: list[str] = []
+            faults: list[Notice] = []
             times, joules = self._read(faults)
             if times[-1] >= end or time.monotonic() > deadline:
                 break
@@ -90,7 +90,7 @@ class Wattmeter:
         warn_if_brief(self, elapsed_ns, warnings)
         warnings += [*faults, *self._gaps(times, start, end)]
 
-    def reading(self, warnings: list[str]) -> AbstractContextManager[Reader]:
+    def reading(self, warnings: list[Notice]) -> AbstractContextManager[Reader]:
         raise BadUsage("a wattmeter's log is read after a run, not live", "name another meter")
 
     def _gaps(self, times: np.ndarray, start: float, end: float) -> Iterator[Notice]:

@@ -42,7 +42,7 @@ def read_column(sheet: Sheet, column: int, units: dict[str, float]) -> np.ndarra
 
 
 def read_energy_csv(
-    path: str | os.PathLike[str], warnings: list[str] | None = None, text: str | None = None
+    path: str | os.PathLike[str], warnings: list[Notice] | None = None, text: str | None = None
 ) -> tuple[np.ndarray, np.ndarray]:
     """Times in seconds, rising, and the joules since the first of them."""
     sheet = read_sheet(path, _is_header, "like `time` and `watts` or `joules`", text)

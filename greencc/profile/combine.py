@@ -1,6 +1,6 @@
 """Adds runs together, and scales them: for repeats, ranks, domains and units of work."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from copy import copy
 from dataclasses import fields, replace
 from functools import cache
@@ -8,7 +8,8 @@ from itertools import groupby
 from operator import attrgetter, itemgetter
 from typing import Any
 
-from greencc.base.errors import BadUsage
+from greencc.base.errors import BadUsage, Broken
+from greencc.base.notices import Notice, distinct
 from greencc.profile.model import Domain, Profile, Run
 from greencc.profile.store import TABLES
 
@@ -130,8 +131,8 @@ def in_domain(profile: Profile, name: str) -> Profile:
         raise BadUsage(f"{cause} in this profile", remedy)
     runs = [_run_in_domain(run, name) for run in profile.runs]
     totals = runs[0].totals
-    idle = profile.idle and profile.idle | {"watts": totals.idle_joules / totals.wall_seconds}
-    ranks = [row | {"joules": row["joules_by_domain"][name]} for row in profile.ranks]
+    idle = profile.idle and replace(profile.idle, watts=totals.idle_joules / totals.wall_seconds)
+    ranks = [replace(row, joules=row.joules_by_domain[name]) for row in profile.ranks]
     return replace(profile, domains=[name], idle=idle, runs=runs, ranks=ranks)
 
 
@@ -157,3 +158,22 @@ def _run_in_domain(run: Run, name: str) -> Run:
     for frame in result.frames:
         frame.joules *= ratios[frame.function]
     return result
+
+
+def require_same_meter(earlier: str, later: str) -> None:
+    if earlier != later:
+        raise Broken(
+            f"the meter changed from {earlier} to {later} between runs", "name one with --meter"
+        )
+
+
+def as_repeats(profiles: Sequence[Profile]) -> Profile:
+    """Return one profile that holds the runs of all these."""
+    for profile in profiles:
+        require_same_meter(profiles[0].meter, profile.meter)
+    runs = [run for profile in profiles for run in profile.runs]
+    return replace(profiles[0], runs=runs, warnings=distinct_warnings(profiles))
+
+
+def distinct_warnings(profiles: Iterable[Profile]) -> list[Notice]:
+    return distinct(notice for profile in profiles for notice in profile.warnings)

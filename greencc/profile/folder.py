@@ -34,7 +34,7 @@ def keep_profile(profile: Profile, path: Path) -> None:
         write_profile(profile, path)
     except GreenccError as error:
         if rescued := _rescue(profile, f"{path.stem[:50]}-{os.urandom(4).hex()}.greencc"):
-            raise GreenccError(f"{error}. The profile was saved as {rescued} instead") from error
+            error.remedy += f". The profile was saved as {rescued} instead"
         raise
 
 

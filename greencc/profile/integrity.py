@@ -3,9 +3,9 @@
 import zlib
 from collections.abc import Collection
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
-from greencc.base.documents import checked, conforms
+from greencc.base.documents import convert
 from greencc.profile.model import Profile, Run
 
 # SQLite's header has counters that may hold any value, and that rise when it edits the file. They
@@ -22,19 +22,6 @@ _REFERENCES = {
 }
 _SHARED = ("functions", "threads", "regions")
 _SIGNED = ("pid", "tid", "address", "start_seconds", "end_seconds")
-_WATTS = dict.fromkeys(("watts", "low_watts", "high_watts"), float)
-_NEEDED: dict[str, dict[str, Any]] = {
-    "idle": {"watts": float, "source": str},
-    "model": {"name": str, "input": str, "fitted": bool, **_WATTS},
-    "trace": {"whole": bool, "branches": dict[str, int], "gaps": dict[str, int]},
-    "ranks": {"rank": int, "host": str, "joules": float, "joules_by_domain": dict[str, float]},
-    "machine": {
-        **dict.fromkeys(("host", "cpu", "architecture", "job_id"), str | None),
-        **dict.fromkeys(("rank", "ranks"), int | None),
-        "allowed_cpus": list[int] | None,
-        "power_cap_watts": dict[str, float] | None,
-    },
-}
 
 
 def seal(path: Path) -> None:
@@ -71,13 +58,8 @@ def _checksum(file: BinaryIO) -> int:
 
 def check(profile: Profile, tables: Collection[str]) -> None:
     """Raises ValueError for whatever a report could stumble over. `tables` are those read."""
-    checked(profile)
-    for name, needed in _NEEDED.items():
-        value = getattr(profile, name)
-        for record in value if name == "ranks" else [] if value is None else [value]:
-            for key, kind in needed.items():
-                if not conforms(record.get(key), kind):
-                    raise ValueError(f"its {name} has no usable {key}")
+    # Not strictly, since SQLite gives a bool as 0 or 1.
+    profile.runs = [convert(run, Run, strict=False) for run in profile.runs]
     if not profile.command or not profile.folder or "\0" in profile.folder:
         raise ValueError("it names no command or folder")
     for run in profile.runs:

@@ -4,7 +4,9 @@ An `id` is the row's position in its list. None means unknown.
 """
 
 from dataclasses import dataclass, field
-from typing import Any
+
+from greencc.base.notices import Notice
+from greencc.profile.header import Header
 
 # These keep a long run's profile small.
 MOST_POWER_SPANS = 2000
@@ -205,29 +207,8 @@ class Run:
     shares: list[Share] = field(default_factory=list)
 
 
-@dataclass(slots=True)
-class Profile:
-    command: list[str]
-    folder: str
-    tracer: str
-    sampler: str | None
-    meter: str
-    basis: str
-    """Either "measured" or "modelled"."""
-    domains: list[str]
-    """What a measured total covers."""
-    idle: dict[str, Any] | None
-    """Its `watts` and their `source`, for a measured total."""
-    model: dict[str, Any] | None
-    """For a modelled total: `name`, `watts`, `low_watts`, `high_watts`, `fitted` and `input`."""
-    cost_table: str | None
-    machine: dict[str, Any]
-    warnings: list[str]
+@dataclass(kw_only=True)
+class Profile(Header):
+    warnings: list[Notice]
     runs: list[Run]
     """One for each repeat."""
-    trace: dict[str, Any] | None = None
-    """For Intel PT, in the first run: `branches` by kind, `gaps` by cause, and `whole`."""
-    partial: bool = False
-    """It covers a window of the program's life, and not all of it."""
-    ranks: list[dict[str, Any]] = field(default_factory=list)
-    """For a merged profile, what each rank contributed."""

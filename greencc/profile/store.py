@@ -10,10 +10,13 @@ from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
+from greencc.base.documents import convert
 from greencc.base.errors import BadInput, NotStored
 from greencc.base.files import replacing
-from greencc.base.release import VERSION
+from greencc.base.notices import Notice
+from greencc.base.release import __version__
 from greencc.profile import integrity, model
+from greencc.profile.header import Header
 
 APPLICATION_ID = 0x47524343  # "GRCC"
 FORMAT = 1
@@ -31,11 +34,12 @@ TABLES: dict[str, type] = {
     "domains": model.Domain,
     "shares": model.Share,
 }
-_HEADER = [field.name for field in fields(model.Profile) if field.name != "runs"]
+_HEADER = [field.name for field in fields(Header)]
 
 
 def write_profile(profile: model.Profile, path: Path) -> None:
-    header = {name: getattr(profile, name) for name in _HEADER} | {"written_by": VERSION}
+    header = profile.as_json(*_HEADER) | {"written_by": __version__, "warnings": profile.warnings}
+    header["notices"] = [vars(notice) for notice in profile.warnings]
     try:
         with replacing(path) as temporary, closing(_create(temporary)) as database:
             database.executescript(
@@ -103,18 +107,25 @@ def _read(database: sqlite3.Connection, path: Path, tables: Collection[str]) -> 
         raise ValueError("it is cut short")
     sealed = integrity.is_sealed(path)
 
-    header = dict(database.execute("SELECT key, value FROM header"))
+    header = {k: json.loads(v) for k, v in database.execute("SELECT key, value FROM header")}
     runs = [model.Run(totals) for _, totals in _read_table(database, "runs", model.Totals)]
     if not runs:
         raise ValueError("it holds no run")
     for table in tables:
         for number, row in _read_table(database, table, TABLES[table]):
             getattr(runs[number], table).append(row)
-    values = {name: json.loads(header[name]) for name in _HEADER if name in header}
-    profile = model.Profile(**values, runs=runs)
+    profile = model.Profile(**vars(convert(header, Header)), warnings=_notices(header), runs=runs)
     if not sealed:
         integrity.check(profile, tables)
     return profile
+
+
+def _notices(header: dict[str, Any]) -> list[Notice]:
+    """The first release stored sentences alone, so each of those is a trouble of its own."""
+    if "notices" in header:
+        return [Notice(**parts) for parts in convert(header["notices"], list[dict[str, str]])]
+    sentences = convert(header["warnings"], list[str], "warnings")
+    return [Notice("uncoded", text.removesuffix("."), subject=text) for text in sentences]
 
 
 def _read_table(

@@ -5,8 +5,8 @@ import time
 from contextlib import suppress
 from dataclasses import dataclass
 
-from greencc.base.errors import GreenccError
-from greencc.tracers.counters import MappedFile
+from greencc.base.errors import BadInput
+from greencc.tracers.tracer import MappedFile
 
 DELETED = " (deleted)"  # what the kernel adds to the path of a mapped file that is gone
 _MOST_FILES = 256  # the usual limit on descriptors is 1,024, and reading the files takes more
@@ -65,7 +65,7 @@ class HeldFiles:
         path = file.path.removesuffix(DELETED)
         if held := self._held.get(MappedFile(path, file.inode)):
             if not held.is_unchanged():
-                raise GreenccError(f"{path} was written over after it was loaded")
+                raise BadInput(f"{path} was written over after it was loaded")
             with suppress(OSError):
                 if os.path.samestat(held.status, os.stat(path)):
                     return path
@@ -73,11 +73,11 @@ class HeldFiles:
         try:
             status = os.stat(path)
         except OSError as error:
-            raise GreenccError(f"{path} is gone ({error.strerror})") from error
+            raise BadInput(f"{path} is gone ({error.strerror})") from error
         # Some file systems show a mapping another inode than they show stat, so that is no proof.
         suspect = file.path != path or started_at <= status.st_ctime <= time.time()
         if suspect and status.st_ino != file.inode:
-            raise GreenccError(f"{path} was rebuilt after it was loaded")
+            raise BadInput(f"{path} was rebuilt after it was loaded")
         return path
 
     def close(self) -> None:

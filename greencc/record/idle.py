@@ -11,6 +11,7 @@ import numpy as np
 from greencc.base.cleanup import scratch_file
 from greencc.base.errors import Broken, GreenccError
 from greencc.base.files import write_cache
+from greencc.base.notices import Notice
 from greencc.base.paths import cache_dir
 from greencc.meters.meter import SECOND_NS, LoggedMeter, Meter, read_rows
 from greencc.models.calibration import find_calibration
@@ -25,7 +26,7 @@ _FEWEST_UPDATES = 4
 _KEPT_SECONDS = 3600
 
 
-def idle_power(meter: Meter, warnings: list[str]) -> Idle:
+def idle_power(meter: Meter, warnings: list[Notice]) -> Idle:
     """From calibration or a recent baseline on a quiet machine, or else from a new baseline."""
     if known := known_idle(meter):
         return known
@@ -34,8 +35,12 @@ def idle_power(meter: Meter, warnings: list[str]) -> Idle:
     watts, busy_cpus = measure_idle(meter, _SECONDS)
     if busy_cpus > QUIET_CPUS:
         warnings.append(
-            f"Other processes kept {busy_cpus:.1f} CPUs busy while idle power was measured, so "
-            "their energy counts as idle. Run once on a quiet machine to store a better baseline."
+            Notice(
+                "busy-baseline",
+                f"Other processes kept {busy_cpus:.1f} CPUs busy while idle power was measured, so "
+                "their energy counts as idle",
+                "Run once on a quiet machine to store a better baseline",
+            )
         )
         return _idle(meter, watts, busy_cpus, "a busy baseline just before the run")
     kept = {"format": _FORMAT, "taken_at": time.time(), "watts": watts, "busy_cpus": busy_cpus}

@@ -5,18 +5,20 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 import numpy as np
 
 from greencc.base import limits
 from greencc.base.cleanup import scratch_file
 from greencc.base.errors import BadInput, GreenccError
+from greencc.base.notices import Notice
 from greencc.base.words import listed
 from greencc.binary.elf import Elf
 from greencc.meters.meter import Channel, write_rows
 from greencc.meters.wattmeter_csv import read_energy_csv
 from greencc.models.microarchitecture import Cpu, detect_cpu
+from greencc.profile.header import Machine
 from greencc.record.recording import Ending, Idle, Readings, Recording, checkpoint_type
 from greencc.record.slices import merge_slices
 from greencc.tracers.pt.decode import decode_perf_data, decode_text
@@ -24,6 +26,7 @@ from greencc.tracers.pt.perf import find_perf
 from greencc.tracers.pt.perf_data import MAGIC, PerfData, read_perf_data
 from greencc.tracers.pt.reader import Reader
 from greencc.tracers.pt.trace import Trace
+from greencc.tracers.request import Tracing
 
 _WINDOW_NS = 100_000_000
 _MOST_WINDOWS = 100_000
@@ -43,7 +46,7 @@ def import_recording(path: Path, root: str, energy: EnergyLog | None) -> Iterato
     """Recorded paths are looked up under `root`. The recording lasts as long as the block."""
     with ExitStack() as spools:
         counts, none, samples, spool = (spools.enter_context(scratch_file()) for _ in range(4))
-        warnings: list[str] = []
+        warnings: list[Notice] = []
         log = _read_log(energy, warnings) if energy else np.empty((0, 2), np.int64)
         reader, data = Reader(counts, log[:, 0].tolist(), root=root), None
         missing: list[str] = []
@@ -65,14 +68,11 @@ def import_recording(path: Path, root: str, energy: EnergyLog | None) -> Iterato
             started_at=path.stat().st_mtime,
             ending=Ending(None, int(trace.slices["busy_ns"].clip(1).sum()) / 1e9, 0.0),
             checkpoints=checkpoints,
-            sampler=None,
             samples=samples,
-            files=[],
-            counters={},
             readings=readings,
             thread_names=trace.thread_names,
             warnings=warnings,
-            tracer="pt",
+            tracer=Tracing.PT,
             attached=True,
             machine=_machine(data, cpu),
             trace=trace,
@@ -147,7 +147,7 @@ def _checkpoints(trace: Trace) -> np.ndarray:
     return checkpoints
 
 
-def _read_log(energy: EnergyLog, warnings: list[str]) -> np.ndarray:
+def _read_log(energy: EnergyLog, warnings: list[Notice]) -> np.ndarray:
     """Rows of nanoseconds and microjoules."""
     seconds, joules = read_energy_csv(energy.path, warnings)
     return (
@@ -162,7 +162,7 @@ def _readings(
     log: np.ndarray,
     checkpoints_ns: np.ndarray,
     spool: BinaryIO,
-    warnings: list[str],
+    warnings: list[Notice],
 ) -> Readings:
     period_ns = int(np.median(np.diff(log[:, 0])))
     early_ns, late_ns = log[0, 0] - checkpoints_ns[0], checkpoints_ns[-1] - log[-1, 0]
@@ -186,7 +186,11 @@ def _readings(
         log = np.vstack([log, log[-1] + (log[-1] - log[-2]) * 2])
     write_rows(spool, log)
     if not energy.idle_watts:
-        warnings.append("Idle power is counted as the program's. Take it off with --idle WATTS.")
+        warnings.append(
+            Notice(
+                "no-idle", "Idle power is counted as the program's", "Take it off with --idle WATTS"
+            )
+        )
     idle = Idle(energy.idle_watts, 0, "--idle" if energy.idle_watts else "nothing")
     return Readings(
         f"csv:{energy.path.name}", [Channel("logged", None, True)], spool, idle, period_ns
@@ -208,13 +212,13 @@ def _recording_cpu(data: PerfData | None) -> Cpu:
     return detect_cpu("".join(f"{key}: {value}\n" for key, value in fields))
 
 
-def _machine(data: PerfData | None, cpu: Cpu) -> dict[str, Any]:
+def _machine(data: PerfData | None, cpu: Cpu) -> Machine:
     texts = data.texts if data else {}
-    return {
-        "host": texts.get("host"),
-        "kernel": texts.get("kernel"),
-        "architecture": "x86_64",
-        "cpu": texts.get("cpu"),
-        "microarchitecture": cpu.microarchitecture,
-        "cpus": data.cpus if data else None,
-    }
+    return Machine(
+        host=texts.get("host"),
+        kernel=texts.get("kernel"),
+        architecture="x86_64",
+        cpu=texts.get("cpu"),
+        microarchitecture=cpu.microarchitecture,
+        cpus=data.cpus if data else None,
+    )

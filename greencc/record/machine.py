@@ -1,12 +1,12 @@
-"""What a reader needs to know of the machine and the job to judge a measurement."""
+"""Describes this machine and the job that greencc runs in."""
 
 import os
 from pathlib import Path
-from typing import Any
 
 from greencc.base.paths import sysfs_root
 from greencc.meters.sysfs import text
 from greencc.models.microarchitecture import detect_cpu
+from greencc.profile.header import Machine
 from greencc.record.topology import read_topology
 
 _JOB_VARIABLES = ("SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID", "FLUX_JOB_ID", "PMIX_NAMESPACE")
@@ -25,7 +25,7 @@ def _first_number(*names: str) -> int | None:
     return next((int(value) for value in values if value.isdecimal()), None)
 
 
-def describe_machine(cpus: list[int] | None) -> dict[str, Any]:
+def describe_machine(cpus: list[int] | None) -> Machine:
     cpu, system, sysfs = detect_cpu(), os.uname(), Path(sysfs_root())
     settings = sysfs / "devices/system/cpu"
     governors = {text(path) for path in settings.glob("cpufreq/policy*/scaling_governor")}
@@ -37,19 +37,19 @@ def describe_machine(cpus: list[int] | None) -> dict[str, Any]:
         and (limit_uw := text(zone / "constraint_0_power_limit_uw")).isdecimal()
         and text(zone / "enabled") != "0"
     }
-    return {
-        "host": system.nodename,
-        "kernel": system.release,
-        "architecture": system.machine,
-        "cpu": cpu.name,
-        "microarchitecture": cpu.microarchitecture,
-        "cpus": os.cpu_count(),
-        "sockets": len({place.socket for place in read_topology().values()}),
-        "allowed_cpus": cpus or sorted(os.sched_getaffinity(0)),
-        "governor": ", ".join(sorted(governors)) or None,
-        "turbo": no_turbo == "0" if no_turbo else boost == "1" if boost else None,
-        "power_cap_watts": caps or None,
-        "job_id": next(filter(None, map(os.environ.get, _JOB_VARIABLES)), None),
-        "rank": rank(),
-        "ranks": _first_number("OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"),
-    }
+    return Machine(
+        host=system.nodename,
+        kernel=system.release,
+        architecture=system.machine,
+        cpu=cpu.name,
+        microarchitecture=cpu.microarchitecture,
+        cpus=os.cpu_count(),
+        sockets=len({place.socket for place in read_topology().values()}),
+        allowed_cpus=cpus or sorted(os.sched_getaffinity(0)),
+        governor=", ".join(sorted(governors)) or None,
+        turbo=no_turbo == "0" if no_turbo else boost == "1" if boost else None,
+        power_cap_watts=caps or None,
+        job_id=next(filter(None, map(os.environ.get, _JOB_VARIABLES)), None),
+        rank=rank(),
+        ranks=_first_number("OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"),
+    )

@@ -7,14 +7,15 @@ import signal
 import subprocess
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
 from typing import Protocol
 
 from greencc.base.cleanup import killed_with_us
 from greencc.base.errors import Absent, Failed
 from greencc.base.processes import cpu_seconds, process_file, status_fields
 from greencc.record.recording import Ending
-from greencc.record.request import Request
 from greencc.record.signals import FORWARDED, INTERRUPTS, Signals
+from greencc.tracers.request import Request
 
 _QUERY_PERSONALITY, _NO_RANDOM_ADDRESSES = -1, 0x40000
 
@@ -57,17 +58,14 @@ class Program:
     """One that has no streams of ours gets a session of its own, so all of it can be stopped."""
 
     def __init__(
-        self,
-        request: Request,
-        environment: dict[str, str],
-        signals: Signals,
-        before_exec: Callable[[], None] | None = None,
+        self, request: Request, signals: Signals, before_exec: Callable[[], None] | None = None
     ) -> None:
         self._signals = signals
         self.ending: Ending | None = None
         self._early: list[int] = []
-        if request.cpus:
-            environment = _openmp_placement(request.cpus) | environment
+        placement = _openmp_placement(request.cpus) if request.cpus else {}
+        folder = {"PWD": request.folder} if request.folder else {}
+        request = replace(request, environment={**placement, **request.environment, **folder})
         signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # if it is ignored, the status is lost
         # The program inherits the signal mask, so it is lifted for a moment.
         handlers = {
@@ -78,9 +76,7 @@ class Program:
         held = signal.pthread_sigmask(signal.SIG_SETMASK, signals.mask)
         try:
             with _inheritance(request):
-                self._process = _start(
-                    request.command, environment, request.discard_output, before_exec
-                )
+                self._process = _start(request, before_exec)
         finally:
             signal.pthread_sigmask(signal.SIG_SETMASK, held)
             for number, handler in handlers.items():
@@ -151,35 +147,30 @@ def _openmp_placement(cpus: list[int]) -> dict[str, str]:
     return {"OMP_PLACES": ",".join(f"{{{cpu}}}" for cpu in cpus), "OMP_PROC_BIND": "close"}
 
 
-def _start(
-    command: list[str],
-    environment: dict[str, str],
-    silent: bool,
-    before_exec: Callable[[], None] | None,
-) -> "subprocess.Popen[bytes]":
+def _start(request: Request, before_exec: Callable[[], None] | None) -> "subprocess.Popen[bytes]":
     try:
         # Naming a folder keeps Python from posix_spawn, which leaves two signals ignored.
-        folder = os.curdir if os.access(os.curdir, os.X_OK) else None
-        stream = subprocess.DEVNULL if silent else None
+        folder = request.folder or (os.curdir if os.access(os.curdir, os.X_OK) else None)
+        stream = subprocess.DEVNULL if request.discard_output else None
         return subprocess.Popen(
-            command,
+            request.command,
             stdin=stream,
             stdout=stream,
-            env=environment,
+            env=request.environment,
             close_fds=False,
             cwd=folder,
-            start_new_session=silent,
+            start_new_session=request.discard_output,
             preexec_fn=before_exec,
         )
     except OSError as error:
-        name = command[0]
-        if error.errno == errno.ENOEXEC and _is_text(name):
-            return _start(["/bin/sh", *command], environment, silent, before_exec)
+        name = request.command[0]
+        if error.errno == errno.ENOEXEC and _is_text(request.locate(name)):
+            return _start(replace(request, command=["/bin/sh", *request.command]), before_exec)
         if error.errno != errno.ENOENT:
             remedy = "name a program for this machine that has execute permission"
             raise Failed(f"cannot run {name}: {error.strerror}", remedy, 126) from error
         remedy = "check the name and PATH"
-        if os.path.isfile(name):
+        if os.path.isfile(request.locate(name)):
             remedy = "its interpreter is missing" if "/" in name else f"write it as ./{name}"
         raise Failed(f"cannot run {name}: not found", remedy, 127) from error
 

@@ -3,17 +3,17 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 import numpy as np
 
 from greencc.meters.meter import Channel
+from greencc.models.events import EventModel
 from greencc.models.microarchitecture import Cpu
+from greencc.profile.header import Machine
 from greencc.record.held import HeldFiles
 from greencc.record.packed import PackedRows
-from greencc.tracers.counters import MappedFile
-from greencc.tracers.pt.trace import Trace
-from greencc.tracers.valgrind import InstructionCounts
+from greencc.tracers.tracer import Evidence
 
 Spool = BinaryIO | PackedRows
 
@@ -65,7 +65,8 @@ class ThreadEnergy:
     """What a counter model gave each thread."""
 
     spool: BinaryIO
-    model: dict[str, Any]
+    model: EventModel
+    fitted: bool
 
 
 def reading_type(channels: Sequence[Channel]) -> np.dtype:
@@ -81,49 +82,35 @@ class Ending:
 
 
 @dataclass
-class Recording:
+class Recording(Evidence):
     command: list[str]
     started_at: float
     """Seconds since the epoch."""
     ending: Ending
     checkpoints: np.ndarray
-    sampler: str | None
     samples: Spool
     """Rows of SAMPLE, in order of time."""
-    files: list[MappedFile]
-    """What a sample's `file` refers to."""
-    counters: dict[MappedFile, np.ndarray]
     readings: Readings | None
     held: HeldFiles = field(default_factory=HeldFiles)
-    counts_lost: bool = False
-    """Some counters were damaged or missing, which a warning already says."""
-    thread_names: dict[int, str] = field(default_factory=dict)
-    warnings: list[str] = field(default_factory=list)
-    tracer: str = "sample"
     folder: str = field(default_factory=os.getcwd)
     attached: bool = False
-    partial: bool = False
-    """Only some of the program's life was measured."""
     sockets: dict[int, int] = field(default_factory=dict)
     """By CPU."""
-    machine: dict[str, Any] = field(default_factory=dict)
+    machine: Machine = field(default_factory=Machine)
     regions: list[tuple[int, str, int, float]] = field(default_factory=list)
     """What a sample's `region` refers to: parent, name, entries and seconds."""
     stacks: list[tuple[int, int, int]] = field(default_factory=list)
     """What a sample's `stack` refers to: parent, file and offset."""
     thread_energy: ThreadEnergy | None = None
-    trace: Trace | None = None
-    """Its slices are among `samples`, in place of the samples that they cover."""
-    instruction_counts: dict[str, InstructionCounts] = field(default_factory=dict)
-    """From valgrind, by path."""
-    counts_libraries: bool = False
-    """The counted totals take in all that was traced, and not only code that has counters."""
     cpu: Cpu | None = None
     """That of another machine, for an imported recording."""
-    interrupted: bool = False
-    """greencc was asked to stop, so no more runs should follow."""
-    status: int = 0
-    """What `greencc run` exits with."""
+
+    def ticks_ns(self) -> np.ndarray:
+        if not self.readings:
+            return self.checkpoints["time_ns"]
+        self.readings.spool.seek(0)
+        rows = np.frombuffer(self.readings.spool.read(), reading_type(self.readings.channels))
+        return np.union1d(self.checkpoints["time_ns"], rows["time_ns"])
 
 
 class Rows:

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
+from greencc.base.notices import Notice
 from greencc.base.processes import TICK_NS, process_file, status_fields
 from greencc.base.words import listed
 
@@ -13,7 +14,9 @@ _START_FIELD = 19
 _GRACE_SECONDS = 0.05  # for those that the program told to end as it ended
 
 
-def survivors_warning(born_after_ns: int, sampled: Mapping[int, str], folder: Path) -> str | None:
+def survivors_warning(
+    born_after_ns: int, sampled: Mapping[int, str], folder: Path
+) -> Notice | None:
     """Ours are those that were sampled, or whose environment names the recorder's folder.
 
     Neither sign is enough: there may be no sampler, and servers write a title over theirs.
@@ -35,8 +38,9 @@ def survivors_warning(born_after_ns: int, sampled: Mapping[int, str], folder: Pa
     alive = {pid: name for pid in pids if (name := name_if_ours(pid))}
     if not alive:
         return None
-    return (
+    return Notice(
+        "survivors",
         f"The program ended but left {listed([f'{name} ({pid})' for pid, name in alive.items()])} "
-        "running, whose later work is not in this profile. Keep a daemon in the foreground, or "
-        f"record it with `greencc run --pid {min(alive)}`."
+        "running, whose later work is not in this profile",
+        f"Keep a daemon in the foreground, or record it with `greencc run --pid {min(alive)}`",
     )

@@ -3,17 +3,28 @@
 from dataclasses import asdict
 from typing import Any
 
-from greencc.analysis.accuracy.checks import INCOMPLETE, overall
+from greencc.analysis.accuracy.checks import overall
 from greencc.analysis.accuracy.machine import Accuracy
-from greencc.analysis.gate.checks import FAIL, NOT_JUDGED, PASS, UNSURE
+from greencc.base.statistics import Verdict
 from greencc.base.words import listed
 from greencc.reports.cells import percent
 from greencc.reports.schema import json_text
 from greencc.reports.terminal import Page
 
-_STYLES = {PASS: "green", FAIL: "red", UNSURE: "yellow", NOT_JUDGED: "dim", INCOMPLETE: "yellow"}
+_STYLES = {
+    Verdict.PASS: "green",
+    Verdict.FAIL: "red",
+    Verdict.UNSURE: "yellow",
+    Verdict.NOT_JUDGED: "dim",
+    Verdict.INCOMPLETE: "yellow",
+}
 _SHARE_HEADINGS = ("Function", "Apportioned", "Alone", "Difference", "By time")
-_OUTCOMES = {FAIL: "Failed", UNSURE: "Unsure", PASS: "Passed", NOT_JUDGED: "Not judged"}
+_OUTCOMES = {
+    Verdict.FAIL: "Failed",
+    Verdict.UNSURE: "Unsure",
+    Verdict.PASS: "Passed",
+    Verdict.NOT_JUDGED: "Not judged",
+}
 
 
 def findings_json(findings: Accuracy) -> str:
@@ -35,7 +46,9 @@ def show_findings(page: Page, findings: Accuracy) -> None:
     page.say(("Verdict: ", "bold"), (verdict, f"bold {_STYLES[verdict]}"))
     for outcome, word in _OUTCOMES.items():
         if names := [check.name for check in findings.checks if check.verdict == outcome]:
-            advice = " Quiet the machine, or raise --runs and --scale." * (outcome == UNSURE)
+            advice = " Quiet the machine, or raise --runs and --scale." * (
+                outcome == Verdict.UNSURE
+            )
             page.say(f"{word}: {listed(names, len(names))}.{advice}")
     if not findings.meter:
         page.say("No meter was read, so no claim can be made about joules.")

@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 
-from greencc.base.release import VERSION
+from greencc.base.release import __version__
 from greencc.base.words import printable
 from greencc.profile.model import Function, Instruction, Run
 from greencc.reports import overview
@@ -21,7 +21,7 @@ def render_callgrind(report: Report) -> str:
     header = [
         "# callgrind format",
         "version: 1",
-        f"creator: greencc {VERSION}",
+        f"creator: greencc {__version__}",
         f"cmd: {printable(overview.title(view))}",
         f"desc: Energy: {basis}",
         "desc: Calls: exact for direct calls in counted code, and otherwise given as 1",

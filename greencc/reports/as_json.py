@@ -19,7 +19,7 @@ def summary(view: View) -> dict[str, Any]:
     parts = ("total", "idle", "other", "probe", "program")
     energy = {f"{part}_joules": getattr(totals, f"{part}_joules") for part in parts}
     for end in ("low", "high"):
-        watts = profile.model[f"{end}_watts"] if profile.model else None
+        watts = profile.model and getattr(profile.model, f"{end}_watts")
         energy[f"{end}_joules"] = watts and watts * totals.cpu_seconds
     return {
         "schema": SCHEMA,
@@ -28,26 +28,22 @@ def summary(view: View) -> dict[str, Any]:
         "exit_code": totals.exit_code,
         "wall_seconds": totals.wall_seconds,
         "cpu_seconds": totals.cpu_seconds,
-        "tracer": profile.tracer,
-        "sampler": profile.sampler,
-        "meter": profile.meter,
-        "basis": profile.basis,
-        "domains": profile.domains,
-        "idle": profile.idle,
-        "model": profile.model,
-        "machine": profile.machine,
+        **profile.as_json(
+            "tracer", "sampler", "meter", "basis", "domains", "idle", "model", "machine"
+        ),
         "energy": energy,
         "counted": {
             "instructions": totals.counted_instructions,
             "joules": totals.counted_joules,
             "cost_table": profile.cost_table,
         },
-        "trace": profile.trace and profile.trace | {"covered_share": view.covered_share()},
+        "trace": profile.trace and asdict(profile.trace) | {"covered_share": view.covered_share()},
         "apart_joules": view.apart(),
         "partial": profile.partial,
         "per": view.per_unit(),
         "intervals": {"confidence": CONFIDENCE} | intervals if len(profile.runs) > 1 else None,
         "warnings": profile.warnings,
+        "notices": [vars(notice) for notice in profile.warnings],
     }
 
 

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from greencc.base.release import VERSION
+from greencc.base.release import __version__
 from greencc.base.words import printable
 from greencc.profile.calls import call_tree, walk
 from greencc.profile.model import Function, Run
@@ -46,7 +46,7 @@ def render_speedscope(report: Report) -> str:
     document = {
         "$schema": _SPEEDSCOPE_SCHEMA,
         "name": printable(overview.title(view)),
-        "exporter": f"greencc@{VERSION}",
+        "exporter": f"greencc@{__version__}",
         "shared": {"frames": [_frame(function) for function in view.run.functions]},
         "profiles": [profile],
     }

@@ -81,7 +81,7 @@ def repeats(view: View) -> list[Row]:
     """Return each run's own totals, with the conditions that it was measured under."""
     profile = view.profile
     flags = sorted({o.compiler_flags for o in view.run.objects if o.compiler_flags})
-    conditions = profile.machine | {
+    conditions = asdict(profile.machine) | {
         "meter": profile.meter,
         "compiler_flags": "\n".join(flags) or None,
     }
@@ -92,7 +92,7 @@ def repeats(view: View) -> list[Row]:
 
 
 def ranks(view: View) -> list[Row]:
-    return [_per_unit(view, row) for row in view.profile.ranks]
+    return [_per_unit(view, asdict(row)) for row in view.profile.ranks]
 
 
 def _per_unit(view: View, row: Row) -> Row:

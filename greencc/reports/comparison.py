@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 from greencc.analysis.compare.comparison import Candidate, Comparison
 from greencc.analysis.compare.lines import compiler_flags
-from greencc.analysis.compare.runner import Procedure, Trial
 from greencc.base.statistics import PERCENTILES, POWER, Difference, Summary
 from greencc.base.words import quantity
+from greencc.measure.series import Procedure, Trial
+from greencc.profile.header import ModelInput
 from greencc.profile.model import Profile
 from greencc.reports.breakdowns import repeats
 from greencc.reports.schema import json_text
@@ -39,10 +40,10 @@ def basis(profile: Profile) -> str:
     if not (model := profile.model):
         domains = " + ".join(profile.domains)
         return f"Energy is measured by {profile.meter} over {domains}, idle included."
-    if model["input"] == "CPU time":
-        watts = quantity(model["watts"], "W")
+    if model.input == ModelInput.CPU_TIME:
+        watts = quantity(model.watts, "W")
         return f"Energy is modelled as {watts} per busy CPU, so this is comparing CPU time."
-    return f"Energy is modelled, so this is comparing weighted {model['input']}."
+    return f"Energy is modelled, so this is comparing weighted {model.input}."
 
 
 def verdict(comparison: Comparison, candidate: Candidate) -> str:

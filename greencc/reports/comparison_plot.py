@@ -8,7 +8,6 @@ import numpy as np
 from greencc.analysis.compare.comparison import Comparison
 from greencc.base.words import printable
 from greencc.reports.comparison import basis, conditions, title, unit, verdict
-from greencc.reports.plots import SUFFIXES as SUFFIXES
 from greencc.reports.plots import drawing
 
 if TYPE_CHECKING:

@@ -2,14 +2,16 @@
 
 import csv
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import TextIO
 
 import numpy as np
 
 from greencc.analysis.dataset.blocks import Origin, UniqueBlock
 from greencc.analysis.dataset.validation import Prediction, mean_absolute
+from greencc.base.notices import Notice
 from greencc.base.words import count
+from greencc.profile.header import Basis
 from greencc.reports.cells import amount, percent
 from greencc.reports.schema import json_text
 from greencc.reports.terminal import Page
@@ -53,22 +55,23 @@ def show_distribution(page: Page, blocks: Sequence[UniqueBlock]) -> None:
 
 
 def _totals(origin: Origin) -> tuple[str, str]:
-    if origin.basis == "measured":
+    if origin.basis == Basis.MEASURED:
         return f"totals measured by {origin.meter}", "green"
     return "modelled totals", "yellow"
 
 
-def caveat(origin: Origin) -> str | None:
-    if origin.basis == "measured":
-        return None
-    return (
-        "No meter was read: both sides come from one model, so these errors say nothing of real "
-        "joules, and no claim of accuracy can be made. `greencc doctor` says how to enable a meter."
-    )
+def caveats(origin: Origin) -> Iterator[Notice]:
+    if origin.basis != Basis.MEASURED:
+        yield Notice(
+            "no-meter",
+            "No meter was read: both sides come from one model, so these errors say nothing of "
+            "real joules, and no claim of accuracy can be made",
+            "`greencc doctor` says how to enable a meter",
+        )
 
 
 def validation_json(
-    verdicts: Sequence[Prediction], origin: Origin, runs: int, notes: list[str]
+    verdicts: Sequence[Prediction], origin: Origin, runs: int, notes: Sequence[str]
 ) -> str:
     document = {
         **origin._asdict(),
@@ -82,7 +85,7 @@ def validation_json(
 
 
 def show_validation(
-    page: Page, verdicts: Sequence[Prediction], origin: Origin, runs: int, notes: list[str]
+    page: Page, verdicts: Sequence[Prediction], origin: Origin, runs: int, notes: Sequence[str]
 ) -> None:
     page.say(f"Counts × block energies against the mean of {runs} whole run(s), ", _totals(origin))
     errors = zip(*((v.error, v.left_out_error) for v in verdicts), strict=True)

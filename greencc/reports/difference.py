@@ -4,23 +4,16 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from greencc.analysis.gate.changes import Amount, Change
-from greencc.analysis.gate.checks import (
-    ALPHA,
-    COUNTS,
-    DRIFT,
-    ENERGY,
-    FAIL,
-    LIBRARIES,
-    PASS,
-    UNSURE,
-    Check,
-)
-from greencc.analysis.gate.judgement import NO_LIMIT, NOT_COMPARABLE, Decision, Judgement
+from greencc.analysis.gate.changes import Amount, Change, Presence
+from greencc.analysis.gate.checks import COUNTS, DRIFT, ENERGY, LIBRARIES, Check
+from greencc.analysis.gate.judgement import Decision, Judgement
+from greencc.base.statistics import ALPHA, Verdict
 from greencc.base.words import listed, quantity, short_name
 from greencc.reports.cells import amount, place
 
 _LABELS = {COUNTS: "Counted", LIBRARIES: "Libraries", ENERGY: "Energy"}
+_RANKS: dict[str, int] = {Verdict.FAIL: 0, Verdict.NOT_COMPARABLE: 1, Verdict.UNSURE: 2}
+_RANKS |= {Verdict.PASS: 4, Verdict.NO_LIMIT: 4}
 _NAME_CELLS = 60
 _MOST_DETAILED = 10
 _WORTH_A_ROW = 0.02  # of the program's energy, for an apportioned change
@@ -29,7 +22,7 @@ _WORTH_A_ROW = 0.02  # of the program's energy, for an apportioned change
 @dataclass(frozen=True)
 class Heading:
     text: str
-    verdict: str
+    verdict: Verdict | Presence
 
 
 @dataclass(frozen=True)
@@ -57,8 +50,8 @@ def describe(decision: Decision, top: int | None) -> Iterator[Part]:
     compared = [found for found in decision.judgements if found.checks]
     if decision.by_test:
         yield _tests(decision.judgements)
-        failed = [found for found in compared if found.verdict == FAIL]
-        changed = [f for f in compared if f.verdict == NO_LIMIT and f.checks[0].change]
+        failed = [found for found in compared if found.verdict == Verdict.FAIL]
+        changed = [f for f in compared if f.verdict == Verdict.NO_LIMIT and f.checks[0].change]
         detailed = sorted(failed or changed, key=_urgency)[:_MOST_DETAILED]
         for found in detailed:
             yield Heading(f"{found.name}: {_finding(found)}", found.verdict)
@@ -85,9 +78,9 @@ def _finding(found: Judgement) -> str:
     if found.limit is None:
         return f"{counted.capitalize()}, with no limit set"
     limit = f"the limit of {found.limit * 100:g}%"
-    if found.verdict == NOT_COMPARABLE:
+    if found.verdict == Verdict.NOT_COMPARABLE:
         return f"Not comparable: {found.mismatches[0]}"
-    if found.verdict == UNSURE:
+    if found.verdict == Verdict.UNSURE:
         return f"Unsure: {counted}, and these runs cannot tell whether {limit} is passed"
     if not (check := found.failed_check()):
         return f"Pass: {counted}, with {limit}"
@@ -177,7 +170,7 @@ def _tests(judgements: list[Judgement]) -> Table:
 
 def _urgency(found: Judgement) -> tuple[int, float]:
     """Return a sort key by which tests that need no attention come last."""
-    rank = {FAIL: 0, NOT_COMPARABLE: 1, UNSURE: 2, PASS: 4, NO_LIMIT: 4}.get(found.verdict, 3)
+    rank = _RANKS.get(found.verdict, 3)
     return rank, -abs(found.checks[0].change or 0) if found.checks else 0
 
 

@@ -5,8 +5,9 @@ from dataclasses import asdict
 from typing import Any, TextIO
 
 from greencc.analysis.gate.changes import Change
-from greencc.analysis.gate.checks import ALPHA, COUNTS, FAIL, PASS
+from greencc.analysis.gate.checks import COUNTS
 from greencc.analysis.gate.judgement import Decision, Judgement
+from greencc.base.statistics import ALPHA, Verdict
 from greencc.base.words import short_name
 from greencc.reports import markdown
 from greencc.reports.as_csv import render_csv
@@ -17,7 +18,7 @@ from greencc.reports.terminal import Page
 
 FORMATS = ("text", "json", "csv", "markdown")
 
-_STYLES = {FAIL: "bold red", PASS: "bold green"}
+_STYLES: dict[str, str] = {Verdict.FAIL: "bold red", Verdict.PASS: "bold green"}
 _FIGURES = ("before", "after", "change", "error")
 _CELL_WIDTH = 100
 _MOST_TESTS = 100

@@ -10,6 +10,7 @@ from greencc.reports import breakdowns, tables
 from greencc.reports.cells import amount, percent, place
 from greencc.reports.tables import Row
 from greencc.reports.view import View
+from greencc.tracers.request import Tracing
 
 LARGE_TABLES = ("blocks", "instructions")
 """Machine code is most of a profile, and many reports show none of it."""
@@ -67,7 +68,7 @@ class Listing:
         return [row for row in rows if any(view.function in str(row[key]) for key in keys)]
 
     def applies(self, view: View) -> bool:
-        return self.whole_runs or view.profile.tracer != "none"
+        return self.whole_runs or view.profile.tracer != Tracing.NONE
 
     def headings(self) -> list[str]:
         return ["Energy", "Share", "±", *(column.heading for column in self.text)]

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from greencc.base.words import count, listed, quantity
+from greencc.profile.header import ModelInput
 from greencc.reports.view import CONFIDENCE, View
 
 _DOMAINS = {"dram": "DRAM", "gpu": "GPU", "psys": "platform", "machine": "the whole machine"}
@@ -37,7 +38,7 @@ def origin(view: View) -> str:
     """Say where the total comes from."""
     profile = view.profile
     if profile.model:
-        return f"modelled from {profile.model.get('input', 'CPU time')}"
+        return f"modelled from {profile.model.input}"
     domains = " + ".join(map(domain_name, profile.domains))
     return f"{profile.basis} by {profile.meter} over {domains}"
 
@@ -86,7 +87,7 @@ def figures(view: View) -> list[Figure]:
 
     shown = [figure("Total", "total", profile.basis, _source(view))]
     if idle := profile.idle:
-        note = f"at {quantity(idle['watts'], 'W')}, from {idle['source']}"
+        note = f"at {quantity(idle.watts, 'W')}, from {idle.source}"
         shown.append(figure("Idle", "idle", "estimated", note))
         shown.append(figure("Others", "other", "estimated", "from other processes' CPU time"))
     if totals.probe_joules:
@@ -105,10 +106,10 @@ def _source(view: View) -> str:
     totals, source = view.run.totals, origin(view).removeprefix(f"{view.profile.basis} ")
     if not (model := view.profile.model):
         return f"{source}, {quantity(totals.total_joules / (totals.wall_seconds or 1), 'W')} mean"
-    if model.get("input", "CPU time") == "CPU time":
-        source += f" at {quantity(model['watts'], 'W')}"
-    low, high = (model[f"{end}_watts"] * totals.cpu_seconds for end in ("low", "high"))
-    return f"{source}, {model['name']}: {quantity(low, 'J')} to {quantity(high, 'J')}"
+    if model.input == ModelInput.CPU_TIME:
+        source += f" at {quantity(model.watts, 'W')}"
+    low, high = (watts * totals.cpu_seconds for watts in (model.low_watts, model.high_watts))
+    return f"{source}, {model.name}: {quantity(low, 'J')} to {quantity(high, 'J')}"
 
 
 def _apportioning(view: View) -> tuple[str, str]:

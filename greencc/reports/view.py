@@ -3,10 +3,11 @@
 import math
 from collections import defaultdict
 from dataclasses import dataclass
-from statistics import fmean, stdev
+from statistics import fmean
 from typing import Any
 
 from greencc.base.errors import BadUsage
+from greencc.base.statistics import margin
 from greencc.profile.combine import divided, in_domain, mean_run
 from greencc.profile.model import Profile, Run
 
@@ -28,8 +29,8 @@ class View:
         values = [getattr(run.totals, total) for run in self.profile.runs]
         if len(values) < 2 or None in values:
             return None
-        mean, margin = fmean(values) / self.units, self._margin(values) / self.units
-        return {"mean": mean, "low": mean - margin, "high": mean + margin}
+        mean, reach = fmean(values) / self.units, margin(values, 1 - CONFIDENCE) / self.units
+        return {"mean": mean, "low": mean - reach, "high": mean + reach}
 
     def function_margins(self) -> dict[tuple[str, int | None], float]:
         """Half the confidence interval of each function's joules, by its name and address."""
@@ -38,14 +39,7 @@ class View:
         for number, run in enumerate(runs if len(runs) > 1 else ()):
             for function in run.functions:
                 joules[function.name, function.address][number] += function.joules
-        return {key: self._margin(values) / self.units for key, values in joules.items()}
-
-    @staticmethod
-    def _margin(values: list[float]) -> float:
-        from scipy.special import stdtrit  # slow to import, and needed only with repeats
-
-        quantile = float(stdtrit(len(values) - 1, (1 + CONFIDENCE) / 2))
-        return quantile * stdev(values) / math.sqrt(len(values))
+        return {key: margin(values, 1 - CONFIDENCE) / self.units for key, values in joules.items()}
 
     def per_unit(self) -> dict[str, Any] | None:
         totals = self.run.totals

@@ -4,37 +4,32 @@ import fcntl
 import os
 import struct
 import time
+from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
 
 import numpy as np
+
+from greencc.base.notices import Notice
+from greencc.core.events import Decoder
+from greencc.tracers.request import Request, Tracing
+from greencc.tracers.tracer import Evidence, MappedFile, Start, Tracer, Witness
 
 _HEADER = struct.Struct("<8sQ2Q16xQ16xQ16x4000s")
 _MAGIC = b"GCCSLOT1"
 _BEGUN_MODE, _FAILED_MODE = 0o600, 0o400
+_COLLECTION_NS = 1_000_000_000
 _MOST_PER_NS = 16  # no thread adds to one counter faster than this
 
 
-@dataclass(frozen=True)
-class MappedFile:
-    path: str
-    inode: int
-
-
-class Witness(Protocol):
-    def admits(self, file: MappedFile, modified_ns: int, counted_at_ns: int) -> bool:
-        """Told of each slot as early as can be. False if its file has changed since it ran."""
-
-
-class Counters:
+class Counters(Tracer):
     def __init__(self, folder: Path, witness: Witness | None = None) -> None:
         self.folder = folder / "slots"
         self.folder.mkdir()
         self.totals: dict[MappedFile, np.ndarray] = {}
         """The measured counts of all threads and processes, for each executable or library."""
         self._witness, self._started_ns = witness, time.monotonic_ns()
+        self._collected_ns = 0
         self._collected: dict[MappedFile, np.ndarray] = {}
         self._at_start: dict[MappedFile, np.ndarray] = {}
         self._lengths: dict[MappedFile, int] = {}
@@ -51,7 +46,6 @@ class Counters:
         environment["GREENCC_RECORDING"] = str(self.folder)
 
     def switch(self, measuring: bool) -> None:
-        """Begin or end a measured span. Counting is on from the start."""
         now = self._read(live=True)
         if measuring:
             self._at_start = now
@@ -60,13 +54,54 @@ class Counters:
             gained = (counts - self._at_start.get(file, 0)).clip(0)
             self.totals[file] = self.totals.get(file, 0) + gained
 
-    def notice(self) -> None:
-        """Look at the new slots alone, which is cheap enough to do often."""
-        self._read(live=False, only_new=True)
+    def drain(self, decoder: Decoder, last: bool) -> None:
+        """Look at the new slots, which is cheap. Now and then, collect those that have ended."""
+        if due := (now := time.monotonic_ns()) >= self._collected_ns + _COLLECTION_NS:
+            self._collected_ns = now
+        self._read(live=False, only_new=not due)
 
-    def collect(self) -> None:
-        """Add up and delete the slots that are no longer mapped."""
+    def discard(self) -> None:
+        self.totals.clear()
+
+    def linger(self) -> None:
+        """The program's new threads and children still make slots, which must not pile up."""
         self._read(live=False)
+
+    def finish(self, evidence: Evidence) -> None:
+        evidence.tracer, evidence.counters = Tracing.COUNT, self.totals
+        evidence.counts_lost = self.damaged or self.missing or bool(self.rebuilt)
+        evidence.warnings += self._losses()
+
+    def _losses(self) -> Iterator[Notice]:
+        if self.shared:
+            yield Notice(
+                "slot-shared",
+                "A thread or child could not create a file for its counters and shared "
+                "another's, so counts may be low",
+                "It needs a free descriptor, room in TMPDIR, and to stay the same user",
+            )
+        if self.damaged:
+            yield Notice(
+                "counters-overwritten",
+                "The program wrote over some of its counters, which are left out",
+                "Look for the stray write with -fsanitize=address",
+            )
+        if self.missing:
+            yield Notice(
+                "counts-missing",
+                f"The counts of some threads are missing: {self.folder.parents[1]} was full, or "
+                "their files were too large, wiped or deleted",
+                "Set TMPDIR to a larger disk, raise `ulimit -f`, or look for a stray write with "
+                "-fsanitize=address",
+            )
+        for path in sorted(self.rebuilt):
+            yield Notice(
+                "rebuilt",
+                f"{path} was rebuilt between two of its runs, so one version's counts are left "
+                "out, and its samples may be misplaced",
+                "Give each version a path of its own",
+                path,
+            )
 
     def _read(self, live: bool, only_new: bool = False) -> dict[MappedFile, np.ndarray]:
         """All counts so far, with or without those of the slots still in use."""
@@ -143,6 +178,10 @@ class Counters:
             self.rebuilt.add(file.path)
         else:
             totals[file] = totals.get(file, 0) + counts
+
+
+def choose(request: Request) -> Start | None:
+    return None if request.pid else lambda supplies: Counters(supplies.scratch, supplies.witness)
 
 
 def _is_unlocked(descriptor: int) -> bool:

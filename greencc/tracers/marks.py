@@ -7,10 +7,12 @@ from contextlib import suppress
 from pathlib import Path
 
 from greencc.core.events import Decoder, answer_request
+from greencc.tracers.request import Request
 from greencc.tracers.ring import create_ring
+from greencc.tracers.tracer import Start, Tracer
 
 
-class Marks:
+class Marks(Tracer):
     """A request raises SIGIO, which the caller must have blocked."""
 
     def __init__(self, folder: Path) -> None:
@@ -42,3 +44,7 @@ class Marks:
             pass
         os.close(self._pipe)
         self._ring.close()
+
+
+def choose(request: Request) -> Start | None:
+    return None if request.pid else lambda supplies: Marks(supplies.scratch)

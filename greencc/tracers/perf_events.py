@@ -13,7 +13,10 @@ from greencc.base.errors import Denied
 from greencc.base.processes import family, process_file
 from greencc.core.events import Decoder, open_cpu_clock
 from greencc.meters.sysfs import online_cpus
-from greencc.tracers.sampler import PERIOD_NS
+from greencc.tracers.request import Request
+from greencc.tracers.sampler import PERIOD_NS, Sampler
+from greencc.tracers.timers import Timers
+from greencc.tracers.tracer import Start
 
 # An ordinary user may lock 516 KiB per CPU in all, so two runs at once fit.
 _RING_BYTES = 128 * 1024
@@ -21,7 +24,7 @@ _MOST_LOCKED_BYTES = 64 << 20
 _SET_OUTPUT = 0x2405  # PERF_EVENT_IOC_SET_OUTPUT
 
 
-class PerfEvents:
+class PerfEvents(Sampler):
     """Follows some threads, or the next program that the caller starts. Raises OSError."""
 
     name = "perf_event"
@@ -67,9 +70,6 @@ class PerfEvents:
             self._ring_bytes //= 2
             return self._map(event)
 
-    def prepare(self, environment: dict[str, str]) -> None:
-        """The program inherits the events, and needs nothing else."""
-
     def drain(self, decoder: Decoder, last: bool) -> None:
         for ring in self._rings:
             decoder.drain_perf(ring, mmap.PAGESIZE)
@@ -84,17 +84,18 @@ class PerfEvents:
             os.close(self._descriptors.pop())
 
 
-class CpuClock:
-    """The CPU time of the next program that the caller starts, and of all that it starts."""
+def choose(request: Request) -> Start:
+    if pid := request.pid:
+        return lambda supplies: attach(pid, supplies.decoder)
+    return lambda supplies: open_sampler(supplies.scratch, request.stacks)
 
-    def __init__(self) -> None:
-        self._event = open_cpu_clock(0, -1, 0, False, False)
 
-    def cpu_ns(self) -> int:
-        return int.from_bytes(os.read(self._event, 8), "little")
-
-    def close(self) -> None:
-        os.close(self._event)
+def open_sampler(scratch: Path, stacks: bool) -> Sampler:
+    """Open perf events, or else the timers."""
+    try:
+        return PerfEvents(stacks=stacks)
+    except OSError:
+        return Timers(scratch, stacks)
 
 
 def _stack_ring_bytes(cpus: int) -> int:

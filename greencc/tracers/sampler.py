@@ -1,22 +1,23 @@
-"""What every source of timed samples offers."""
+"""What the two sources of timed samples share."""
 
-from typing import Protocol
-
-from greencc.core.events import Decoder
+from greencc.base.notices import Notice
+from greencc.tracers.request import Tracing
+from greencc.tracers.tracer import Evidence, Tracer
 
 # Just off a millisecond, so as not to keep step with the meter or with periodic work.
 PERIOD_NS = 1_003_000
 
 
-class Sampler(Protocol):
+class Sampler(Tracer):
     name: str
 
-    def prepare(self, environment: dict[str, str]) -> None:
-        """Add what the program's environment needs."""
-
-    def drain(self, decoder: Decoder, last: bool) -> None: ...
-
-    def cpu_ns(self) -> int | None:
-        """The CPU time of all that is being followed, if this source can tell."""
-
-    def close(self) -> None: ...
+    def finish(self, evidence: Evidence) -> None:
+        if evidence.thread_names:
+            evidence.tracer, evidence.sampler = Tracing.SAMPLE, self.name
+        else:
+            cause = (
+                "Nothing could be sampled: perf_event_open is refused, and a static or set-user-ID "
+                "program loads no timers"
+            )
+            remedy = "Link it dynamically, or see `greencc doctor`"
+            evidence.warnings.append(Notice("not-sampled", cause, remedy))

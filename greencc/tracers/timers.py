@@ -9,13 +9,13 @@ from greencc import core
 from greencc.base.paths import cache_dir, spare_cache_dir
 from greencc.core.events import Decoder, set_period
 from greencc.tracers.ring import create_ring
-from greencc.tracers.sampler import PERIOD_NS
+from greencc.tracers.sampler import PERIOD_NS, Sampler
 
 LIBRARY = Path(core.__path__[0], "timers" + sysconfig.get_config_var("EXT_SUFFIX")).resolve()
 _SEPARATORS = {" ", ":"}
 
 
-class Timers:
+class Timers(Sampler):
     name = "timers"
 
     def __init__(self, folder: Path, stacks: bool) -> None:
@@ -35,9 +35,6 @@ class Timers:
 
     def drain(self, decoder: Decoder, last: bool) -> None:
         decoder.drain_ring(self._ring, last)
-
-    def cpu_ns(self) -> None:
-        return None
 
     def close(self) -> None:
         self._ring.close()

@@ -2,19 +2,21 @@
 
 import os
 import re
-import shutil
 import stat
 import subprocess
 from bisect import bisect_right
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass, field
 from pathlib import Path
 
 from greencc.base.cleanup import child, scratch_folder
-from greencc.base.errors import BadInput, Failed, GreenccError
+from greencc.base.errors import BadInput, BadUsage, Failed
+from greencc.base.notices import Notice
+from greencc.tracers.request import Request, Tracing
+from greencc.tracers.timers import LIBRARY
 from greencc.tracers.tools import Tool, find_tool
+from greencc.tracers.tracer import Evidence, InstructionCounts, Start, Tracer
 from greencc.tracers.without_dwarf import copy_without_dwarf
 
 NAME = "valgrind"
@@ -38,62 +40,72 @@ _OPTIONS = [
 ]
 _LOADED = re.compile(r"Reading syms from (.*)\n.* svma (0x[\da-f]+), avma (0x[\da-f]+)")
 _PROBLEMS = {
-    "unhandled instruction": "valgrind met an unknown instruction; build without AVX-512",
-    "corrupted debuginfo": "valgrind cannot read the program's DWARF; build with -gdwarf-4",
+    "unhandled instruction": ("valgrind met an unknown instruction", "build without AVX-512"),
+    "corrupted debuginfo": ("valgrind cannot read the program's DWARF", "build with -gdwarf-4"),
 }
 _NO_FILE = "???"
 _STDIN = 0
 _FIRST_TO_READ_DWARF_5 = (3, 20)
 
 
-@dataclass
-class InstructionCounts:
-    """One file's, by virtual address."""
-
-    counts: Counter[int] = field(default_factory=Counter)
-    entries: set[int] = field(default_factory=set)
-    """Where control arrived by a branch."""
-
-
 def find_valgrind() -> Tool:
     return find_tool(NAME, "run `sudo apt install valgrind`")
 
 
-class Rerun:
-    """Make it before the native run, which moves the position in standard input."""
+def choose(request: Request) -> Start:
+    if request.pid:
+        raise BadUsage("a running process can only be sampled", "start it under `greencc run`")
+    if request.delay_seconds or request.duration_seconds:
+        raise BadUsage("valgrind counts whole runs only", "leave out --delay and --duration")
+    valgrind = find_valgrind()
+    return lambda _: Rerun(valgrind, request)
 
-    def __init__(self, command: Sequence[str], with_input: bool) -> None:
-        self._valgrind, self._command = find_valgrind(), command
+
+class Rerun(Tracer):
+    def __init__(self, valgrind: Tool, request: Request) -> None:
+        self._valgrind, self._request = valgrind, request
         self._position, self._piped = None, False
-        with suppress(OSError):
-            mode = os.fstat(_STDIN).st_mode if with_input else 0
+        with suppress(OSError):  # before the native run moves the position in standard input
+            mode = 0 if request.discard_output else os.fstat(_STDIN).st_mode
             self._piped = stat.S_ISFIFO(mode)
             if stat.S_ISREG(mode):
                 self._position = os.lseek(_STDIN, 0, os.SEEK_CUR)
 
-    def count(
-        self,
-        environment: dict[str, str],
-        loaded: Iterable[str],
-        status: int | None,
-        warnings: list[str],
+    def finish(self, evidence: Evidence) -> None:
+        if evidence.interrupted or evidence.partial:
+            raise BadUsage(
+                "valgrind counts whole runs only", "record the program from start to end"
+            )
+        loaded = (
+            f.path for f in evidence.files if os.path.isfile(f.path) and f.path != str(LIBRARY)
+        )
+        evidence.instruction_counts = self._count(loaded, evidence.status, evidence.warnings)
+        evidence.tracer, evidence.counts_libraries = Tracing.VALGRIND, True
+
+    def _count(
+        self, loaded: Iterable[str], status: int, warnings: list[Notice]
     ) -> dict[str, InstructionCounts]:
         """By path. `loaded` are the files that the native run mapped, and `status` how it ended."""
+        environment = dict(self._request.environment)
         if self._piped:
             warnings.append(
-                "Standard input is a pipe, so the run under valgrind got none. If the program "
-                "reads it, the counts are of another path; redirect it from a file."
+                Notice(
+                    "piped-input",
+                    "Standard input is a pipe, so the run under valgrind got none. If the program "
+                    "reads it, the counts are of another path",
+                    "redirect it from a file",
+                )
             )
         if self._position is not None:
             os.lseek(_STDIN, self._position, os.SEEK_SET)
         with scratch_folder() as folder:
-            originals, (program, *arguments) = {}, self._command
+            originals, (program, *arguments) = {}, self._request.command
             if self._valgrind.version < _FIRST_TO_READ_DWARF_5:
                 originals = copy_without_dwarf(loaded, Path(folder, "copies"))
             if originals:
                 libraries = [f"{folder}/copies", environment.get("LD_LIBRARY_PATH")]
                 environment = environment | {"LD_LIBRARY_PATH": ":".join(filter(None, libraries))}
-                real = os.path.realpath(shutil.which(program) or program)
+                real = self._request.find_program()
                 program = next((copy for copy, path in originals.items() if path == real), program)
             prefix = str(folder).replace("%", "%%")
             files = [f"--callgrind-out-file={prefix}/%p.out", f"--log-file={prefix}/%p.log"]
@@ -103,6 +115,7 @@ class Rerun:
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,
                 env=environment,
+                cwd=self._request.folder,
             ) as process:
                 code = process.wait()
             logs = {path.stem: _text(path) for path in folder.glob("*.log")}
@@ -111,15 +124,19 @@ class Rerun:
         log = "".join(logs.values())
         for sign, problem in _PROBLEMS.items():
             if sign in log and (code != status or not found):
-                raise GreenccError(problem)
+                raise Failed(*problem)
         if not found:
             raise Failed(
                 "valgrind could not run the program", "see what `valgrind --tool=callgrind` says"
             )
         if code != status:
             warnings.append(
-                f"The program exited with {status}, but with {code} under valgrind, so the counts "
-                "are of another path. It must do the same work when it is run twice."
+                Notice(
+                    "another-path",
+                    f"The program exited with {status}, but with {code} under valgrind, so the "
+                    "counts are of another path",
+                    "It must do the same work when it is run twice",
+                )
             )
         return {originals.get(path, path): counts for path, counts in found.items()}
 

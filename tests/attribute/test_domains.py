@@ -9,6 +9,7 @@ from greencc.attribute.attribution import attribute
 from greencc.core.events import KERNEL, UNMAPPED
 from greencc.meters.event_energy import THREAD_ENERGY
 from greencc.meters.meter import Channel
+from greencc.models.events import EventModel
 from greencc.profile.store import write_profile
 from greencc.record import recording as r
 from tests.support.commands import assert_adds_up, function, report, sh
@@ -33,7 +34,7 @@ def stored(tmp_path):
         samples["weight_ns"], samples["region"], samples["stack"] = MS, -1, -1
         samples["pid"], samples["tid"] = 1, samples["cpu"] + 1
         samples["file"] = np.where(samples["cpu"], UNMAPPED, KERNEL)
-        checkpoints = np.zeros(11, r.mark_type(2))
+        checkpoints = np.zeros(11, r.checkpoint_type(2))
         checkpoints["time_ns"], checkpoints["measuring"] = np.arange(11) * 100 * MS, 1
         checkpoints["machine_ns"] = checkpoints["time_ns"][:, None]
         rows = np.zeros(1000 // period_ms + 1, r.reading_type(watts))
@@ -41,8 +42,8 @@ def stored(tmp_path):
         rows["energy_uj"] = rows["time_ns"][:, None] // 1000 * [sum(w) for w in watts.values()]
         idle = r.Idle(49, 0, "test", tuple(idle for idle, _ in watts.values()))
         meter = r.Readings("test", list(watts), io.BytesIO(rows.tobytes()), idle, period_ms * MS)
-        spool, ending = io.BytesIO(samples.tobytes()), r.Outcome(0, 1, 1)
-        recording = r.Recording(["x"], 0, ending, checkpoints, "test", spool, [], {}, meter, **more)
+        spool, ending = io.BytesIO(samples.tobytes()), r.Ending(0, 1, 1)
+        recording = r.Recording(["x"], 0, ending, checkpoints, spool, meter, sampler="test", **more)
         recording.sockets = {0: 0, 1: 1}
         write_profile(attribute(recording), tmp_path / "profile.greencc")
 
@@ -79,8 +80,8 @@ def test_the_counter_model_pays_each_thread_and_a_lone_gpu_stays_apart(stored):
     used = np.zeros(20, THREAD_ENERGY)
     used["time_ns"] = (np.arange(20) // 2 + 1) * 100 * MS - 1
     used["tid"], used["joules"] = np.arange(20) % 2 + 1, np.tile([0.3, 0.9], 10)
-    model = {"name": "test", "low_factor": 0.5, "high_factor": 2, "fitted": True}
-    energy = r.ThreadEnergy(io.BytesIO(used.tobytes()), model)
+    model = EventModel("test", {"cycles": 1}, 0.5, 2)
+    energy = r.ThreadEnergy(io.BytesIO(used.tobytes()), model, fitted=True)
     stored({Channel("gpu", 0, False): (0, 100)}, thread_energy=energy)
     assert joules() == pytest.approx([3, 9, 0])
     document = report()

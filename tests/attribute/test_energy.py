@@ -51,7 +51,7 @@ def book(watts, running, *, tick_ms=1, sample_ms=1, noise=0.0, neighbour=0.0, se
     meter = Readings("test", CHANNELS, io.BytesIO(readings.tobytes()), Idle(20, 0, "test"))
     ending = Ending(0, len(busy) / 1000, 0)
     spool = io.BytesIO(samples.tobytes())
-    recording = Recording([], 0, ending, checkpoints, "test", spool, [], {}, meter)
+    recording = Recording([], 0, ending, checkpoints, spool, meter, sampler="test")
     booking = book_metered(recording, CpuTime(recording), meter).bookings["total"]
     joules = {offset: joules for _, offset, _, _, joules in booking.ledger.places()}
     rest = booking.idle_joules + booking.other_joules + booking.unsampled_joules

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from greencc.analysis.compare.runner import balanced_order
 from greencc.base.statistics import POWER, summarise, welch
+from greencc.measure.series import balanced_order
 
 
 def normal(seed):

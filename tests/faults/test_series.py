@@ -108,7 +108,7 @@ def test_the_gate_stops_although_its_program_takes_the_signal_well(checkout, sto
 
 def test_a_program_that_is_killed_by_another_is_a_failure_and_no_stop(checkout):
     said = sh("greencc", "gate", "--build=true", "sh", "-c", "kill $$", status=2).stderr
-    assert "in the base, sh failed with status 143" in said
+    assert "in the base, `sh -c 'kill $$'` failed with status 143" in said
 
 
 @pytest.mark.parametrize("number", STOPS[1:])

@@ -20,7 +20,7 @@ def test_models_are_no_meter(name):
 
 @pytest.mark.parametrize("name", sorted(METERS.keys() - {"nvml"}))
 def test_each_meter_can_be_absent(name, sysfs, refusal):
-    assert refusal(METERS[name], sysfs).state == "absent"
+    assert refusal(METERS[name], sysfs).code == "absent"
 
 
 def test_a_whole_machine_meter_is_never_added_to_rapl(sysfs):

@@ -71,7 +71,7 @@ def test_acpi_is_the_whole_machine_and_slow(sysfs, poll, watts):
 
 def test_acpi_all_ones_means_unknown(sysfs, refusal):
     write_hwmon(sysfs, 0, "power_meter", power1_average=0xFFFFFFFF * 1000)
-    assert refusal(hwmon.open_acpi, sysfs).state == "broken"
+    assert refusal(hwmon.open_acpi, sysfs).code == "broken"
 
 
 @pytest.mark.parametrize("kind", ["input", "average"])

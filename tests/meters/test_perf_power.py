@@ -45,13 +45,13 @@ def test_the_per_core_pmu_alone_is_no_meter(sysfs, refusal):
     write_power_pmu(sysfs, "0", core=3)
     folder = sysfs / "bus/event_source/devices/power"
     folder.rename(folder.with_name("power_core"))
-    assert refusal(open_perf_power, sysfs).state == "absent"
+    assert refusal(open_perf_power, sysfs).code == "absent"
 
 
 def test_a_missing_scale_is_not_guessed(sysfs, refusal):
     write_power_pmu(sysfs, "0", pkg=40)
     (sysfs / "bus/event_source/devices/power/events/energy-pkg.scale").unlink()
-    assert refusal(open_perf_power, sysfs).state == "broken"
+    assert refusal(open_perf_power, sysfs).code == "broken"
 
 
 def test_a_refusal_names_the_remedy(sysfs, built):

@@ -53,7 +53,7 @@ def test_a_frozen_dram_zone_is_left_out(tmp_path):
 
 def test_absent_dangling_and_frozen_are_told_apart(tmp_path, refusal):
     absent = refusal(Powercap, tmp_path)
-    assert (absent.state, "modprobe" in absent.remedy) == ("absent", True)
+    assert (absent.code, "modprobe" in absent.remedy) == ("absent", True)
     write_zone(tmp_path, "0", "package-0", 5)
     assert "does not advance" in refusal(Powercap, tmp_path).cause
     (tmp_path / "devices").rename(tmp_path / "hidden")

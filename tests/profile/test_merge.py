@@ -7,6 +7,7 @@ import pytest
 
 from greencc.commands import dispatch
 from greencc.profile import model
+from greencc.profile.header import Baseline, Machine, PowerModel, RankShare
 from greencc.profile.store import write_profile
 from tests.support.commands import assert_adds_up, calls, report
 
@@ -50,19 +51,19 @@ def rank(number, seconds=range(4), share=0.5, host="a", job="7", size=None):
     )
     return model.Profile(
         *(["app"], "/", "sample", "timers", "powercap", "measured", list(IDLE_WATTS)),
-        idle={"watts": 12, "source": "--idle"},
+        idle=Baseline(12, "--idle"),
         model=None,
         cost_table=None,
-        machine={"host": host, "rank": number, "job_id": job, "ranks": size},
+        machine=Machine(host=host, rank=number, job_id=job, ranks=size),
         warnings=[],
         runs=[run],
     )
 
 
 def modelled(profile, **changes):
-    power = MODEL | {"input": "CPU time"} | changes
-    totals = model.Totals(EPOCH + profile.machine["rank"], 0, 4, 1, *[0] * 5, None, None)
-    totals.total_joules = totals.program_joules = joules = power["watts"]
+    power = PowerModel(**MODEL | {"input": "CPU time"} | changes)
+    totals = model.Totals(EPOCH + profile.machine.rank, 0, 4, 1, *[0] * 5, None, None)
+    totals.total_joules = totals.program_joules = joules = power.watts
     run = model.Run(totals, functions=[model.Function(0, None, "solve", joules=joules)])
     return replace(
         profile, meter="model", basis="modelled", domains=[], idle=None, model=power, runs=[run]
@@ -167,7 +168,10 @@ def test_missing_failed_and_stale_ranks_are_named():
         (replace(rank(1), domains=["package"]), "the same --meter"),
         (replace(rank(1), tracer="none"), "the same --tracer"),
         (replace(rank(1), runs=rank(1).runs * 2), "2 repeats"),
-        (replace(rank(1), ranks=[{"rank": 1}]), "already merged"),
+        (
+            replace(rank(1), ranks=[RankShare(1, "a", 0, 0, 1, 1, 1, {}, None, None, 1, None)]),
+            "already merged",
+        ),
     ],
 )
 def test_profiles_that_are_not_one_job_are_refused(second, said, capsys):

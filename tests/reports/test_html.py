@@ -9,6 +9,7 @@ import pytest
 from benchmarks.html_report import made_up_profile
 from greencc.base.words import count, quantity
 from greencc.profile import model
+from greencc.profile.header import RankShare
 from greencc.profile.store import read_profile, write_profile
 from greencc.reports.html import data
 from tests.support.commands import function, report
@@ -94,7 +95,7 @@ def test_every_table_opens_and_leads_somewhere(tab, recursive):
     profile = read_profile(recursive)
     profile.runs[0].regions = [model.Region(0, None, "load", 1, 0.1, joules=0.01)]
     profile.runs[0].threads.append(model.Thread(1, 2, "worker", 0, 0.0, 0.0))
-    rank = {"rank": 0, "host": "node", "joules": 1.0, "wall_seconds": 1.0, "cpu_seconds": 1.0}
+    rank = RankShare(0, "node", 0, 0, 1, 1, 1, {}, None, None, 1, None)
     write_profile(replace(profile, runs=profile.runs * 2, ranks=[rank]), Path("p"))
     tab.open("p", "--by", "cause", "--per", "leaf")
     seen = []

@@ -16,9 +16,9 @@ from greencc.profile import model
 from greencc.profile.calls import call_graph, call_tree, walk
 from greencc.profile.store import TABLES, read_profile, write_profile
 from greencc.record.recorder import record
-from greencc.record.request import Request
 from greencc.reports.listings import LISTINGS
 from greencc.reports.view import view
+from greencc.tracers.request import Request
 from tests.support.commands import ROOT, assert_adds_up, build, calls, profile, report, sh
 
 TASKS = ROOT / "benchmarks" / "workloads" / "tasks.c"

@@ -3,15 +3,13 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from statistics import fmean, stdev
+from statistics import fmean
 from typing import Any
 
 from greencc.analysis.accuracy.references import Reading
-from greencc.analysis.gate.checks import ALPHA, FAIL, NOT_JUDGED, PASS, UNSURE
+from greencc.base.statistics import Verdict, margin
 from greencc.base.words import listed, quantity
 from greencc.profile.model import Profile, Totals
-
-INCOMPLETE = "incomplete"
 
 TOTAL_LIMIT = 0.02
 SHARE_LIMIT = 0.02
@@ -21,14 +19,20 @@ COUNT_LIMIT = 0.01
 @dataclass(frozen=True)
 class Assessment:
     name: str
-    verdict: str
+    verdict: Verdict
     summary: str
     figures: dict[str, Any] = field(default_factory=dict)
 
 
-def overall(checks: Sequence[Assessment]) -> str:
+def overall(checks: Sequence[Assessment]) -> Verdict:
     verdicts = {check.verdict for check in checks}
-    return FAIL if FAIL in verdicts else PASS if verdicts == {PASS} else INCOMPLETE
+    return (
+        Verdict.FAIL
+        if Verdict.FAIL in verdicts
+        else Verdict.PASS
+        if verdicts == {Verdict.PASS}
+        else Verdict.INCOMPLETE
+    )
 
 
 def check_total(name: str, reference: str, pairs: Sequence[tuple[Totals, Reading]]) -> Assessment:
@@ -36,21 +40,21 @@ def check_total(name: str, reference: str, pairs: Sequence[tuple[Totals, Reading
     ours = [totals.total_joules for totals, _ in pairs]
     theirs = [read.joules * max(totals.wall_seconds / read.seconds, 1) for totals, read in pairs]
     errors = [joules / truth - 1 for joules, truth in zip(ours, theirs, strict=True)]
-    error, margin = fmean(errors), _margin(errors)
+    error, reach = fmean(errors), margin(errors)
     joules, truth = fmean(ours), fmean(theirs)
     summary = (
         f"{quantity(joules, 'J')} against {quantity(truth, 'J')} from {reference}: "
-        f"{error:+.1%} ± {margin:.1%}, with a limit of {TOTAL_LIMIT:.0%}."
+        f"{error:+.1%} ± {reach:.1%}, with a limit of {TOTAL_LIMIT:.0%}."
     )
     figures = {
         "reference": reference,
         "joules": joules,
         "reference_joules": truth,
         "error": error,
-        "margin": margin,
+        "margin": reach,
         "limit": TOTAL_LIMIT,
     }
-    return Assessment(name, _verdict(error, margin, TOTAL_LIMIT), summary, figures)
+    return Assessment(name, _verdict(error, reach, TOTAL_LIMIT), summary, figures)
 
 
 def check_shares(
@@ -62,9 +66,11 @@ def check_shares(
     measured = [[totals.program_joules for totals in one_round] for one_round in rounds]
     if min(map(sum, measured)) <= 0:
         cause = "The meter showed no energy above idle; use a quiet machine, or give --idle."
-        return Assessment(name, NOT_JUDGED, cause)
+        return Assessment(name, Verdict.NOT_JUDGED, cause)
     if min(map(sum, apportioned)) <= 0:
-        return Assessment(name, FAIL, f"No energy was apportioned to {listed(names, len(names))}.")
+        return Assessment(
+            name, Verdict.FAIL, f"No energy was apportioned to {listed(names, len(names))}."
+        )
     seconds = [[totals.cpu_seconds for totals in one_round] for one_round in rounds]
     rows: list[dict[str, Any]] = [
         {
@@ -73,14 +79,16 @@ def check_shares(
             "alone_share": fmean(theirs),
             "time_share": fmean(times),
             "error": fmean(ours) - fmean(theirs),
-            "margin": math.hypot(_margin(ours), _margin(theirs)),
+            "margin": math.hypot(margin(ours), margin(theirs)),
         }
         for function, ours, theirs, times in zip(
             names, _shares(apportioned), _shares(measured), _shares(seconds), strict=True
         )
     ]
     verdicts = {_verdict(row["error"], row["margin"], SHARE_LIMIT) for row in rows}
-    verdict = next(worst for worst in (FAIL, UNSURE, PASS) if worst in verdicts)
+    verdict = next(
+        worst for worst in (Verdict.FAIL, Verdict.UNSURE, Verdict.PASS) if worst in verdicts
+    )
     largest = max(abs(row["error"]) for row in rows)
     summary = (
         f"Each function is within {largest * 100:.1f} points of its share when measured alone, "
@@ -100,14 +108,14 @@ def check_counts(name: str, profile: Profile) -> Assessment:
     blocks = [block for block in run.blocks if block.function in probed]
     counted = sum((block.count or 0) * block.length for block in blocks)
     if not counted:
-        return Assessment(name, FAIL, "The counters counted nothing; see `greencc doctor`.")
+        return Assessment(name, Verdict.FAIL, "The counters counted nothing; see `greencc doctor`.")
     differing = sum(abs((b.traced or 0) - (b.count or 0)) * b.length for b in blocks)
-    error, gaps = differing / counted, sum((profile.trace or {}).get("gaps", {}).values())
+    error, gaps = differing / counted, sum(profile.trace.gaps.values()) if profile.trace else 0
     summary = (
         f"Intel PT and the counters differ on {error:.2%} of the instructions in "
         f"{len(blocks):,} blocks, with a limit of {COUNT_LIMIT:.0%}."
     )
-    verdict = PASS if error <= COUNT_LIMIT else UNSURE if gaps else FAIL
+    verdict = Verdict.PASS if error <= COUNT_LIMIT else Verdict.UNSURE if gaps else Verdict.FAIL
     if gaps:
         summary += f" The trace has {gaps:,} gap(s), in which counts are lost."
     figures = {"blocks": len(blocks), "error": error, "limit": COUNT_LIMIT, "gaps": gaps}
@@ -116,14 +124,16 @@ def check_counts(name: str, profile: Profile) -> Assessment:
 
 def check_model(name: str, modelled: Profile, measured_joules: float) -> Assessment:
     """A model claims no more than its range."""
-    model, totals = modelled.model or {}, modelled.runs[0].totals
+    model, totals = modelled.model, modelled.runs[0].totals
     joules = totals.program_joules
-    if not (joules > 0 and measured_joules > 0):
-        return Assessment(name, NOT_JUDGED, "The model or the meter showed no energy above idle.")
-    low, high = (joules * model[f"{end}_watts"] / model["watts"] for end in ("low", "high"))
+    if not (model and joules > 0 and measured_joules > 0):
+        return Assessment(
+            name, Verdict.NOT_JUDGED, "The model or the meter showed no energy above idle."
+        )
+    low, high = (joules * watts / model.watts for watts in (model.low_watts, model.high_watts))
     inside = low <= measured_joules <= high
     summary = (
-        f"{quantity(joules, 'J')} from the model {model['name']} against "
+        f"{quantity(joules, 'J')} from the model {model.name} against "
         f"{quantity(measured_joules, 'J')} measured above idle, which is "
         f"{'inside' if inside else 'outside'} its range of {quantity(low, 'J')} to "
         f"{quantity(high, 'J')}."
@@ -131,14 +141,14 @@ def check_model(name: str, modelled: Profile, measured_joules: float) -> Assessm
     if not inside:
         summary += " Measured runs do not use it; `greencc calibrate` fits it to this machine."
     figures = {
-        "model": model["name"],
+        "model": model.name,
         "joules": joules,
         "low_joules": low,
         "high_joules": high,
         "measured_joules": measured_joules,
         "error": joules / measured_joules - 1,
     }
-    return Assessment(name, PASS if inside else FAIL, summary, figures)
+    return Assessment(name, Verdict.PASS if inside else Verdict.FAIL, summary, figures)
 
 
 def _joules_of(names: Sequence[str], profile: Profile) -> list[float]:
@@ -151,14 +161,5 @@ def _shares(runs: Sequence[Sequence[float]]) -> list[tuple[float, ...]]:
     return list(zip(*([part / sum(run) for part in run] for run in runs), strict=True))
 
 
-def _margin(values: Sequence[float]) -> float:
-    """Half the confidence interval of their mean. A single value is taken as it is."""
-    from scipy.special import stdtrit  # slow to import, and it starts threads
-
-    if len(values) < 2:
-        return 0.0
-    return -float(stdtrit(len(values) - 1, ALPHA / 2)) * stdev(values) / math.sqrt(len(values))
-
-
-def _verdict(error: float, margin: float, limit: float) -> str:
-    return PASS if abs(error) + margin <= limit else FAIL if abs(error) - margin > limit else UNSURE
+def _verdict(error: float, reach: float, limit: float) -> Verdict:
+    return Verdict.of(abs(error) - reach, abs(error) + reach, limit)

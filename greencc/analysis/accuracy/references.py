@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from greencc.analysis.dataset.workloads import build_sample
-from greencc.base.errors import Broken, GreenccError
+from greencc.base.errors import Broken, Failed, GreenccError
+from greencc.base.notices import Notice
 from greencc.base.paths import sysfs_root
+from greencc.measure.samples import build_sample
 from greencc.meters.pmu import pmu_folder
 from greencc.tracers.pt.perf import complaint, find_perf
 
@@ -37,27 +38,26 @@ class Reference:
             self.output.unlink()
             reading = self.parse(text)
         except (OSError, ValueError, LookupError) as error:
-            raise GreenccError(f"{self.name} gave no reading") from error
+            raise Failed(f"{self.name} gave no reading") from error
         if not (reading.joules > 0 and reading.seconds > 0):
-            raise GreenccError(f"{self.name} read no energy")
+            raise Failed(f"{self.name} read no energy")
         return reading
 
 
-def find_reference(domains: Sequence[str], folder: Path, notes: list[str]) -> Reference:
+def find_reference(domains: Sequence[str], folder: Path, notes: list[Notice]) -> Reference:
     """`perf stat` if it works, and else greencc.h. Raises GreenccError if neither does."""
     if others := [domain for domain in domains if domain not in _PERF_EVENTS]:
         raise Broken(f"nothing else here reads the {others[0]} domain", "RAPL is needed")
     try:
         return _tried(_perf_stat(domains, folder / "reading"))
     except GreenccError as problem:
-        refusal = str(problem)
+        refusal = problem
     try:
         reference = _tried(_header(folder))
     except GreenccError as problem:
-        raise GreenccError(f"{problem}, and {refusal}") from problem
-    notes.append(
-        f"The total is checked against greencc.h, which is greencc's own, because {refusal}."
-    )
+        raise refusal.within(f"{problem}, and ") from problem
+    effect = "The total is checked against greencc.h, which is greencc's own,"
+    notes.append(Notice.because("own-reference", effect, refusal))
     return reference
 
 
@@ -65,7 +65,7 @@ def _tried(reference: Reference) -> Reference:
     command = [*reference.launcher, "sleep", "0.05"]
     done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True)
     if done.returncode:
-        raise GreenccError(f"{reference.name} failed ({complaint(done.stderr)})")
+        raise Failed(f"{reference.name} failed ({complaint(done.stderr)})")
     reference.take()
     return reference
 

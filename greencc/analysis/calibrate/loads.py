@@ -1,8 +1,5 @@
 """The programs that a calibration runs, with the instructions that each executes."""
 
-import os
-import resource
-import subprocess
 import sys
 from collections import Counter
 from collections.abc import Iterator
@@ -11,15 +8,13 @@ from pathlib import Path
 
 from greencc.analysis.calibrate import memory_load
 from greencc.base.cleanup import scratch_folder
-from greencc.base.errors import Failed
-from greencc.base.paths import shipped
 from greencc.binary.binary import Binary
 from greencc.binary.costs import CostTable, read_table
 from greencc.binary.counts import solve_counts
+from greencc.measure.samples import Kernels
 from greencc.tracers.counters import Counters
 
-_ROUNDS_PER_SCALE = 100
-_PILOT_ROUNDS = (1, 9)
+_COUNTED_ROUNDS = (1, 9)
 _MEMORY_MIB, _LEAST_MEMORY_MIB = 512, 32
 
 
@@ -32,26 +27,20 @@ class Load:
     """By class of instruction, from the shipped table."""
 
 
-class Kernels:
+class KernelLoads:
     """The sample kernels, built once to be measured and once to be counted."""
 
     def __init__(self, folder: Path) -> None:
-        self._plain, self._counting = folder / "plain", folder / "counting"
-        source = Path(shipped("samples"), "kernels", "kernels.c")
-        for program, probes in ((self._plain, "off"), (self._counting, "on")):
-            settings = {"GREENCC_PROBES": probes, "GREENCC_REPORT": "0", "GREENCC_INLINE": ""}
-            _output([sys.executable, "-m", "greencc", "-O2", source, "-o", program], settings)
-        self._binary = Binary(str(self._counting))
+        self._plain, self._counting = Kernels(folder, probes=False), Kernels(folder, probes=True)
+        self._binary = Binary(self._counting.program)
         table = read_table(self._binary.elf.isa)
         self.table, self._classes = CostTable(table), list(table["class_picojoules"])
 
     def workloads(self, seconds: float, loads: list[int]) -> Iterator[Load]:
         """Each lasts about so long, and comes once for each number of copies in `loads`."""
-        few, more = _PILOT_ROUNDS
-        for name in _output([self._plain, "--list"]).split():
-            before = children_cpu_seconds()
-            _output([self._plain, name, str(more / _ROUNDS_PER_SCALE)])
-            rounds = max(round(more * seconds / max(children_cpu_seconds() - before, 1e-3)), 1)
+        few, more = _COUNTED_ROUNDS
+        for name in self._plain.names:
+            rounds = self._plain.rounds_in(name, seconds)
             # Work is linear in the rounds, after what a kernel does only once.
             first, second = self._count(name, few), self._count(name, more)
             picojoules = {
@@ -59,7 +48,7 @@ class Kernels:
                 for kind in self._classes
             }
             joules = {kind: max(value, 0) / 1e12 for kind, value in picojoules.items()}
-            command = [str(self._plain), name, str(rounds / _ROUNDS_PER_SCALE)]
+            command = [self._plain.program, *Kernels.arguments(name, rounds)]
             for copies in loads:
                 yield Load(name, command, copies, joules if copies == 1 else None)
 
@@ -67,7 +56,7 @@ class Kernels:
         with scratch_folder() as folder:
             counters, settings = Counters(folder), dict[str, str]()
             counters.prepare(settings)
-            _output([self._counting, name, str(rounds / _ROUNDS_PER_SCALE)], settings)
+            self._counting.run(Kernels.arguments(name, rounds), settings)
             counters.switch(measuring=False)
         picojoules: Counter[str] = Counter()
         for totals in counters.totals.values():
@@ -87,26 +76,5 @@ def memory_workloads(seconds: float, loads: list[int]) -> Iterator[Load]:
     for kind in memory_load.KINDS:
         for copies in loads:
             mebibytes = max(_MEMORY_MIB // copies, _LEAST_MEMORY_MIB)
-            command = [
-                sys.executable,
-                "-m",
-                memory_load.__name__,
-                kind,
-                str(mebibytes),
-                str(seconds),
-            ]
-            yield Load(kind, command, copies)
-
-
-def children_cpu_seconds() -> float:
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return usage.ru_utime + usage.ru_stime
-
-
-def _output(command: list[str | Path], settings: dict[str, str] | None = None) -> str:
-    environment = os.environ | (settings or {})
-    result = subprocess.run(command, env=environment, capture_output=True, text=True)
-    if result.returncode:
-        said = (result.stderr.strip() or f"status {result.returncode}").splitlines()[-1]
-        raise Failed(f"the calibration kernels failed ({said})", "see `greencc doctor`")
-    return result.stdout
+            arguments = [kind, str(mebibytes), str(seconds)]
+            yield Load(kind, [sys.executable, "-m", memory_load.__name__, *arguments], copies)

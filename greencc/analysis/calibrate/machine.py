@@ -5,10 +5,11 @@ from collections.abc import Callable, Iterable
 
 import numpy as np
 
-from greencc.analysis.calibrate.loads import Kernels, Load, memory_workloads
+from greencc.analysis.calibrate.loads import KernelLoads, Load, memory_workloads
 from greencc.analysis.calibrate.measure import countable, measure, observe
 from greencc.analysis.calibrate.observations import CPU_TIME, Observations
 from greencc.base.cleanup import scratch_folder
+from greencc.base.notices import Notice
 from greencc.meters.meter import SECOND_NS, Meter
 from greencc.models.calibration import IdlePower
 from greencc.record.idle import QUIET_CPUS, measure_idle
@@ -22,7 +23,7 @@ def observe_machine(
     events: list[str],
     seconds: float | None,
     track: Callable[[list[Load]], Iterable[Load]],
-    warnings: list[str],
+    warnings: list[Notice],
 ) -> tuple[Observations, IdlePower]:
     """`seconds` is for each run. `track` shows progress through the workloads."""
     seconds = seconds or max(1, _UPDATES_PER_RUN * meter.period_ns / SECOND_NS)
@@ -32,12 +33,15 @@ def observe_machine(
     events = countable(wanted)
     if missing := [event for event in wanted if event not in events]:
         warnings.append(
-            f"This machine cannot count {', '.join(missing)}, so they get no weights. "
-            "See `greencc doctor`."
+            Notice(
+                "events-missing",
+                f"This machine cannot count {', '.join(missing)}, so they get no weights",
+                "See `greencc doctor`",
+            )
         )
     channel_watts, busy_cpus = measure_idle(meter, _IDLE_RUNS * seconds)
     with scratch_folder() as folder:
-        kernels = Kernels(folder)
+        kernels = KernelLoads(folder)
         workloads = [*kernels.workloads(seconds, loads)]
         if events:
             workloads += memory_workloads(seconds, loads)
@@ -47,8 +51,11 @@ def observe_machine(
     others = max(busy_cpus, float(np.mean([run.other_cpus for run in runs])))
     if others > QUIET_CPUS:
         warnings.append(
-            f"Other processes kept {others:.1f} CPUs busy, and their energy is in the fit. "
-            "Calibrate again on a quiet machine."
+            Notice(
+                "busy-machine",
+                f"Other processes kept {others:.1f} CPUs busy, and their energy is in the fit",
+                "Calibrate again on a quiet machine",
+            )
         )
     idle_watts = float(np.dot(channel_watts, [channel.in_total for channel in meter.channels]))
     idle = IdlePower(meter.identity, channel_watts, busy_cpus)

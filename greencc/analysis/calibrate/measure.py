@@ -10,10 +10,12 @@ from functools import partial
 
 import numpy as np
 
-from greencc.analysis.calibrate.loads import Load, children_cpu_seconds
+from greencc.analysis.calibrate.loads import Load
 from greencc.analysis.calibrate.observations import CPU_TIME, Observations
 from greencc.base.cleanup import child, scratch_file
 from greencc.base.errors import Failed
+from greencc.base.notices import Notice
+from greencc.base.processes import children_cpu_seconds
 from greencc.meters.meter import SECOND_NS, Meter, energy_at, read_rows
 from greencc.meters.pmu import open_task_event, scaled_count
 from greencc.record.load import busy_ns
@@ -41,7 +43,7 @@ def countable(events: Sequence[str]) -> list[str]:
 
 
 def measure(
-    meter: Meter, workloads: Iterable[Load], events: Sequence[str], warnings: list[str]
+    meter: Meter, workloads: Iterable[Load], events: Sequence[str], warnings: list[Notice]
 ) -> tuple[list[Observation], np.ndarray]:
     """The runs, and the mean watts of each."""
     with scratch_file() as spool:

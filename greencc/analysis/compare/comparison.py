@@ -1,12 +1,14 @@
 """Trials, set against those of the first command."""
 
-import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from greencc.analysis.compare.runner import Trial
+from greencc.base.notices import Notice
 from greencc.base.statistics import Difference, Summary, summarise, welch
-from greencc.profile.model import Profile, Totals
+from greencc.measure.series import Trial
+from greencc.profile.combine import distinct_warnings
+from greencc.profile.header import Basis
+from greencc.profile.model import Totals
 
 METRICS = {
     "total": "total_joules",
@@ -37,7 +39,7 @@ class Comparison:
     metric: str
     """The one that the verdict rests on. Taking whichever differs would inflate `alpha`."""
     alpha: float
-    warnings: list[str]
+    warnings: list[Notice]
 
 
 def compare(
@@ -60,12 +62,6 @@ def compare(
     return Comparison(candidates, metric, alpha, _warnings(candidates, trials))
 
 
-def distinct_warnings(profiles: Iterable[Profile]) -> list[str]:
-    """Each run words the same trouble with figures of its own."""
-    said = (line for profile in profiles for line in profile.warnings)
-    return list({re.sub(r"\d", "", line): line for line in said}.values())
-
-
 def others_share(runs: Sequence[Totals]) -> float | None:
     """What other processes took of the energy above idle, if that is enough to matter."""
     others = sum(run.other_joules for run in runs)
@@ -73,18 +69,26 @@ def others_share(runs: Sequence[Totals]) -> float | None:
     return others / active if others > _OTHERS_SHARE * active > 0 else None
 
 
-def _warnings(candidates: Sequence[Candidate], trials: Sequence[Trial]) -> list[str]:
+def _warnings(candidates: Sequence[Candidate], trials: Sequence[Trial]) -> list[Notice]:
     warnings = distinct_warnings(trial.profile for trial in trials)
-    if trials[0].profile.basis != "measured":
+    if trials[0].profile.basis != Basis.MEASURED:
         return warnings
     if min(candidate.summaries["wall_seconds"].mean for candidate in candidates) < _SHORT_SECONDS:
         warnings.append(
-            f"A command ends within {_SHORT_SECONDS * 1000:.0f} ms, so the meter's steps and "
-            "the cost of starting it weigh on its energy. Give it more work."
+            Notice(
+                "brief-run",
+                f"A command ends within {_SHORT_SECONDS * 1000:.0f} ms, so the meter's steps and "
+                "the cost of starting it weigh on its energy",
+                "Give it more work",
+            )
         )
     if share := others_share([trial.totals for trial in trials]):
         warnings.append(
-            f"Other processes took about {share:.0%} of the energy above idle, and the "
-            "totals include it. Quiet the machine, or use --metric program."
+            Notice(
+                "busy-machine",
+                f"Other processes took about {share:.0%} of the energy above idle, and the totals "
+                "include it",
+                "Quiet the machine, or use --metric program",
+            )
         )
     return warnings

@@ -88,8 +88,8 @@ def shipped_costs(isa: str) -> CostTable:
 
 def observations(profile: Profile) -> list[BlockObservation]:
     machine, program = profile.machine, shlex.join(profile.command)
-    isa = ISAS.get(machine.get("architecture") or "", "x86-64")
-    origin = Origin(isa, machine.get("cpu") or "unknown", profile.basis, profile.meter)
+    isa = ISAS.get(machine.architecture or "", "x86-64")
+    origin = Origin(isa, machine.cpu or "unknown", profile.basis, profile.meter)
     found = [seen for run in profile.runs for seen in _in_run(run, origin, program)]
     if not found:
         raise BadInput(

@@ -3,16 +3,18 @@
 import os
 import shlex
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from greencc.analysis.dataset.blocks import Origin
-from greencc.analysis.dataset.workloads import run_quietly
 from greencc.base.errors import BadInput, BadUsage
+from greencc.base.notices import Notice
+from greencc.measure.series import Procedure, Trial, run_series
 from greencc.profile.model import Profile
 from greencc.profile.store import read_profile
-from greencc.record.request import Request
+from greencc.record.recording import Recording
+from greencc.tracers.request import Request, Tracing
 
 
 @dataclass
@@ -24,7 +26,7 @@ class Subject:
 
 
 def read_programs(
-    paths: Sequence[Path], plain: Sequence[str], notes: list[str]
+    paths: Sequence[Path], plain: Sequence[str], notes: list[Notice]
 ) -> dict[str, Subject]:
     """By the command that was profiled. `plain` is empty, or has a command for each path."""
     programs: dict[str, Subject] = {}
@@ -42,8 +44,12 @@ def read_programs(
             )
         elif any(file.instrumented for file in profile.runs[0].objects):
             notes.append(
-                f"The whole runs for {path} include its probes, so its errors read low. Build it "
-                "again with GREENCC_PROBES=off, and name that with --plain."
+                Notice(
+                    "probes-included",
+                    f"The whole runs for {path} include its probes, so its errors read low",
+                    "Build it again with GREENCC_PROBES=off, and name that with --plain",
+                    str(path),
+                )
             )
         programs.setdefault(shlex.join(profile.command), program).profiles.append(profile)
     return programs
@@ -60,21 +66,27 @@ def _words(command: str) -> list[str]:
 
 
 def run_whole(
-    programs: Mapping[str, Subject], order: Iterable[str], request: Request, origin: Origin
+    programs: Mapping[str, Subject],
+    runs: int,
+    request: Request,
+    origin: Origin,
+    progress: Callable[[int], None],
 ) -> dict[str, list[float]]:
-    """Each program's joules above idle, for each time that `order` names it."""
-    joules, here = defaultdict(list), os.getcwd()
-    for name in order:
-        os.chdir(programs[name].folder)
-        try:
-            profile = run_quietly(replace(request, tracer="none"), programs[name].plain)
-        finally:
-            os.chdir(here)
-        if (profile.meter, profile.machine["cpu"]) != (origin.meter, origin.machine):
-            raise BadInput(
+    """Return each program's joules above idle, in each of its runs."""
+    names, joules = list(programs), defaultdict(list)
+
+    def take(trial: Trial, _: Recording) -> None:
+        meter, cpu = trial.profile.meter, trial.profile.machine.cpu
+        if (meter, cpu) != (origin.meter, origin.machine):
+            raise BadUsage(
                 f"the profiles have {origin.meter} on {origin.machine}, and runs here have "
-                f"{profile.meter} on {profile.machine['cpu']}",
+                f"{meter} on {cpu}",
                 "record them here, or give --meter",
             )
-        joules[name].append(profile.runs[0].totals.program_joules)
+        joules[names[trial.command]].append(trial.totals.program_joules)
+        progress(trial.number)
+
+    whole = replace(request, tracer=Tracing.NONE, discard_output=True)
+    requests = [replace(whole, command=its.plain, folder=its.folder) for its in programs.values()]
+    run_series(requests, Procedure(runs, warmups=0), take)
     return joules

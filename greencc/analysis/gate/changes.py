@@ -8,12 +8,19 @@ from typing import TypeVar
 
 from greencc.analysis.gate.costs import Costs, PerRepeat
 from greencc.analysis.gate.matching import Matching
+from greencc.base.words import Word
 
 _Key = TypeVar("_Key")
-NEW, GONE = "new", "gone"
 
 # Standard errors. Rows are many, and this only chooses which to show.
 _CLEAR = 4
+
+
+class Presence(Word):
+    """Of a test, a function or a line that ran on one side only."""
+
+    NEW = "new"
+    GONE = "gone"
 
 
 @dataclass(frozen=True)
@@ -41,8 +48,7 @@ class Change:
     file: str | None
     line: int | None
     line_before: int | None
-    status: str | None
-    """NEW or GONE if it ran on one side only."""
+    status: Presence | None
     counted: Amount
     apportioned: Amount
 
@@ -71,10 +77,10 @@ class Changes:
 
     def _figures(
         self, old: PerRepeat | None, new: PerRepeat | None
-    ) -> tuple[str | None, Amount, Amount]:
+    ) -> tuple[Presence | None, Amount, Amount]:
         # Sampled code comes and goes by chance.
         counted = any(any(series.picojoules) for series in (old, new) if series)
-        status = None if (old and new) or not counted else GONE if old else NEW
+        status = None if (old and new) or not counted else Presence.GONE if old else Presence.NEW
         old = old or PerRepeat.zeros(self._sides[0].repeats)
         new = new or PerRepeat.zeros(self._sides[1].repeats)
         counts = _amount(old.picojoules, new.picojoules, (0, 0), 1e12)

@@ -6,9 +6,8 @@ from itertools import accumulate
 from statistics import fmean
 
 from greencc.analysis.gate.costs import Costs
-from greencc.base.statistics import Summary, summarise, welch
+from greencc.base.statistics import ALPHA, Summary, Verdict, summarise, welch
 
-ALPHA = 0.01
 FEWEST_REPEATS = 3
 SHORTEST_SECONDS = 0.01
 DRIFT = 2.0
@@ -20,7 +19,6 @@ LAYOUT = 1.05
 """The factor by which an unrelated edit may change the speed of code, by moving it."""
 
 COUNTS, LIBRARIES, ENERGY = "counts", "libraries", "energy"
-PASS, FAIL, UNSURE, NOT_JUDGED = "pass", "fail", "unsure", "not judged"
 
 
 @dataclass(frozen=True)
@@ -40,12 +38,10 @@ class Check:
     def exact(self) -> bool:
         return self.interval is not None and self.interval[0] == self.interval[1]
 
-    def verdict(self, limit: float, floor_joules: float) -> str:
+    def verdict(self, limit: float, floor_joules: float) -> Verdict:
         if self.interval is None:
-            return NOT_JUDGED
-        limit = max(limit, floor_joules / self.whole_joules)
-        low, high = self.interval
-        return FAIL if low > limit else PASS if high <= limit else UNSURE
+            return Verdict.NOT_JUDGED
+        return Verdict.of(*self.interval, max(limit, floor_joules / self.whole_joules))
 
 
 def check_counts(before: Costs, after: Costs, tests: int, path_varies: bool) -> Check:

@@ -7,7 +7,9 @@ from collections.abc import Iterator
 from greencc.analysis.gate.changes import Change
 from greencc.analysis.gate.costs import Costs
 from greencc.analysis.gate.matching import Matching
+from greencc.base.notices import Notice
 from greencc.profile.model import Profile
+from greencc.tracers.request import Tracing
 
 _FOLDER = re.compile(r"(?<![\w.])/[^:=]*/")
 _FIRST_FATAL_STATUS = 126
@@ -32,19 +34,25 @@ def mismatches(before: Profile, after: Profile, is_test: bool) -> Iterator[str]:
         yield f"only the run {'before' if before.cost_table else 'after'} has counts"
     elif before.cost_table != after.cost_table:
         yield f"the cost tables differ: {before.cost_table} and {after.cost_table}"
-    if before.tracer != after.tracer and {before.tracer, after.tracer} != {"sample", "count"}:
+    if before.tracer != after.tracer and {before.tracer, after.tracer} != {
+        Tracing.SAMPLE,
+        Tracing.COUNT,
+    }:
         yield f"the tracers differ: {before.tracer} and {after.tracer}"
     if before.partial or after.partial:
         yield "a profile covers a window of time, and not a fixed amount of work"
 
 
-def remarks(before: Profile, after: Profile) -> Iterator[str]:
+def remarks(before: Profile, after: Profile) -> Iterator[Notice]:
     """What the reader should know, although it leaves the verdict standing."""
     programs = [profile.command[0].rpartition("/")[2] for profile in (before, after)]
     if programs[0] != programs[1]:
-        yield f"The commands name different programs: {programs[0]} and {programs[1]}."
+        yield Notice(
+            "programs-differ",
+            f"The commands name different programs: {programs[0]} and {programs[1]}",
+        )
     if failure(before) and failure(before) == failure(after):
-        yield f"Both sides failed with exit status {failure(before)}."
+        yield Notice("both-failed", f"Both sides failed with exit status {failure(before)}")
     yield from dict.fromkeys([*before.warnings, *after.warnings])
 
 
@@ -55,8 +63,8 @@ def energy_mismatch(before: Profile, after: Profile) -> str | None:
         return {
             "meters": profile.meter,
             "domains": " + ".join(profile.domains),
-            "CPUs": profile.machine.get("cpu"),
-            "models": profile.model and profile.model["name"],
+            "CPUs": profile.machine.cpu,
+            "models": profile.model and profile.model.name,
             "samplers": profile.sampler,
         }
 

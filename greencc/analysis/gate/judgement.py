@@ -5,14 +5,10 @@ from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 
 from greencc.analysis.gate import conditions
-from greencc.analysis.gate.changes import GONE, NEW, Change, Changes
+from greencc.analysis.gate.changes import Change, Changes, Presence
 from greencc.analysis.gate.checks import (
     COUNTS,
     ENERGY,
-    FAIL,
-    NOT_JUDGED,
-    PASS,
-    UNSURE,
     Check,
     check_counts,
     check_energy,
@@ -22,9 +18,10 @@ from greencc.analysis.gate.checks import (
 from greencc.analysis.gate.costs import Costs
 from greencc.analysis.gate.matching import Matching
 from greencc.analysis.gate.policy import Policy
+from greencc.base.notices import Notice
+from greencc.base.statistics import Verdict
 from greencc.profile.model import Profile
 
-NOT_COMPARABLE, NO_LIMIT = "not comparable", "no limit"
 Suite = Mapping[str, Callable[[], Profile]]
 """Profiles by the name of their test, read only when their turn comes."""
 
@@ -34,24 +31,24 @@ class Judgement:
     """Of one test, or of the only pair."""
 
     name: str
-    verdict: str
+    verdict: Verdict | Presence
     limit: float | None = None
     basis: str | None = None
     repeats: tuple[int, int] | None = None
     interleaved: bool = False
     checks: list[Check] = field(default_factory=list)
-    verdicts: dict[str, str] = field(default_factory=dict)
+    verdicts: dict[str, Verdict] = field(default_factory=dict)
     """By the name of the check. Empty with no limit, or if the two are not comparable."""
     functions: list[Change] = field(default_factory=list)
     lines: list[Change] = field(default_factory=list)
     mismatches: list[str] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
+    warnings: list[Notice] = field(default_factory=list)
     broken: bool = False
     """The later run failed, and not as the earlier one did."""
 
     def failed_check(self) -> Check | None:
         """Counts or libraries, whichever rose more. They say more than the whole energy does."""
-        failed = [check for check in self.checks if self.verdicts.get(check.name) == FAIL]
+        failed = [check for check in self.checks if self.verdicts.get(check.name) == Verdict.FAIL]
         return max(failed, key=lambda check: (check.name != ENERGY, check.change), default=None)
 
     def cause(self) -> Change | None:
@@ -69,7 +66,7 @@ class Decision:
     judgements: list[Judgement]
     by_test: bool
     policy: Policy
-    warnings: list[str] = field(default_factory=list)
+    warnings: list[Notice] = field(default_factory=list)
 
     @property
     def gated(self) -> list[Judgement]:
@@ -78,7 +75,7 @@ class Decision:
     @property
     def obstacle(self) -> str | None:
         """Why a limit that was asked for cannot be applied, and the remedy."""
-        refused = [found for found in self.gated if found.verdict == NOT_COMPARABLE]
+        refused = [found for found in self.gated if found.verdict == Verdict.NOT_COMPARABLE]
         for found in refused:
             if found.broken or len(refused) == len(self.gated):
                 cause = f"{found.name}: " * self.by_test + found.mismatches[0]
@@ -91,13 +88,19 @@ class Decision:
         return None
 
     @property
-    def verdict(self) -> str:
+    def verdict(self) -> Verdict:
         verdicts = {found.verdict for found in self.gated}
-        if FAIL in verdicts:
-            return FAIL
+        if Verdict.FAIL in verdicts:
+            return Verdict.FAIL
         if self.obstacle:
-            return NOT_COMPARABLE
-        return PASS if PASS in verdicts else UNSURE if verdicts else NO_LIMIT
+            return Verdict.NOT_COMPARABLE
+        return (
+            Verdict.PASS
+            if Verdict.PASS in verdicts
+            else Verdict.UNSURE
+            if verdicts
+            else Verdict.NO_LIMIT
+        )
 
 
 def compare_profiles(before: Profile, after: Profile, policy: Policy, name: str) -> Decision:
@@ -109,11 +112,16 @@ def compare_suites(before: Suite, after: Suite, policy: Policy) -> Decision:
     judgements = [
         _judge(name, before[name](), after[name](), policy, len(shared))
         if name in shared
-        else Judgement(name, NEW if name in after else GONE)
+        else Judgement(name, Presence.NEW if name in after else Presence.GONE)
         for name in sorted({*before, *after})
     ]
     warnings = [
-        f"The limit for {pattern} fits no test. A test's name is that of its profile's file."
+        Notice(
+            "unused-limit",
+            f"The limit for {pattern} fits no test",
+            "A test's name is that of its profile's file",
+            pattern,
+        )
         for pattern in policy.tests
         if not any(pattern == d.name or fnmatchcase(d.name, pattern) for d in judgements)
     ]
@@ -138,9 +146,9 @@ def _judge(
     mismatches = list(conditions.mismatches(first, second, is_test=tests is not None))
     verdicts = {}
     if limit is None:
-        verdict = NO_LIMIT
+        verdict = Verdict.NO_LIMIT
     elif mismatches and not policy.allow_mismatch:
-        verdict = NOT_COMPARABLE
+        verdict = Verdict.NOT_COMPARABLE
     else:
         verdicts = {check.name: check.verdict(limit, policy.floor_joules) for check in checks}
         verdict = _overall(verdicts, counted=before.counted and after.counted)
@@ -161,9 +169,9 @@ def _judge(
     )
 
 
-def _overall(verdicts: dict[str, str], counted: bool) -> str:
+def _overall(verdicts: dict[str, Verdict], counted: bool) -> Verdict:
     """Any check can fail it. Only the counts can pass it, or with none the energy."""
-    if FAIL in verdicts.values():
-        return FAIL
+    if Verdict.FAIL in verdicts.values():
+        return Verdict.FAIL
     deciding = verdicts[COUNTS] if counted else verdicts[ENERGY]
-    return UNSURE if deciding == NOT_JUDGED else deciding
+    return Verdict.UNSURE if deciding == Verdict.NOT_JUDGED else deciding

@@ -4,27 +4,31 @@ import os
 import shutil
 import subprocess
 import sys
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from greencc.analysis.compare.runner import balanced_order, stop_if
 from greencc.analysis.gate import trees
 from greencc.analysis.gate.files import SUFFIX, find_profiles
-from greencc.attribute.attribution import attribute
 from greencc.base.cleanup import child, scratch_folder
-from greencc.base.errors import BadInput, Broken, Failed, GreenccError
-from greencc.base.words import printable
+from greencc.base.errors import BadInput, Failed
+from greencc.measure.series import (
+    Procedure,
+    Trial,
+    check_status,
+    run_series,
+    run_unrecorded,
+    turns,
+)
+from greencc.profile.combine import as_repeats
 from greencc.profile.store import read_profile, write_profile
-from greencc.record.program import Program
-from greencc.record.recorder import record
-from greencc.record.request import Request
-from greencc.record.signals import signals_held
+from greencc.record.recording import Recording
+from greencc.tracers.request import Request
 
 # Equally long, since the length of a path moves the stack and changes what string functions do.
 SIDES = ("base", "work")
-_TITLES = {"base": "the base", "work": "the working tree"}
+_TITLES = ("the base", "the working tree")
 
 
 @dataclass(frozen=True)
@@ -39,40 +43,42 @@ class Setup:
 
 
 @contextmanager
-def profiled(setup: Setup) -> Iterator[list[Path]]:
-    """The base's profile and the working tree's, or a folder of them for each, until it ends."""
+def profiled(setup: Setup, say: Callable[[str], None]) -> Iterator[list[Path]]:
+    """Give the base's profile and the working tree's, or a folder of them for each."""
     checkout = trees.find_checkout()
     commit = trees.find_commit(checkout, setup.base)
     inside = Path.cwd().relative_to(checkout)
     with scratch_folder() as scratch:
         trees.copy_revision(checkout, commit, scratch / "base")
         trees.copy_working_tree(checkout, scratch / "work")
-        for side in SIDES:
-            _say(f"building {_TITLES[side]}" + f", {commit[:12]}" * (side == "base"))
-            _build(setup.build, scratch / side / inside, scratch, _TITLES[side])
-        _say(f"running each {setup.repeats} times, in turns")
-        yield _run_in_turns(setup, checkout, scratch, inside)
+        requests = []
+        for side, title in zip(SIDES, _TITLES, strict=True):
+            say(f"building {title}" + f", {commit[:12]}" * (side == "base"))
+            _build(setup.build, scratch / side / inside, scratch, title)
+            command = [_in_copy(word, checkout, scratch / side) for word in setup.request.command]
+            folder = str(scratch / side / inside)
+            requests.append(replace(setup.request, command=command, folder=folder))
+        say(f"running each {setup.repeats} times, in turns")
+        # The warm-up also leaves whatever files a first run makes.
+        results, procedure = (
+            [scratch / "profiles" / side for side in SIDES],
+            Procedure(setup.repeats),
+        )
+        if setup.profiles:
+            _run_tests(requests, procedure, setup.profiles, results)
+        else:
+            _run_program(requests, procedure, results)
+        joined = [_join_repeats(side, side.with_name(f"{side.name}-joined")) for side in results]
+        yield joined if setup.profiles else [next(folder.iterdir()) for folder in joined]
 
 
-def _run_in_turns(setup: Setup, checkout: Path, scratch: Path, inside: Path) -> list[Path]:
-    results = scratch / "profiles"
-    base_fails = False
-    # The first turn of each warms caches, and leaves whatever files a first run makes.
-    for turn, index in enumerate([0, 1, *balanced_order(2, setup.repeats)]):
-        side = SIDES[index]
-        command = [_in_copy(word, checkout, scratch / side) for word in setup.request.command]
-        request = replace(setup.request, command=command)
-        folder = results / side / str(turn)
-        with _working_in(scratch / side / inside):
-            if setup.profiles:
-                may_fail = side == "base" or base_fails
-                base_fails |= _run_tests(request, setup.profiles, folder, _TITLES[side], may_fail)
-            else:
-                _run_program(request, folder if turn > 1 else None, _TITLES[side])
-        if turn < 2:
-            shutil.rmtree(folder, ignore_errors=True)
-    joined = [_join_repeats(results / side, results / f"{side}-joined") for side in SIDES]
-    return joined if setup.profiles else [next(folder.iterdir()) for folder in joined]
+def _run_program(requests: list[Request], procedure: Procedure, results: list[Path]) -> None:
+    def take(trial: Trial, _: Recording) -> None:
+        folder = results[trial.command] / str(trial.number)
+        folder.mkdir(parents=True)
+        write_profile(trial.profile, folder / (os.path.basename(trial.profile.command[0]) + SUFFIX))
+
+    run_series(requests, procedure, take, _TITLES)
 
 
 def _in_copy(word: str, checkout: Path, copy: Path) -> str:
@@ -81,50 +87,35 @@ def _in_copy(word: str, checkout: Path, copy: Path) -> str:
     return moved if f"{word}/".startswith(f"{checkout}/") and os.path.exists(moved) else word
 
 
-def _run_program(request: Request, folder: Path | None, title: str) -> None:
-    try:
-        with record(request) as recording:
-            stop_if(recording.interrupted, recording.status)
-            _check_status(recording.status, request.command[0])
-            if folder:
-                folder.mkdir(parents=True)
-                name = os.path.basename(request.command[0])
-                write_profile(attribute(recording), folder / f"{name}{SUFFIX}")
-    except GreenccError as error:  # 126 and 127 are for `run`, which stands in for its program
-        raise GreenccError(f"in {title}, {error}") from error
+def _run_tests(
+    requests: list[Request], procedure: Procedure, profiles: Path, results: list[Path]
+) -> None:
+    """Tests may fail in the base, and then in both. That must not block the fix."""
+    base_fails = False
+    for number, side in turns(len(requests), procedure):
+        request, title = requests[side], _TITLES[side]
+        status = run_unrecorded(replace(request, environment=_environment()))
+        found = find_profiles(Path(request.locate(str(profiles))))
+        if not (found and (side == 0 or base_fails)) or status > 128:
+            check_status(status, request.command, f"in {title}, ")
+        if not found:
+            raise Failed(f"{title} left no profile in {profiles}", "check --profiles")
+        base_fails |= status != 0
+        for name, path in found.items():
+            kept = results[side] / str(number) / f"{name}{SUFFIX}"
+            kept.parent.mkdir(parents=True, exist_ok=True)
+            shutil.move(path, kept)
+        if number < 1:
+            shutil.rmtree(results[side] / str(number))
 
 
-def _run_tests(request: Request, profiles: Path, folder: Path, title: str, may_fail: bool) -> bool:
-    """True if the runner failed. That must not block the change which mends the base's tests."""
-    with signals_held() as signals, closing(Program(request, _environment(), signals)) as runner:
-        while not runner.wait(1):
-            pass
-    status = (runner.ending and runner.ending.exit_code) or 0
-    stop_if(signals.interrupted, status)
-    found = find_profiles(profiles)
-    if not (found and may_fail) or status > 128:
-        _check_status(status, f"in {title}, {request.command[0]}")
-    if not found:
-        raise Failed(f"{title} left no profile in {profiles}", "check --profiles")
-    for name, path in found.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        shutil.move(path, folder / f"{name}{SUFFIX}")
-    return status != 0
-
-
-def _join_repeats(turns: Path, target: Path) -> Path:
-    """One profile for each test, from a folder for each turn."""
-    found = [find_profiles(turn) for turn in sorted(turns.iterdir(), key=lambda p: int(p.name))]
+def _join_repeats(runs: Path, target: Path) -> Path:
+    """Make one profile for each test, from a folder for each run."""
+    found = [find_profiles(run) for run in sorted(runs.iterdir(), key=lambda run: int(run.name))]
     for name in {name for paths in found for name in paths}:
-        profiles = [read_profile(paths[name]) for paths in found if name in paths]
-        if len({profile.meter for profile in profiles}) > 1:
-            raise Broken("the meter changed between runs", "name one with --meter")
         (target / name).parent.mkdir(parents=True, exist_ok=True)
-        runs = [run for profile in profiles for run in profile.runs]
-        warnings = list(dict.fromkeys(line for profile in profiles for line in profile.warnings))
-        write_profile(
-            replace(profiles[0], runs=runs, warnings=warnings), target / f"{name}{SUFFIX}"
-        )
+        joined = as_repeats([read_profile(paths[name]) for paths in found if name in paths])
+        write_profile(joined, target / f"{name}{SUFFIX}")
     return target
 
 
@@ -143,7 +134,8 @@ def _build(script: str, folder: Path, scratch: Path, title: str) -> None:
         start_new_session=True,
     ) as build:
         status = build.wait()
-    _check_status(status, f"the build of {title}")
+    if status:
+        raise Failed(f"the build of {title} failed with status {status}", "mend it and try again")
 
 
 def _environment() -> dict[str, str]:
@@ -159,25 +151,3 @@ def _environment() -> dict[str, str]:
         "PATH": os.pathsep.join(filter(None, [path, folder])),
         "GREENCC_REPORT": "0",
     }
-
-
-def _check_status(status: int, what: str) -> None:
-    if status:
-        raise Failed(f"{what} failed with status {status}", "mend it and try again")
-
-
-@contextmanager
-def _working_in(folder: Path) -> Iterator[None]:
-    """The recorder starts a program in its own folder, with its own environment."""
-    home, named = os.getcwd(), os.environ.get("PWD")
-    os.chdir(folder)
-    os.environ["PWD"] = str(folder)
-    try:
-        yield
-    finally:
-        os.chdir(home)
-        os.environ["PWD"] = named or home
-
-
-def _say(text: str) -> None:
-    print(f"greencc: {printable(text)}", file=sys.stderr, flush=True)

@@ -2,10 +2,9 @@
 
 import os
 import shutil
-import subprocess
 from pathlib import Path
 
-from greencc.base.cleanup import child, scratch_folder
+from greencc.base.cleanup import captured, scratch_folder
 from greencc.base.errors import Absent, Failed, NotStored
 from greencc.base.files import NO_ROOM
 from greencc.base.processes import inherited_environment
@@ -80,14 +79,9 @@ def _git(folder: Path, *arguments: str, remedy: str, index: str | None = None) -
     command = ["git", *(word for setting in _SETTINGS for word in ("-c", setting)), *arguments]
     if not shutil.which("git"):
         raise Absent("there is no git on PATH", "install it")
-    pipe = subprocess.PIPE
-    # A session of its own, since a checkout starts filters such as git-lfs.
-    with child(
-        command, cwd=folder, env=environment, stdout=pipe, stderr=pipe, start_new_session=True
-    ) as git:
-        stdout, stderr = map(os.fsdecode, git.communicate())
+    git = captured(command, cwd=folder, env=environment)
     if git.returncode:
-        said = stderr.strip().partition("\n")[0].removeprefix("fatal: ").removeprefix("error: ")
+        said = git.stderr.strip().partition("\n")[0].removeprefix("fatal: ").removeprefix("error: ")
         full = index and shutil.disk_usage(os.path.dirname(index)).free < _LEAST_ROOM_BYTES
         raise Failed(f"git {arguments[0]}: {said}", f"{_MORE_ROOM if full else remedy}")
-    return stdout
+    return git.stdout

@@ -11,8 +11,10 @@ import numpy as np
 
 from greencc.analysis.watch.pricing import ByMeter, Pricing, model_pricing
 from greencc.analysis.watch.threads import Threads
+from greencc.base.notices import Notice
 from greencc.meters.choice import choose_meter
 from greencc.meters.meter import Meter
+from greencc.profile.header import Basis
 from greencc.record.idle import known_idle
 from greencc.record.recording import Idle
 from greencc.record.topology import read_topology
@@ -35,7 +37,7 @@ class ThreadPower:
 class Frame:
     seconds: float
     meter: str
-    basis: str
+    basis: Basis
     about: str
     watts: float
     joules: float
@@ -50,7 +52,7 @@ def frames(
     idle_watts: float | None,
     interval: float,
     count: int | None,
-    warnings: list[str],
+    warnings: list[Notice],
 ) -> Iterator[Frame]:
     """So many, or until the process ends."""
     meter = choose_meter(meter_name, warnings)

@@ -5,6 +5,7 @@ from contextlib import suppress
 from typing import Protocol
 
 from greencc.analysis.watch.threads import Use
+from greencc.base.notices import Notice
 from greencc.core.counting import Event
 from greencc.meters.choice import EVENTS, MODEL
 from greencc.meters.event_energy import choose_event_model, refuse
@@ -12,13 +13,14 @@ from greencc.meters.meter import Meter
 from greencc.meters.pmu import open_task_event, scaled_count
 from greencc.models.cpu_time import cpu_time_model, detect_cpu
 from greencc.models.events import EventModel
+from greencc.profile.header import Basis
 from greencc.record.load import busy_ns_by_socket
 from greencc.record.recording import Idle
 
 
 class Pricing(Protocol):
     name: str
-    basis: str
+    basis: Basis
     about: str
 
     def joules(self, uses: list[Use], seconds: float, measured: list[float]) -> list[float]:
@@ -28,7 +30,7 @@ class Pricing(Protocol):
 class ByMeter:
     """A socket's energy above idle is shared by CPU time among all that ran on it."""
 
-    basis = "measured"
+    basis = Basis.MEASURED
 
     def __init__(self, meter: Meter, idle: Idle | None, sockets: dict[int, int]) -> None:
         self.name, self._channels, self._idle = meter.name, meter.channels, idle
@@ -61,7 +63,7 @@ class ByMeter:
 
 
 class ByCpuTime:
-    name, basis = MODEL, "modelled"
+    name, basis = MODEL, Basis.MODELLED
 
     def __init__(self) -> None:
         model = cpu_time_model(detect_cpu())
@@ -78,7 +80,7 @@ class ByCpuTime:
 class ByEvents:
     """A thread goes by CPU time until it has counters. Raises OSError if the first is refused."""
 
-    name, basis = EVENTS, "modelled"
+    name, basis = EVENTS, Basis.MODELLED
 
     def __init__(self, model: EventModel, tids: list[int]) -> None:
         self._model, self._otherwise = model, ByCpuTime()
@@ -113,7 +115,7 @@ class ByEvents:
         self._events[tid] = {name: open_task_event(name, tid) for name in self._model.nanojoules}
 
 
-def model_pricing(name: str, tids: list[int], warnings: list[str]) -> Pricing:
+def model_pricing(name: str, tids: list[int], warnings: list[Notice]) -> Pricing:
     if tids and (chosen := choose_event_model(name)):
         try:
             return ByEvents(chosen[0], tids)

@@ -2,19 +2,19 @@
 
 import hashlib
 import subprocess
-import tempfile
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-from greencc.attribute.attribution import attribute
-from greencc.base.cleanup import child
+from greencc.base.cleanup import child, scratch_file
 from greencc.base.errors import Failed
 from greencc.base.processes import inherited_environment
 from greencc.experiments.inline.builder import Build
+from greencc.measure.series import Procedure, Trial, run_series, stop_if
+from greencc.meters.choice import MODEL
 from greencc.profile.model import Run
-from greencc.record.recorder import record
-from greencc.record.request import Request
+from greencc.record.recording import Recording
+from greencc.tracers.request import Request, Tracing
 
 _TIMEOUT_FACTOR = 20  # times the baseline's, before a variant counts as hung
 _LEAST_TIMEOUT_SECONDS = 10
@@ -68,7 +68,7 @@ class Behaviour:
     ) -> _Observed:
         self._alias.unlink(missing_ok=True)
         self._alias.symlink_to(build.program)
-        with tempfile.TemporaryFile() as output:
+        with scratch_file() as output:
             with child(
                 [self._alias, *self._arguments],
                 env={**inherited_environment(), **variables},
@@ -86,11 +86,15 @@ class Behaviour:
 
     def count(self, build: Build) -> Run:
         """Exact counts, from a build with probes."""
-        request = Request(tracer="count", meter="model", no_aslr=True, discard_output=True)
-        with record(replace(request, command=[str(build.program), *self._arguments])) as recording:
-            if recording.interrupted:
-                raise KeyboardInterrupt
-            return attribute(recording).runs[0]
+        command, runs = [str(build.program), *self._arguments], []
+
+        def take(trial: Trial, recording: Recording) -> None:
+            stop_if(recording.interrupted, recording.status)
+            runs.extend(trial.profile.runs)
+
+        request = Request(command, tracer=Tracing.COUNT, meter=MODEL, no_aslr=True)
+        run_series([replace(request, discard_output=True)], Procedure(1, 0), take, strict=False)
+        return runs[0]
 
     def command(self, build: Build) -> list[str]:
         """One that succeeds if the program exits as the baseline did."""

@@ -6,8 +6,8 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from greencc.analysis.compare.comparison import Comparison, compare
-from greencc.analysis.compare.runner import Procedure, interleave
 from greencc.base.errors import Failed, GreenccError
+from greencc.base.notices import Notice
 from greencc.driver.inline_plan import Rule
 from greencc.experiments.inline.behaviour import Behaviour
 from greencc.experiments.inline.builder import Build, Builder, Recipe
@@ -23,7 +23,9 @@ from greencc.experiments.inline.result import (
 )
 from greencc.experiments.inline.search import Effort, Knob, Rules, search
 from greencc.experiments.inline.sites import hot_calls, hot_knobs
-from greencc.record.request import Request
+from greencc.measure.series import Procedure, Trial, run_series
+from greencc.record.recording import Recording
+from greencc.tracers.request import Request
 
 _UNCHANGED = "the code is the baseline's"
 _PRICE_OF_SIZE = 0.02  # counts miss the instruction cache, so code has to earn a little
@@ -59,9 +61,15 @@ class Experiment:
         self._limit_bytes = math.floor(build.code_bytes * (1 + design.max_growth))
         self._by_code = {build.fingerprint: replace(self._baseline, rejected=_UNCHANGED)}
         self._unbuilt: list[Variant] = []
-        self._warnings: list[str] = []
+        self._warnings: list[Notice] = []
         if status := self._behaviour.status:
-            self._warnings.append(f"The program exits with status {status}. Check its arguments.")
+            self._warnings.append(
+                Notice(
+                    "program-fails",
+                    f"The program exits with status {status}",
+                    "Check its arguments",
+                )
+            )
 
     def run(self) -> Result:
         design = self._design
@@ -174,12 +182,18 @@ class Experiment:
         return variant, None if variant.rejected else build
 
     def _measure(self, entrants: list[tuple[Variant, Build]]) -> Comparison:
-        design, trials = self._design, []
-        commands = [self._behaviour.command(build) for _, build in entrants]
-        self._show(f"Measuring {len(commands)} build(s), {design.procedure.repeats} runs each")
-        for trial in interleave(design.request, commands, design.procedure):
+        design, repeats = self._design, self._design.procedure.repeats
+        requests = [
+            replace(design.request, command=self._behaviour.command(b)) for _, b in entrants
+        ]
+        trials: list[Trial] = []
+
+        def take(trial: Trial, _: Recording) -> None:
             trials.append(trial)
-            self._show(f"{trial.number} of {len(commands) * design.procedure.repeats} runs\r")
+            self._show(f"{trial.number} of {len(requests) * repeats} runs\r")
+
+        self._show(f"Measuring {len(requests)} build(s), {repeats} runs each")
+        run_series(requests, design.procedure, take)
         comparison = compare([one.name for one, _ in entrants], trials, design.alpha, design.metric)
         for (variant, _), candidate in zip(entrants, comparison.candidates, strict=True):
             variant.summary = candidate.summaries[design.metric]

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from greencc.analysis.compare.comparison import Comparison
+from greencc.base.notices import Notice
 from greencc.base.statistics import Difference, Summary
 from greencc.experiments.inline.search import Rules
 
@@ -38,7 +39,7 @@ class Result:
     limit_bytes: int
     objective: str
     comparison: Comparison
-    warnings: list[str]
+    warnings: list[Notice]
 
     @property
     def baseline(self) -> Variant:

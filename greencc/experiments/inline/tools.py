@@ -2,20 +2,19 @@
 
 import os
 import subprocess
-import tempfile
 from pathlib import Path
 
 from elftools.elf.constants import SH_FLAGS
 from elftools.elf.elffile import ELFFile
 
-from greencc.base.cleanup import child
+from greencc.base.cleanup import child, scratch_file
 from greencc.base.errors import Failed
 from greencc.driver.plan import Step
 
 
 def run_step(step: Step, directory: str, what: str) -> float:
     """The CPU seconds that it took."""
-    with tempfile.TemporaryFile() as printed:
+    with scratch_file() as printed:
         with child(
             step.arguments,
             cwd=directory,

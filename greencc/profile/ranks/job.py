@@ -1,14 +1,16 @@
 """Checks that some profiles are the ranks of one job."""
 
-import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
 
 from greencc.base.errors import BadInput
+from greencc.base.notices import Notice
+from greencc.profile.combine import distinct_warnings
 from greencc.profile.model import Profile, Run
 from greencc.profile.ranks.spans import Span, spans_of
+from greencc.tracers.request import Tracing
 
 
 @dataclass(frozen=True)
@@ -23,7 +25,7 @@ class Rank:
 
     @property
     def host(self) -> str:
-        return str(self.profile.machine.get("host", ""))
+        return self.profile.machine.host or ""
 
 
 def as_ranks(profiles: Sequence[tuple[Path, Profile]]) -> list[Rank]:
@@ -37,7 +39,7 @@ def as_ranks(profiles: Sequence[tuple[Path, Profile]]) -> list[Rank]:
                 f"{path} holds {len(profile.runs)} repeats, which ranks do not make in step",
                 "repeat the whole job in place of --repeat",
             )
-        number = profile.machine.get("rank")
+        number = profile.machine.rank
         ranks.append(Rank(position if number is None else number, path, profile))
     _require_same(ranks, _job, "name the profiles of one job")
     _require_same(ranks, _meter, "record every rank with the same --meter")
@@ -47,20 +49,20 @@ def as_ranks(profiles: Sequence[tuple[Path, Profile]]) -> list[Rank]:
 
 
 def _job(profile: Profile) -> str:
-    if profile.machine.get("rank") is None:
+    if profile.machine.rank is None:
         return "no rank"
-    job = profile.machine.get("job_id")
+    job = profile.machine.job_id
     return f"a rank of job {job}" if job else "a rank of a job with no id"
 
 
 def _meter(profile: Profile) -> str:
     if profile.model:
-        return f"modelled from {profile.model['input']}"
+        return f"modelled from {profile.model.input}"
     return f"measured by {profile.meter} over {' + '.join(profile.domains)}"
 
 
 def _tracer(profile: Profile) -> str:
-    return "not traced" if profile.tracer == "none" else "traced"
+    return "not traced" if profile.tracer == Tracing.NONE else "traced"
 
 
 def _require_same(ranks: Sequence[Rank], describe: Callable[[Profile], str], remedy: str) -> None:
@@ -74,29 +76,35 @@ def _require_distinct(ranks: Sequence[Rank]) -> None:
     seen: dict[str, Rank] = {}
     for rank in ranks:
         name = f"rank {rank.number}"
-        if rank.profile.machine.get("rank") is None:
+        if rank.profile.machine.rank is None:
             name = f"the run on {rank.host} at {rank.run.totals.started_at}"
         if (earlier := seen.setdefault(name, rank)) is not rank:
             raise BadInput(f"{earlier.path} and {rank.path} are both {name}", "leave one out")
 
 
-def job_warnings(ranks: Sequence[Rank]) -> Iterator[str]:
+def job_warnings(ranks: Sequence[Rank]) -> Iterator[Notice]:
     """The ranks' own warnings, once each, and what is amiss with them as a set."""
-    said = (line for rank in ranks for line in rank.profile.warnings)
-    yield from {re.sub(r"\d", "", line): line for line in said}.values()
-    size = max(ranks[-1].number + 1, ranks[0].profile.machine.get("ranks") or 0)
+    yield from distinct_warnings(rank.profile for rank in ranks)
+    size = max(ranks[-1].number + 1, ranks[0].profile.machine.ranks or 0)
     if missing := set(range(size)) - {rank.number for rank in ranks}:
-        yield (
+        yield Notice(
+            "ranks-missing",
             f"There is no profile of {_listed(missing)}, whose energy is left out or booked to "
-            "other processes. Name every rank's profile."
+            "other processes",
+            "Name every rank's profile",
         )
     if failed := [rank.number for rank in ranks if rank.run.totals.exit_code]:
-        yield f"The job failed in {_listed(failed)}, so this may be only a part of its work."
+        yield Notice(
+            "ranks-failed",
+            f"The job failed in {_listed(failed)}, so this may be only a part of its work",
+        )
     lives = [Span(spans[0].start, spans[-1].end) for spans in (spans_of(r.run) for r in ranks)]
     if max(life.start for life in lives) > min(life.end for life in lives):
-        yield (
+        yield Notice(
+            "ranks-apart",
             "The ranks were never all running at once, so some profiles may be left from another "
-            "launch. Check their start times with `greencc report --by rank --format csv`."
+            "launch",
+            "Check their start times with `greencc report --by rank --format csv`",
         )
 
 

@@ -3,9 +3,12 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any
 
+import numpy as np
+
+from greencc.base.notices import Notice
 from greencc.profile.combine import add_runs
+from greencc.profile.header import Baseline, PowerModel, RankShare
 from greencc.profile.model import Domain, Profile, Run, Totals
 from greencc.profile.ranks.job import Rank, job_warnings
 from greencc.profile.ranks.node import book_node
@@ -22,7 +25,7 @@ def merge(ranks: Sequence[Rank]) -> Profile:
         hosts[rank.host].append(rank)
 
     warnings, nodes, meters = list(job_warnings(ranks)), [], []
-    rows: list[dict[str, Any]] = []
+    rows: list[RankShare] = []
     for host, members in hosts.items():
         runs = [_with_named_threads(rank) for rank in members]
         meters.append(shared_meter(runs, origin))
@@ -30,8 +33,13 @@ def merge(ranks: Sequence[Rank]) -> Profile:
         rows += _rank_rows(members, nodes[-1])
         if share := _tenant_share(nodes[-1].totals):
             warnings.append(
-                f"Other tenants took about {share:.0%} of the energy above idle on {host}. It is "
-                "in the total, but not in the ranks' shares. Run the job on nodes of its own."
+                Notice(
+                    "other-tenants",
+                    f"Other tenants took about {share:.0%} of the energy above idle on {host}. It "
+                    "is in the total, but not in the ranks' shares",
+                    "Run the job on nodes of its own",
+                    host,
+                )
             )
 
     run = add_runs(nodes)
@@ -41,13 +49,13 @@ def merge(ranks: Sequence[Rank]) -> Profile:
     idle_watts = run.totals.idle_joules / run.totals.wall_seconds
     return replace(
         first,
-        idle=first.idle and {"watts": idle_watts, "source": "the lowest of each node's ranks"},
+        idle=first.idle and Baseline(idle_watts, "the lowest of each node's ranks"),
         model=first.model and _mean_model(ranks),
-        machine=first.machine | {"host": ", ".join(hosts), "rank": None},
+        machine=replace(first.machine, host=", ".join(hosts), rank=None),
         warnings=warnings,
         runs=[run],
         partial=any(rank.profile.partial for rank in ranks),
-        ranks=sorted(rows, key=lambda row: row["rank"]),
+        ranks=sorted(rows, key=lambda row: row.rank),
     )
 
 
@@ -65,7 +73,7 @@ def _tenant_share(node: Totals) -> float:
     return node.other_joules / active if node.other_joules > _TENANT_SHARE * active else 0.0
 
 
-def _rank_rows(members: Sequence[Rank], node: Run) -> Iterator[dict[str, Any]]:
+def _rank_rows(members: Sequence[Rank], node: Run) -> Iterator[RankShare]:
     joules = _parts(node.totals, [rank.run.totals for rank in members])
     by_domain = {
         domain.name: _parts(domain, [rank.run.domains[index] for rank in members])
@@ -73,20 +81,20 @@ def _rank_rows(members: Sequence[Rank], node: Run) -> Iterator[dict[str, Any]]:
     }
     for position, rank in enumerate(members):
         totals = rank.run.totals
-        yield {
-            "rank": rank.number,
-            "host": rank.host,
-            "started_at": totals.started_at,
-            "exit_code": totals.exit_code,
-            "wall_seconds": totals.wall_seconds,
-            "cpu_seconds": totals.cpu_seconds,
-            "joules": joules[position],
-            "joules_by_domain": {name: parts[position] for name, parts in by_domain.items()},
-            "counted_instructions": totals.counted_instructions,
-            "counted_joules": totals.counted_joules,
-            "node_joules": node.totals.total_joules,
-            "other_tenants": None if rank.profile.model else bool(_tenant_share(node.totals)),
-        }
+        yield RankShare(
+            rank=rank.number,
+            host=rank.host,
+            started_at=totals.started_at,
+            exit_code=totals.exit_code,
+            wall_seconds=totals.wall_seconds,
+            cpu_seconds=totals.cpu_seconds,
+            joules=joules[position],
+            joules_by_domain={name: parts[position] for name, parts in by_domain.items()},
+            counted_instructions=totals.counted_instructions,
+            counted_joules=totals.counted_joules,
+            node_joules=node.totals.total_joules,
+            other_tenants=None if rank.profile.model else bool(_tenant_share(node.totals)),
+        )
 
 
 def _parts(booked: Totals | Domain, claims: Sequence[Totals | Domain]) -> list[float]:
@@ -95,14 +103,11 @@ def _parts(booked: Totals | Domain, claims: Sequence[Totals | Domain]) -> list[f
     return [booked.program_joules * claim.program_joules / claimed for claim in claims]
 
 
-def _mean_model(ranks: Sequence[Rank]) -> dict[str, Any]:
+def _mean_model(ranks: Sequence[Rank]) -> PowerModel:
     """Nodes may have different processors. Their watts are weighted by CPU time."""
-    models = [rank.profile.model or {} for rank in ranks]
-    seconds = [rank.run.totals.cpu_seconds for rank in ranks]
-    watts = {
-        key: sum(model[key] * used for model, used in zip(models, seconds, strict=True))
-        / (sum(seconds) or 1)
-        for key in ("watts", "low_watts", "high_watts")
-    }
-    name = ", ".join(dict.fromkeys(model["name"] for model in models))
-    return models[0] | watts | {"name": name, "fitted": all(model["fitted"] for model in models)}
+    models = [rank.profile.model for rank in ranks if rank.profile.model]
+    seconds = np.array([rank.run.totals.cpu_seconds for rank in ranks])
+    watts = seconds @ [(m.watts, m.low_watts, m.high_watts) for m in models] / (seconds.sum() or 1)
+    name = ", ".join(dict.fromkeys(model.name for model in models))
+    mean, low, high = watts.tolist()
+    return PowerModel(name, mean, low, high, all(m.fitted for m in models), models[0].input)

@@ -8,7 +8,7 @@ from importlib.resources import files
 import jinja2
 from markupsafe import Markup
 
-from greencc.base.release import VERSION
+from greencc.base.release import __version__
 from greencc.base.words import printable
 from greencc.reports import overview
 from greencc.reports.footprint import footprint_lines
@@ -27,7 +27,7 @@ def render_html(report: Report) -> str:
     script = "\n".join(['"use strict";', *(_asset(f"{name}.js") for name in _SCRIPTS)])
     data = json.dumps(page_data(view, report.by, tree), separators=(",", ":"))
     figures = overview.figures(view)
-    machine = {key: value for key, value in view.profile.machine.items() if value is not None}
+    machine = {key: value for key, value in vars(view.profile.machine).items() if value is not None}
     environment = jinja2.Environment(
         autoescape=True, trim_blocks=True, undefined=jinja2.StrictUndefined, finalize=_as_text
     )
@@ -42,7 +42,7 @@ def render_html(report: Report) -> str:
         has_power=bool(view.run.power),
         has_stacks=bool(view.run.frames),
         machine=machine,
-        version=VERSION,
+        version=__version__,
         policy=f"default-src 'none'; style-src {_hash(style)}; script-src {_hash(script)}",
         style=Markup(style),
         script=Markup(script),

@@ -8,24 +8,24 @@ import socket
 import subprocess
 import threading
 import time
-from collections.abc import Callable
 from contextlib import ExitStack, suppress
+from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
 
-from greencc.base.cleanup import killed_with_us, scratch_file
-from greencc.base.errors import Absent, Broken, Denied, Unavailable
+from greencc.base.cleanup import killed_with_us, scratch_file, scratch_folder
+from greencc.base.errors import Absent, Broken, Denied, Failed, Unavailable
 from greencc.base.paths import sysfs_root
 from greencc.core.branches import read_tsc
 from greencc.tracers.perf_events import PerfEvents, remedy
 from greencc.tracers.pt.perf import complaint, environment, find_perf
 from greencc.tracers.pt.trace import Trace
 from greencc.tracers.pt.windows import Windows
+from greencc.tracers.request import Request, Tracing
 from greencc.tracers.tools import Tool
-
-NAME = "pt"
+from greencc.tracers.tracer import Evidence, Start, Supplies, Tracer
 
 _EVENT_NAME = "greencc_pt"
 _FIRST_TO_PAUSE_ONE_EVENT = (5, 12)
@@ -61,40 +61,59 @@ def find_pt() -> Tool:
     return perf
 
 
-class Session:
-    """Make it before any sampler: perf would inherit the sampler's events, and be sampled."""
+def choose(request: Request) -> Start:
+    return partial(Session, find_pt(), request)
 
-    def __init__(self, perf: Tool, folder: Path, everything: bool, delay_seconds: float) -> None:
-        """With `everything`, tracing never pauses, and no program starts without it."""
-        self._perf, self._path = perf, folder / "perf.data"
-        self._everything, self._delay_seconds = everything, delay_seconds
+
+class Session(Tracer):
+    """It starts before any sampler: perf would inherit the sampler's events, and be sampled."""
+
+    def __init__(self, perf: Tool, request: Request, supplies: Supplies) -> None:
+        self._perf, self._request, self._supplies = perf, request, supplies
+        self._path = supplies.files.enter_context(scratch_folder()) / "perf.data"
+        self._everything = request.tracer == Tracing.PT
+        """It was asked for by name, so tracing never pauses and no program starts without it."""
         self._clock: list[tuple[int, int]] = []
         self._paused = False
-        self.failure: Unavailable | None = None
+        self._failure: Unavailable | None = None
         """Why perf did not start."""
-        self.on_ready: Callable[[], None] = lambda: None
-        """Called, in another thread, just before the program is let go."""
         self._ours, self._theirs = socket.socketpair()
         self._thread = threading.Thread(target=self._serve, name="greencc-pt")
         self._thread.start()
+        self.before_exec = self._hold
+        if request.pid:
+            self._attach(request.pid)
 
-    def attach(self, pid: int) -> bool:
+    def _attach(self, pid: int) -> bool:
         """Wait until a process is being traced, or cannot be. False if it should not go on."""
         self._theirs.send(pid.to_bytes(4, "little"))
         return self._theirs.recv(1) == _GO
 
-    def hold(self) -> None:
-        """For the program's process to call between fork and exec."""
+    def _hold(self) -> None:
         self._ours.close()  # or the wait would outlive greencc
-        if not self.attach(os.getpid()):
+        if not self._attach(os.getpid()):
             os._exit(_REFUSED)
+
+    def check(self) -> None:
+        if self._failure and self._everything:
+            raise self._failure
 
     def close(self) -> None:
         self._theirs.shutdown(socket.SHUT_WR)
         self._thread.join()
         self._theirs.close()
 
-    def decode(self, counts: BinaryIO, ticks_ns: np.ndarray, from_exec: bool) -> Trace:
+    def finish(self, evidence: Evidence) -> None:
+        if self._failure:
+            raise self._failure
+        counts = self._supplies.files.enter_context(scratch_file())
+        trace = self._decode(counts, evidence.ticks_ns(), from_exec=not self._request.pid)
+        if not len(trace.slices):
+            raise Failed("Intel PT recorded none of the program", "set-user-ID ones are not traced")
+        evidence.tracer, evidence.trace = Tracing.PT, trace
+        evidence.counts_libraries = self._everything
+
+    def _decode(self, counts: BinaryIO, ticks_ns: np.ndarray, from_exec: bool) -> Trace:
         """The trace, with its times on CLOCK_MONOTONIC as the meter's ticks are."""
         # Imported late, since most machines have no PT and every run pays for imports.
         from greencc.tracers.pt.decode import decode_perf_data
@@ -121,10 +140,10 @@ class Session:
                 try:
                     recorder = _Recorder(self._perf, self._path, int.from_bytes(request, "little"))
                 except (Unavailable, OSError) as error:
-                    self.failure = (
+                    self._failure = (
                         _failure(str(error).encode()) if isinstance(error, OSError) else error
                     )
-                    self.on_ready()
+                    self._supplies.restart()
                     self._ours.send(_STOP if self._everything else _GO)
                     continue
                 try:
@@ -135,12 +154,12 @@ class Session:
 
     def _follow(self, recorder: "_Recorder") -> None:
         self._compare_clocks()
-        self._switch(recorder, not self._delay_seconds)
-        self.on_ready()
+        self._switch(recorder, not self._request.delay_seconds)
+        self._supplies.restart()
         self._ours.send(_GO)
-        start = time.monotonic() + self._delay_seconds
+        start = time.monotonic() + self._request.delay_seconds
         windows = None if self._everything else Windows()
-        wait = self._delay_seconds
+        wait = self._request.delay_seconds
         while not select.select([self._ours], [], [], min(wait, _CLOCK_SECONDS))[0]:
             now = time.monotonic() - start
             wait = -now if now < 0 else windows.advance(now, recorder.size) if windows else np.inf

@@ -8,6 +8,7 @@ from greencc.analysis.accuracy import checks
 from greencc.analysis.accuracy.machine import Accuracy
 from greencc.analysis.accuracy.references import Reading
 from greencc.profile import model
+from greencc.profile.header import Machine, ModelInput, PowerModel, TraceSummary
 from greencc.reports.accuracy import show_findings
 from greencc.reports.terminal import Page
 
@@ -18,7 +19,8 @@ def totals(joules, seconds=1.0):
 
 def profile(run, **header):
     fields = ([], "/", "sample", None, "powercap", "measured", [], None)
-    return model.Profile(*fields, header.get("model"), None, {}, [], [run], header.get("trace"))
+    fields += (header.get("model"), None, Machine(), header.get("trace"))
+    return model.Profile(*fields, warnings=[], runs=[run])
 
 
 def together(hot, cool):
@@ -79,12 +81,15 @@ def test_only_gaps_excuse_a_trace_that_differs_from_the_counters(traced, gaps, v
         model.Block(0, 0, 0, 9, 4, 1, 1000, 0, 0, None, None, traced),
         model.Block(1, 1, 9, 9, 4, 0, 10**6, 0, 0, None, None, 10**6),
     ]
-    assert checks.check_counts("counts", profile(run, trace={"gaps": gaps})).verdict == verdict
+    assert (
+        checks.check_counts("counts", profile(run, trace=TraceSummary(True, {}, gaps))).verdict
+        == verdict
+    )
 
 
 @pytest.mark.parametrize(("measured", "verdict"), [(4.9, "fail"), (29, "pass"), (31, "fail")])
 def test_a_model_is_held_to_its_range(measured, verdict):
-    watts = {"name": "generic", "watts": 2, "low_watts": 1, "high_watts": 6}
+    watts = PowerModel("generic", 2, 1, 6, True, ModelInput.CPU_TIME)
     check = checks.check_model("model", profile(model.Run(totals(10)), model=watts), measured)
     assert check.verdict == verdict
     assert ("greencc calibrate" in check.summary) == (verdict == "fail")
@@ -96,7 +101,10 @@ def test_a_model_is_held_to_its_range(measured, verdict):
 )
 def test_only_a_full_set_of_passes_is_called_a_pass(other, overall):
     alone = {"hot": [totals(30)], "cool": [totals(10)]}
-    found = [checks.check_shares("shares", [together(3, 1)], alone), checks.Check("b", other, "")]
+    found = [
+        checks.check_shares("shares", [together(3, 1)], alone),
+        checks.Assessment("b", other, ""),
+    ]
     text = io.StringIO()
     show_findings(Page(text), Accuracy("Some CPU", "powercap", found, []))
     assert f"Verdict: {overall}\n" in text.getvalue()

@@ -11,16 +11,16 @@ import pytest
 from greencc.analysis.accuracy import checks
 from greencc.analysis.accuracy.machine import counted_command
 from greencc.analysis.accuracy.references import find_reference
-from greencc.analysis.dataset.workloads import run_quietly
 from greencc.attribute.attribution import attribute
 from greencc.base.errors import GreenccError
 from greencc.core.counting import Event
+from greencc.measure.series import measure_once
 from greencc.meters.pmu import open_task_event
 from greencc.models.calibration import Calibration, CpuWatts, store_calibration
 from greencc.models.events import EventModel
 from greencc.models.microarchitecture import detect_cpu
 from greencc.record.recorder import record
-from greencc.record.request import Request
+from greencc.tracers.request import Request
 from tests.support.commands import PROGRAMS, ROOT, SAMPLES, sh
 from tests.support.sysfs import write_files, write_power_pmu
 
@@ -116,7 +116,7 @@ def power_pmu(tmp_path, monkeypatch):
 
 def total_beside_reference(domains, folder):
     reference = find_reference(domains, folder, [])
-    profile = run_quietly(
+    profile = measure_once(
         Request(tracer="count", idle_watts=0), [*reference.launcher, "sleep", "1"]
     )
     return checks.check_total("total", reference.name, [(profile.runs[0].totals, reference.take())])

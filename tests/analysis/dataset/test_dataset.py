@@ -11,6 +11,7 @@ from greencc.analysis.dataset.normal import normalise, split
 from greencc.analysis.dataset.validation import validate
 from greencc.base.errors import GreenccError
 from greencc.profile import model
+from greencc.profile.header import Machine
 from tests.support.commands import SAMPLES, profile, sh
 
 CODE = {
@@ -46,9 +47,21 @@ def made_up(name, blocks, basis="measured"):
                     joules=0,
                 )
             )
-    machine = {"architecture": "x86_64", "cpu": "Some CPU"}
+    machine = Machine(architecture="x86_64", cpu="Some CPU")
     return model.Profile(
-        [name], "/", "pt", None, "powercap", basis, [], None, None, None, machine, [], [run]
+        [name],
+        "/",
+        "pt",
+        None,
+        "powercap",
+        basis,
+        [],
+        None,
+        None,
+        None,
+        machine,
+        warnings=[],
+        runs=[run],
     )
 
 

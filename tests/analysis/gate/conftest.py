@@ -4,6 +4,7 @@ import pytest
 
 from greencc.commands import dispatch
 from greencc.profile import model
+from greencc.profile.header import Machine, ModelInput, PowerModel
 from greencc.profile.store import write_profile
 
 WATTS = 10
@@ -68,9 +69,9 @@ def invented():
             "basis": "modelled",
             "domains": [],
             "idle": None,
-            "model": {"name": "generic"},
+            "model": PowerModel("generic", 1, 1, 1, True, ModelInput.CPU_TIME),
             "cost_table": "table-1",
-            "machine": {"cpu": "one"},
+            "machine": Machine(cpu="one"),
             "warnings": [],
         }
         return model.Profile(**settings | header, runs=runs)

@@ -13,7 +13,7 @@ MILLION = 10**6
 
 def judge(before, after, **policy):
     outcome = compare_profiles(before, after, Policy(**{"limit": 0.02} | policy), "app")
-    return outcome.differences[0]
+    return outcome.judgements[0]
 
 
 @pytest.mark.parametrize("repeats", [1, 3])

@@ -8,6 +8,8 @@ import pytest
 from markdown_it import MarkdownIt
 
 from greencc.analysis.gate.policy import Policy, read_policy
+from greencc.base.notices import Notice
+from greencc.profile.header import Machine
 from greencc.reports.markdown import escape
 
 LIMIT = "--fail-above=2%"
@@ -32,7 +34,7 @@ def test_a_mismatch_is_said_and_stops_a_gate(greencc, stored, difference, words)
     assert words in greencc("diff", *sides, LIMIT, "--allow-mismatch", "--format=markdown")
 
 
-@pytest.mark.parametrize("difference", [{"meter": "powercap"}, {"machine": {"cpu": "another"}}])
+@pytest.mark.parametrize("difference", [{"meter": "powercap"}, {"machine": Machine(cpu="another")}])
 def test_another_meter_or_machine_leaves_only_the_counts(greencc, stored, difference):
     sides = stored("a", [1000] * 3), stored("b", [1000] * 3, own=9.0, start=0.5, **difference)
     checks = greencc("diff", *sides, LIMIT, "--format=json")["tests"][0]["checks"]
@@ -142,7 +144,12 @@ def awkward(greencc, stored):
     """The output in a format, with awkward text in a test's name, a function's and a path."""
     test = "=<b>|\x1b[1m\udcff"
     for side, count in (("a", 1000), ("b", 2000)):
-        stored(f"{side}/{test}.greencc", [{AWKWARD: count}], file=AWKWARD, warnings=[AWKWARD])
+        stored(
+            f"{side}/{test}.greencc",
+            [{AWKWARD: count}],
+            file=AWKWARD,
+            warnings=[Notice("awkward", AWKWARD)],
+        )
     return lambda form: greencc("diff", "a", "b", LIMIT, f"--format={form}", status=1)
 
 

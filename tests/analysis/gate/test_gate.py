@@ -77,7 +77,7 @@ def test_a_test_runner_may_fail_on_the_base_only(greencc, stored, scratch, tmp_p
     script = f"mkdir -p out; cp {tmp_path / stored('a.greencc', [1000])} out; {test}"
     options = ["--build=true", LIMIT, "--repeat=1", "--profiles=out"]
     said = greencc("gate", *options, "sh", "-c", script, status=status)
-    assert ("in the working tree, sh failed" if status else "1 pass") in said
+    assert ("in the working tree, `sh -c " if status else "1 pass") in said
 
 
 @pytest.mark.parametrize(
@@ -86,7 +86,10 @@ def test_a_test_runner_may_fail_on_the_base_only(greencc, stored, scratch, tmp_p
         (["--base=nowhere", "--build=true", "true"], "check --base nowhere"),
         (["--build=test -f more.h", "true"], "the build of the base failed"),
         (["--build=true", "./missing"], "in the base, cannot run ./missing"),
-        (["--build=true", "test", "!", "-f", "more.h"], "in the working tree, test failed"),
+        (
+            ["--build=true", "test", "!", "-f", "more.h"],
+            "in the working tree, `test '!' -f more.h` failed",
+        ),
         (["--build=true", "--profiles=out", "true"], "left no profile in out"),
         (["--build=true", "--profiles=/tmp", "true"], "outside the build"),
     ],

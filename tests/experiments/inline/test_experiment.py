@@ -13,10 +13,10 @@ from pathlib import Path
 
 import pytest
 
-from greencc.analysis.compare.runner import interleave
 from greencc.commands import dispatch
 from greencc.driver.inline_plan import read_plan
 from greencc.experiments.inline.tools import code_bytes
+from greencc.measure.series import run_series
 from tests.support.commands import PROGRAMS, SAMPLES, calls, clang, profile, sh
 
 SOURCES = PROGRAMS / "inline"
@@ -48,14 +48,15 @@ def joules(monkeypatch):
     """Gives each build's fresh runs a chosen energy, so that a verdict does not rest on timing."""
 
     def choose(*means):
-        def fixed(*arguments):
-            for trial in interleave(*arguments):
-                totals = trial.totals
+        def fixed(requests, procedure, take):
+            def change(trial, recording):
                 joules = means[trial.command] + trial.number / 1e6
-                trial.profile.runs[0].totals = replace(totals, total_joules=joules)
-                yield trial
+                trial.profile.runs[0].totals = replace(trial.totals, total_joules=joules)
+                take(trial, recording)
 
-        monkeypatch.setattr("greencc.experiments.inline.experiment.interleave", fixed)
+            run_series(requests, procedure, change)
+
+        monkeypatch.setattr("greencc.experiments.inline.experiment.run_series", fixed)
 
     return choose
 

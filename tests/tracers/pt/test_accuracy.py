@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from greencc.analysis.accuracy.checks import check_counts
-from greencc.analysis.dataset.workloads import run_quietly
-from greencc.record.request import Request
+from greencc.measure.series import measure_once
+from greencc.tracers.request import Request
 from tests.support.commands import sh
 
 QUICKLY = ["--runs", "1", "--scale", "0.05"]
@@ -19,7 +19,7 @@ def test_a_true_trace_agrees_with_the_counters(intel_pt, stepped):
     Path("steps.pickle").write_bytes(pickle.dumps(steps))
     # The stand-in needs some time to spread its steps over.
     command = ["sh", "-c", '"$0"; sleep 0.3', steps.mappings[0].path]
-    check = check_counts("counts", run_quietly(Request(tracer="pt", meter="model"), command))
+    check = check_counts("counts", measure_once(Request(tracer="pt", meter="model"), command))
     assert check.verdict == "pass"
     assert check.figures["blocks"] > 10
 

@@ -4,7 +4,7 @@ import os
 import time
 from array import array
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import BinaryIO
 
 import numpy as np
@@ -17,11 +17,9 @@ from greencc.record.held import HeldFiles
 from greencc.record.load import busy_ns_by_socket
 from greencc.record.program import Target
 from greencc.record.recording import Ending, Spool, checkpoint_type
-from greencc.record.request import Request
-from greencc.tracers.counters import Counters
-from greencc.tracers.marks import Marks
-from greencc.tracers.perf_events import CpuClock
+from greencc.tracers.request import Request, Tracing
 from greencc.tracers.sampler import Sampler
+from greencc.tracers.tracer import Tracer
 
 # /proc/stat ticks at 10 ms, so shorter windows could not tell other processes from the program.
 _WINDOW_NS = 100_000_000
@@ -29,7 +27,6 @@ _UNTRACED_WINDOW_NS = 250_000_000
 # A record can reach its ring a little after its time stamp, and rings are read one by one.
 _SETTLING_NS = 20_000_000
 _STACKS_WAIT_NS = 25_000_000
-_COLLECTION_NS = 1_000_000_000
 _LEAST_FREE_BYTES = 4 << 20
 _NEVER = 2**62
 
@@ -40,14 +37,12 @@ class Sources:
     thread_energy: BinaryIO
     decoder: Decoder
     held: HeldFiles
-    sampler: Sampler | None = None
-    clock: CpuClock | None = None
-    """Stands in for a sampler's clock."""
-    counters: Counters | None = None
-    marks: Marks | None = None
+    tracers: list[Tracer] = field(default_factory=list)
     events: EventEnergy | None = None
     on_checkpoint: Callable[[int], None] | None = None
     """Reads a meter that is not polled, given the time."""
+    out_of_room: bool = False
+    """The window was closed early, while what it had recorded could still be kept."""
 
 
 class Follower:
@@ -56,19 +51,17 @@ class Follower:
     def __init__(self, request: Request, sources: Sources, sockets: Mapping[int, int]) -> None:
         self._request, self._sources, self._sockets = request, sources, sockets
         self._socket_count = max(sockets.values()) + 1
-        self._window_ns = _UNTRACED_WINDOW_NS if request.tracer == "none" else _WINDOW_NS
-        with_stacks = sources.sampler and request.stacks
+        self._window_ns = _UNTRACED_WINDOW_NS if request.tracer == Tracing.NONE else _WINDOW_NS
+        with_stacks = request.stacks and any(isinstance(t, Sampler) for t in sources.tracers)
         self._longest_wait_ns = _STACKS_WAIT_NS if with_stacks else self._window_ns
         self._checkpoints = array("q")
-        self._checkpoint_ns = self._collected_ns = self._files_held = 0
+        self._checkpoint_ns = self._files_held = 0
         self._measuring = not request.delay_seconds
         self._switch: bool | None = None
         self._cpu_seconds = np.zeros(2)
         """User and system time of the spans that have ended, less the start of the open one."""
         self.partial = bool(request.delay_seconds or request.pid)
         """Some of the program's life was not measured."""
-        self.out_of_room = False
-        """The window was closed early, while what it had recorded could still be kept."""
         if request.pid and self._measuring:
             self._cpu_seconds -= cpu_seconds(request.pid)
         sources.decoder.regions.switch(self._measuring, 0)
@@ -87,7 +80,7 @@ class Follower:
 
     def follow(self, target: Target) -> Ending:
         """Until the program ends, or the window does."""
-        request, marks = self._request, self._sources.marks
+        request, tracers = self._request, self._sources.tracers
         opens_ns = self._checkpoint_ns + round(request.delay_seconds * 1e9)
         duration = request.duration_seconds
         closes_ns = _NEVER if duration is None else opens_ns + round(duration * 1e9)
@@ -99,10 +92,10 @@ class Follower:
             )
             ended = target.wait(max(min(due_ns - now, self._longest_wait_ns), 0) / 1e9)
             now = time.monotonic_ns()
-            if ended or now >= closes_ns or self.out_of_room:
+            if ended or now >= closes_ns or self._sources.out_of_room:
                 break
             try:
-                for switch in marks.requests() if marks else ():
+                for switch in (switch for tracer in tracers for switch in tracer.requests()):
                     if switch and self._switch is None:
                         self._discard(target)
                     self._switch = switch
@@ -110,7 +103,9 @@ class Follower:
                 self._set_measuring(target, self._switch is not False and now >= opens_ns)
                 if now >= self._checkpoint_ns + self._window_ns:
                     self._checkpoint()
-                    self.out_of_room = self._measuring and _is_nearly_full(self._sources.samples)
+                    self._sources.out_of_room = self._measuring and _is_nearly_full(
+                        self._sources.samples
+                    )
                 self._gather(_SETTLING_NS)
             except OSError as error:
                 failure, self._checkpoint_ns = error, now  # the program is left to finish its work
@@ -144,8 +139,8 @@ class Follower:
             self._checkpoint(measuring)
         used = target.cpu_seconds()
         self._cpu_seconds += np.negative(used) if measuring else used
-        if counters := self._sources.counters:
-            counters.switch(measuring)
+        for tracer in self._sources.tracers:
+            tracer.switch(measuring)
         self._gather(0, last)
         self._measuring = measuring
         self._sources.decoder.regions.switch(measuring, time.monotonic_ns())
@@ -156,12 +151,11 @@ class Follower:
         self._set_measuring(target, False)
         self._cpu_seconds[:] = 0
         self._sources.decoder.regions.clear()
-        if counters := self._sources.counters:
-            counters.totals.clear()
+        for tracer in self._sources.tracers:
+            tracer.discard()
         self.checkpoints["measuring"] = 0
 
     def _checkpoint(self, measuring: bool | None = None) -> None:
-        clock = self._sources.sampler or self._sources.clock
         self._checkpoint_ns = time.monotonic_ns()
         if self._sources.on_checkpoint:
             self._sources.on_checkpoint(self._checkpoint_ns)
@@ -170,16 +164,15 @@ class Follower:
             [
                 self._checkpoint_ns,
                 self._measuring if measuring is None else measuring,
-                (clock and clock.cpu_ns()) or 0,
+                max((tracer.cpu_ns() for tracer in self._sources.tracers), default=0),
                 *(busy.get(socket, 0) for socket in range(self._socket_count)),
             ]
         )
 
     def _gather(self, settling_ns: int, last: bool = False) -> None:
         sources, now = self._sources, time.monotonic_ns()
-        for source in (sources.sampler, sources.marks):
-            if source:
-                source.drain(sources.decoder, last)
+        for tracer in sources.tracers:
+            tracer.drain(sources.decoder, last)
         samples = sources.decoder.take_samples(now - settling_ns)
         for path, inode in sources.decoder.files[self._files_held :]:
             sources.held.hold(path, inode)
@@ -188,11 +181,6 @@ class Follower:
         if self._measuring:
             sources.samples.write(samples)
             sources.thread_energy.write(energy)
-        if sources.counters and now >= self._collected_ns + _COLLECTION_NS:
-            self._collected_ns = now
-            sources.counters.collect()
-        elif sources.counters:
-            sources.counters.notice()
 
 
 def _is_nearly_full(spool: Spool) -> bool:

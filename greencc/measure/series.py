@@ -1,0 +1,169 @@
+"""The one way to run a series: commands take turns, so a change in the machine falls on all."""
+
+import os
+import random
+import shlex
+import signal
+import subprocess
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, suppress
+from dataclasses import dataclass, replace
+
+from greencc.attribute.attribution import attribute
+from greencc.base.cleanup import Stopped, killed_with_us
+from greencc.base.errors import Failed, GreenccError
+from greencc.base.processes import inherited_environment
+from greencc.profile.combine import require_same_meter
+from greencc.profile.model import Profile, Totals
+from greencc.record.program import Program
+from greencc.record.recorder import record
+from greencc.record.recording import Recording
+from greencc.record.signals import INTERRUPTS, signals_held
+from greencc.tracers.request import Request
+
+_LONGEST_COMMAND = 200
+
+
+@dataclass(frozen=True)
+class Procedure:
+    repeats: int
+    warmups: int = 1
+    cooldown_seconds: float = 0.0
+    prepare: str | None = None
+    """A shell command that goes before every run, and is not measured."""
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One measured run."""
+
+    number: int
+    """Its place among the runs of all commands, from 1."""
+    command: int
+    profile: Profile
+
+    @property
+    def totals(self) -> Totals:
+        return self.profile.runs[0].totals
+
+
+def balanced_order(commands: int, rounds: int) -> Iterator[int]:
+    """Each round has every command once. A shuffled round is followed by its mirror image.
+
+    The mirror cancels a steady drift, and the shuffle keeps out of step with a periodic one.
+    """
+    order = list(range(commands))
+    for number in range(rounds):
+        order = order[::-1] if number % 2 else random.sample(order, commands)
+        yield from order
+
+
+def turns(commands: int, procedure: Procedure) -> Iterator[tuple[int, int]]:
+    """Prepare for each run, and give its number and its command. Warm-ups are numbered below 1."""
+    warmups = [*range(commands)] * procedure.warmups
+    order = [*warmups, *balanced_order(commands, procedure.repeats)]
+    for number, index in enumerate(order, 1 - len(warmups)):
+        if procedure.prepare:
+            _prepare(procedure.prepare)
+        time.sleep(procedure.cooldown_seconds)
+        yield number, index
+
+
+def run_series(
+    requests: Sequence[Request],
+    procedure: Procedure,
+    take: Callable[[Trial, Recording], None],
+    places: Sequence[str] = (),
+    strict: bool = True,
+) -> int:
+    """Give `take` each measured run while its recording lasts, and return the last exit status.
+
+    A run that fails raises Failed, and Ctrl-C raises KeyboardInterrupt. Unless `strict`, such a run
+    is given to `take` too, and ends the series. `places` say in an error where each request ran.
+    """
+    meter, status = None, 0
+    for number, index in turns(len(requests), procedure):
+        try:
+            with record(requests[index]) as recording:
+                if strict:
+                    stop_if(recording.interrupted, recording.status)
+                    check_status(recording.status, requests[index].command)
+                if number > 0:
+                    profile = attribute(recording)
+                    require_same_meter(meter := meter or profile.meter, profile.meter)
+                    take(Trial(number, index, profile), recording)
+        except GreenccError as error:
+            if strict:  # 126 and 127 are for `run`, which stands in for its program
+                error.status = 2
+            raise error.within(f"in {places[index]}, " if places else "") from None
+        if (status := recording.status) or recording.interrupted:
+            break
+    return status
+
+
+def measure(
+    requests: Sequence[Request], repeats: int, progress: Callable[[int], None] = lambda _: None
+) -> list[list[Profile]]:
+    """Return each request's profiles, with no warm-up. `progress` gets the number of runs done."""
+    profiles: list[list[Profile]] = [[] for _ in requests]
+
+    def take(trial: Trial, _: Recording) -> None:
+        profiles[trial.command].append(trial.profile)
+        progress(trial.number)
+
+    run_series([replace(r, discard_output=True) for r in requests], Procedure(repeats, 0), take)
+    return profiles
+
+
+def measure_once(request: Request, command: Sequence[str]) -> Profile:
+    return measure([replace(request, command=list(command))], 1)[0][0]
+
+
+def run_unrecorded(request: Request) -> int:
+    """Run a command that records profiles by itself, and return its exit status."""
+    with signals_held() as signals, closing(Program(request, signals)) as program:
+        while not program.wait(1):
+            pass
+    status = (program.ending and program.ending.exit_code) or 0
+    stop_if(signals.interrupted, status)
+    return status
+
+
+def stop_if(interrupted: bool, status: int) -> None:
+    """The recorder holds greencc's signals during a run, so this must follow each of a series."""
+    if interrupted:
+        raise Stopped(status - 128 if status - 128 in INTERRUPTS else signal.SIGINT)
+
+
+def _prepare(script: str) -> None:
+    """A server that it starts lives on, unless the script itself is cut short."""
+    # sudo needs the terminal, whose Ctrl-C reaches the whole script without a session of its own.
+    apart, silent = not os.isatty(0), subprocess.DEVNULL
+    with subprocess.Popen(
+        script,
+        shell=True,
+        stdin=silent,
+        stdout=silent,
+        env=inherited_environment(),
+        start_new_session=apart,
+    ) as shell:
+        target = -shell.pid if apart else shell.pid
+        try:
+            with killed_with_us(target):
+                status = shell.wait()
+        except KeyboardInterrupt:
+            with suppress(ProcessLookupError):
+                os.kill(target, signal.SIGKILL)
+            raise
+    check_status(status, script, "the prepare command ")
+
+
+def check_status(status: int, command: str | Sequence[str], what: str = "") -> None:
+    if status:
+        line = command if isinstance(command, str) else shlex.join(command)
+        shown = line if len(line) <= _LONGEST_COMMAND else f"{line[:_LONGEST_COMMAND]} ..."
+        raise Failed(
+            f"{what}`{shown}` failed with status {status}",
+            "make it succeed with no standard input, or add `|| true` if that is expected",
+        )

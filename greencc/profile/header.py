@@ -1,0 +1,112 @@
+"""What a profile says of all its runs. Field names are keys of the stored file and of JSON."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import msgspec
+
+from greencc.base.words import Word
+from greencc.tracers.request import Tracing
+
+
+class Basis(Word):
+    """Where a total comes from."""
+
+    MEASURED = "measured"
+    MODELLED = "modelled"
+
+
+class ModelInput(Word):
+    CPU_TIME = "CPU time"
+    EVENTS = "event counts"
+
+
+@dataclass(frozen=True)
+class Baseline:
+    """The idle power that was taken off a measured total."""
+
+    watts: float
+    source: str
+
+
+@dataclass(frozen=True)
+class PowerModel:
+    """What a modelled total comes to for each busy CPU, with its range."""
+
+    name: str
+    watts: float
+    low_watts: float
+    high_watts: float
+    fitted: bool
+    input: ModelInput
+
+
+@dataclass(frozen=True)
+class Machine:
+    """What a reader needs to know of the machine and the job to judge a measurement."""
+
+    host: str | None = None
+    kernel: str | None = None
+    architecture: str | None = None
+    cpu: str | None = None
+    microarchitecture: str | None = None
+    cpus: int | None = None
+    sockets: int | None = None
+    allowed_cpus: list[int] | None = None
+    governor: str | None = None
+    turbo: bool | None = None
+    power_cap_watts: dict[str, float] | None = None
+    job_id: str | None = None
+    rank: int | None = None
+    ranks: int | None = None
+
+
+@dataclass(frozen=True)
+class TraceSummary:
+    """Of Intel PT, in the first run: its branches by kind, and its gaps by cause."""
+
+    whole: bool
+    branches: dict[str, int]
+    gaps: dict[str, int]
+
+
+@dataclass(frozen=True)
+class RankShare:
+    """What one rank contributed to a merged profile."""
+
+    rank: int
+    host: str
+    started_at: float
+    exit_code: int | None
+    wall_seconds: float
+    cpu_seconds: float
+    joules: float
+    joules_by_domain: dict[str, float]
+    counted_instructions: int | None
+    counted_joules: float | None
+    node_joules: float
+    other_tenants: bool | None
+
+
+@dataclass
+class Header:
+    command: list[str]
+    folder: str
+    tracer: Tracing
+    sampler: str | None
+    meter: str
+    basis: Basis
+    domains: list[str]
+    """What a measured total covers."""
+    idle: Baseline | None
+    model: PowerModel | None
+    cost_table: str | None
+    machine: Machine
+    trace: TraceSummary | None = None
+    partial: bool = False
+    """It covers a window of the program's life, and not all of it."""
+    ranks: list[RankShare] = field(default_factory=list)
+
+    def as_json(self, *names: str) -> dict[str, Any]:
+        """Return some fields as plain data."""
+        return {name: msgspec.to_builtins(getattr(self, name)) for name in names}

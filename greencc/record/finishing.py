@@ -1,0 +1,71 @@
+"""Completes a recording with what each tracer saw, and with warnings about what was missed."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack
+
+from greencc.base.cleanup import scratch_file
+from greencc.base.errors import Failed, GreenccError
+from greencc.base.notices import Notice
+from greencc.core.events import Decoder
+from greencc.record.choosing import not_traced
+from greencc.record.following import Sources
+from greencc.record.recording import Recording
+from greencc.record.slices import merge_slices
+from greencc.tracers.tracer import MappedFile
+
+_MOST_CREDIBLE_LOSSES = 2**40
+
+
+def finish(recording: Recording, sources: Sources, files: ExitStack) -> None:
+    """The tracers that started first see most, so they have the last word."""
+    decoder, held = sources.decoder, recording.held
+    if not recording.checkpoints["measuring"].any():
+        raise Failed("the program ended before the window began", "use a shorter --delay")
+    recording.files = [held.as_loaded(MappedFile(*file)) for file in decoder.files]
+    recording.thread_names, recording.regions = decoder.names, decoder.regions.rows()
+    recording.stacks = decoder.calls.nodes() if decoder.calls else []
+    recording.warnings += _losses(decoder, sources.out_of_room)
+    for tracer in reversed(sources.tracers):
+        try:
+            tracer.finish(recording)
+        except GreenccError as problem:
+            recording.warnings.append(not_traced(problem))
+
+    seen, recording.counters = recording.counters, {}
+    for file, counts in ((held.as_loaded(file), counts) for file, counts in seen.items()):
+        recording.counters[file] = counts + recording.counters.get(file, 0)
+    if recording.trace:
+        merged = files.enter_context(scratch_file())
+        merge_slices(recording.samples, recording.trace.slices, merged)
+        recording.samples = merged
+
+
+def _losses(decoder: Decoder, out_of_room: bool) -> Iterator[Notice]:
+    if decoder.lost > _MOST_CREDIBLE_LOSSES:
+        yield Notice(
+            "samples-overwritten",
+            "The program wrote over its samples, so some time is misplaced",
+            "Look for the stray write with -fsanitize=address",
+        )
+    elif decoder.lost:
+        yield Notice(
+            "samples-lost",
+            f"{decoder.lost} samples or region marks were lost because greencc could not keep up, "
+            "so some time is misplaced",
+            "Leave it a spare core, use --no-stacks, or mark less often",
+        )
+    if decoder.regions.unmatched:
+        yield Notice(
+            "unmatched-end",
+            f"greencc_end() was called {decoder.regions.unmatched} time(s) with no region open, "
+            "and ignored",
+            "End each region in the thread that began it",
+        )
+    if out_of_room:
+        yield Notice(
+            "out-of-room",
+            f"Recording stopped early because {tempfile.gettempdir()} is nearly full, so this "
+            "profile is of the run's start only",
+            "Set TMPDIR to a larger disk",
+        )

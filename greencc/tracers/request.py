@@ -1,0 +1,69 @@
+"""What to run, and what to trace it with."""
+
+import os
+import shutil
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from greencc.base.processes import inherited_environment
+from greencc.base.words import Word
+
+_SAMPLED = ("perf_events", "marks", "counters")
+
+
+class Tracing(Word):
+    """The table of `--tracer`: a name, its help, and the modules of this package that it starts.
+
+    Each module has `choose(request)`. They start in order, and one that runs a helper must come
+    before `perf_events` and `clock`, which follow the next program that starts.
+    """
+
+    PT = "pt", "every branch, through Intel PT", "pt.session", *_SAMPLED
+    SAMPLE = "sample", "timed samples and exact counts", *_SAMPLED
+    COUNT = "count", "the counts alone", "clock", "marks", "counters"
+    VALGRIND = "valgrind", "counts for libraries too, from a second run", "valgrind", *_SAMPLED
+    NONE = "none", "totals only", "clock", "marks"
+
+    about: str
+    modules: tuple[str, ...]
+
+    def __new__(cls, name: str, about: str = "", *modules: str) -> "Tracing":
+        row = str.__new__(cls, name)
+        row._value_, row.about, row.modules = name, about, modules
+        return row
+
+
+@dataclass(frozen=True)
+class Request:
+    """What to record, and how."""
+
+    command: list[str] = field(default_factory=list)
+    pid: int | None = None
+    """A running process, in place of a command."""
+    folder: str | None = None
+    """Where the program starts. By default, in greencc's own working folder."""
+    environment: Mapping[str, str] = field(default_factory=inherited_environment)
+    tracer: Tracing | None = None
+    """By default, Intel PT where it works, and otherwise samples."""
+    stacks: bool = True
+    meter: str = "auto"
+    require_measured: bool = False
+    idle_watts: float | None = None
+    """In place of a baseline."""
+    delay_seconds: float = 0.0
+    duration_seconds: float | None = None
+    cpus: list[int] | None = None
+    """Where the program may run, in the order that its threads should take."""
+    no_aslr: bool = False
+    """Ask for the same addresses in every run. A container may refuse."""
+    discard_output: bool = False
+    """Give the program /dev/null for stdin and stdout, and a session of its own."""
+
+    def locate(self, name: str) -> str:
+        """Return the path by which greencc reaches a file that the program calls `name`."""
+        return os.path.join(self.folder or "", name)
+
+    def find_program(self) -> str | None:
+        name, path = self.command[0], self.environment.get("PATH", os.defpath)
+        found = shutil.which(self.locate(name) if "/" in name else name, path=path)
+        return found and os.path.realpath(found)

@@ -1,0 +1,125 @@
+"""The protocol of every source of what ran."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from greencc.base.notices import Notice
+from greencc.core.events import Decoder
+from greencc.tracers.pt.trace import Trace
+from greencc.tracers.request import Tracing
+
+
+class MappedFile(NamedTuple):
+    path: str
+    inode: int
+
+
+class Witness(Protocol):
+    def admits(self, file: MappedFile, modified_ns: int, counted_at_ns: int) -> bool:
+        """Note a file that counted, as early as can be. False if it has changed since it ran."""
+
+
+@dataclass
+class Supplies:
+    """What the recorder lends a tracer as it starts."""
+
+    scratch: Path
+    """A folder that the program can reach, and that goes when the program ends."""
+    decoder: Decoder
+    witness: Witness
+    files: ExitStack
+    """What is entered here lasts as long as the recording."""
+    restart: Callable[[], None] = lambda: None
+    """Leaves out the time so far, if the program was kept waiting."""
+
+
+@dataclass
+class InstructionCounts:
+    """How often each instruction of one file ran, by virtual address."""
+
+    counts: Counter[int] = field(default_factory=Counter)
+    entries: set[int] = field(default_factory=set)
+    """Where control arrived by a branch."""
+
+
+@dataclass(kw_only=True)
+class Evidence:
+    """The part of a recording that tracers read and fill in."""
+
+    tracer: Tracing = Tracing.NONE
+    sampler: str | None = None
+    files: list[MappedFile] = field(default_factory=list)
+    """What a sample's `file` refers to."""
+    thread_names: dict[int, str] = field(default_factory=dict)
+    counters: dict[MappedFile, np.ndarray] = field(default_factory=dict)
+    counts_lost: bool = False
+    """Some counters were damaged or missing, which a warning already says."""
+    trace: Trace | None = None
+    """Its slices take the place of the samples that they cover."""
+    instruction_counts: dict[str, InstructionCounts] = field(default_factory=dict)
+    """From valgrind, by path."""
+    counts_libraries: bool = False
+    """The counted totals take in all that was traced, and not only code that has counters."""
+    partial: bool = False
+    """Only some of the program's life was measured."""
+    interrupted: bool = False
+    """greencc was asked to stop, so no more runs should follow."""
+    status: int = 0
+    """What `greencc run` exits with."""
+    warnings: list[Notice] = field(default_factory=list)
+
+    def ticks_ns(self) -> np.ndarray:
+        """Return the moments at which energy is known, in order."""
+        raise NotImplementedError
+
+
+class Tracer:
+    """A tracer overrides the steps that it needs. They are listed in the order of a run."""
+
+    before_exec: Callable[[], None] | None = None
+    """Called in the program's process, between fork and exec."""
+
+    def prepare(self, environment: dict[str, str]) -> None:
+        """Add what the program's environment needs."""
+
+    def check(self) -> None:
+        """Raise if the run cannot go on, now that the program has been started."""
+
+    def drain(self, decoder: Decoder, last: bool) -> None:
+        """Take what has come since the last call."""
+
+    def cpu_ns(self) -> int:
+        """Return the CPU time of all that is being followed, or 0 if this tracer cannot tell."""
+        return 0
+
+    def requests(self) -> Iterable[bool]:
+        """Give the program's own requests to start (True) and to stop measuring."""
+        return ()
+
+    def switch(self, measuring: bool) -> None:
+        """Begin or end a measured span. One is open from the start."""
+
+    def discard(self) -> None:
+        """Forget the spans so far."""
+
+    def close(self) -> None:
+        """Stop following the program."""
+
+    def linger(self) -> None:
+        """Tidy up after a program that has outlived its window. Called every second."""
+
+    def finish(self, evidence: Evidence) -> None:
+        """Add what it saw. The program has done its work, so an error here costs only detail."""
+
+
+Start = Callable[[Supplies], Tracer]
+"""What a module's `choose` returns, or None if the request has no use for it.
+
+`choose` starts nothing, and raises Unavailable or BadUsage if the tracer cannot serve the request.
+"""
