@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from greencc.experiments.cuda.default import FORMAT, SHIPPED, DefaultModel
 from greencc.experiments.cuda.model import COVERAGE
+from greencc.experiments.cuda.predict import DEFAULT_FORMAT, DEFAULT_PATH, DefaultModel
 
 # A GTX Titan X with its memory at full speed and its cores at about their boost clock.
 CLOCKS_MHZ = ["3505", "1088"]
@@ -32,14 +32,17 @@ def read_loads(folder: Path, name: str) -> np.ndarray:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data_folder", type=Path, help="laid out as docs/refitting.md describes")
-    parser.add_argument("-o", "--output", type=Path, default=SHIPPED)
+    parser.add_argument("-o", "--output", type=Path, default=DEFAULT_PATH)
     arguments = parser.parse_args()
     micro, real = (read_loads(arguments.data_folder / "gpuptxmodel", n) for n in ("micro", "real"))
     errors, tail = real - micro.mean(), (1 - COVERAGE) / 2
     least, full, low, high = np.round(
         [micro.min(), micro.mean(), *np.quantile(errors, [tail, 1 - tail])], 3
     ).tolist()
-    document = {"format": FORMAT, "model": asdict(DefaultModel(least, full, low, high, SOURCE))}
+    document = {
+        "format": DEFAULT_FORMAT,
+        "model": asdict(DefaultModel(least, full, low, high, SOURCE)),
+    }
     arguments.output.write_text(json.dumps(document, indent=2) + "\n")
     print(
         f"Fitted on {len(micro)} microbenchmarks. MAE on {len(real)} real programs: "

@@ -1,4 +1,3 @@
-import json
 import sys
 from collections.abc import Callable
 from importlib.util import find_spec
@@ -9,18 +8,55 @@ import click
 
 from greencc.base.errors import Absent, BadUsage
 from greencc.base.notices import Notice
-from greencc.commands.cuda_options import PATH, analysis_options
 from greencc.commands.destinations import check_writable
-from greencc.commands.output import protect_inputs, report_file
-from greencc.experiments.cuda import documents, text
-from greencc.experiments.cuda.analysis import analyse_file, parse_duration, predict_power
-from greencc.experiments.cuda.documents import Document
+from greencc.commands.options import PATH, format_option, options
+from greencc.commands.output import output_option, protect_inputs, report_file
+from greencc.experiments.cuda import analysis, text
 from greencc.experiments.cuda.gpus import read_gpus
 from greencc.experiments.cuda.inputs import PRUNE_ABOVE
 from greencc.experiments.cuda.model import model_path, write_model
-from greencc.experiments.cuda.table import read_table
+from greencc.experiments.cuda.occupancy import MOST_THREAD_REGISTERS
+from greencc.experiments.cuda.table import read_table, training_row
 from greencc.reports.as_csv import render_csv
+from greencc.reports.plots import check_plot_path
+from greencc.reports.schema import json_text
 from greencc.reports.terminal import Page
+
+_analysis_options = options(
+    click.argument("path", metavar="FILE", type=PATH),
+    click.option("--grid", required=True, metavar="N", help="Blocks, like 4096 or 64,64."),
+    click.option("--block", required=True, metavar="N", help="Threads a block, like 256 or 16,16."),
+    click.option("--gpu", required=True, metavar="NAME", help="One that `cuda gpus` lists."),
+    click.option(
+        "--loops",
+        multiple=True,
+        metavar="N|LINE=N",
+        help="Trips of the loops that the code leaves open, or of the one at a PTX line.",
+    ),
+    click.option("--kernel", metavar="NAME", help="Only kernels with this in their names."),
+    click.option(
+        "--registers",
+        type=click.IntRange(1, MOST_THREAD_REGISTERS),
+        metavar="N",
+        help="Of a thread. Default: what ptxas says.",
+    ),
+    click.option(
+        "--shared",
+        type=click.IntRange(min=0),
+        default=0,
+        metavar="BYTES",
+        help="Dynamic shared memory of a block.",
+    ),
+    click.option(
+        "--compiler",
+        type=click.Choice(["auto", "nvcc", "clang"]),
+        default="auto",
+        help="For CUDA source. Default: nvcc if it is there.",
+    ),
+    click.option("-X", "flags", multiple=True, metavar="FLAG", help="For the compiler: -X -DN=8."),
+    format_option("text", "json", "csv"),
+    output_option,
+)
 
 
 @click.group("cuda", no_args_is_help=False)
@@ -29,27 +65,27 @@ def command() -> None:
 
 
 @command.command()
-@analysis_options
-def features(form: str, output: Path | None, **options: Any) -> None:
+@_analysis_options
+def features(form: str, output: Path | None, **given: Any) -> None:
     """Show the fifteen static features of each kernel in a .ptx or .cu file."""
-    protect_inputs(output, [options["path"]], "an input")
-    analysis = analyse_file(**options)
-    rows = [documents.training_row(analysis.gpu.name, kernel) for kernel in analysis.kernels]
-    _write(analysis.document, form, output, text.show_features, render_csv(rows, "static"))
+    protect_inputs(output, [given["path"]], "an input")
+    found = analysis.analyse_file(**given)
+    rows = [training_row(found.gpu.name, kernel) for kernel in found.kernels]
+    _write(found.document, form, output, text.show_features, render_csv(rows, "static"))
 
 
 @command.command()
-@analysis_options
+@_analysis_options
 @click.option("--model", "stored", type=PATH, help="Default: the one trained for the GPU, if any.")
 @click.option("--duration", metavar="TIME", help="The kernel's, like 2.5 or 40ms, to get joules.")
 def predict(
-    stored: Path | None, duration: str | None, form: str, output: Path | None, **options: Any
+    stored: Path | None, duration: str | None, form: str, output: Path | None, **given: Any
 ) -> None:
     """Model the mean power of each kernel in a .ptx or .cu file."""
-    protect_inputs(output, [options["path"], stored], "an input")
-    seconds = None if duration is None else parse_duration(duration)
-    document = predict_power(analyse_file(**options), stored, seconds)
-    table = render_csv(documents.prediction_rows(document), "modelled")
+    protect_inputs(output, [given["path"], stored], "an input")
+    seconds = None if duration is None else analysis.parse_duration(duration)
+    document = analysis.predict_power(analysis.analyse_file(**given), stored, seconds)
+    table = render_csv(analysis.prediction_rows(document), "modelled")
     _write(document, form, output, text.show_predictions, table)
 
 
@@ -67,7 +103,7 @@ def predict(
 )
 @click.option("--all-columns", is_flag=True, help="Use numbers that PTX does not give as well.")
 @click.option("--plot", type=PATH, help="A .png or .svg file. Default: beside the model.")
-@click.option("--format", "form", type=click.Choice(["text", "json"]), default="text")
+@format_option("text", "json")
 @click.option("-o", "--output", type=PATH, help="The model. Default: where `predict` finds it.")
 def train(
     path: Path,
@@ -82,8 +118,7 @@ def train(
     """Fit a model to measured launches, and score it on programs that it has not seen."""
     if find_spec("sklearn") is None:
         raise Absent("`cuda train` needs scikit-learn", "run `pip install 'greencc[cuda]'`")
-    if plot and plot.suffix.lower() not in (".png", ".svg"):
-        raise BadUsage(f"cannot draw {plot}", "end its name with .png or .svg")
+    check_plot_path(plot)
     warnings: list[Notice] = []
     table = read_table(path, warnings, all_columns, gpu)
     if not output and table.gpu and not all_columns:
@@ -106,9 +141,7 @@ def train(
         warnings.append(Notice("not-stored", "The model is not stored", "Give -o FILE to keep it"))
     if plot:
         write_plot(trained, plot)
-    _write(
-        documents.training_document(trained, output, plot, warnings), form, None, text.show_training
-    )
+    _write(trained.document(output, plot, warnings), form, None, text.show_training)
 
 
 @command.command(context_settings={"show_default": True})
@@ -123,7 +156,7 @@ def collect(output: Path, device: int, kernel: str | None, settle: str, duration
     """Measure the shipped kernels on this machine's GPU, and write a table to train on."""
     from greencc.experiments.cuda.collect import Collection
 
-    times = parse_duration(settle), parse_duration(duration)
+    times = analysis.parse_duration(settle), analysis.parse_duration(duration)
     if output.exists():
         raise BadUsage(f"{output} already exists", "give -o another name")
     check_writable(output)
@@ -149,15 +182,15 @@ def gpus() -> None:
 
 
 def _write(
-    document: Document,
+    document: analysis.Document,
     form: str,
     output: Path | None,
-    show: Callable[[Page, Document], None],
+    show: Callable[[Page, analysis.Document], None],
     table: str = "",
 ) -> None:
     with report_file(output) as file:
         if form == "json":
-            file.write(json.dumps(document, indent=2) + "\n")
+            file.write(json_text(document, indent=2) + "\n")
         elif form == "csv":
             file.write(table)
             own = (f"{k['name']}: {each}" for k in document["kernels"] for each in k["warnings"])

@@ -1,24 +1,26 @@
 """From a file and the user's description of a launch, to features and predictions."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Any
 
 from greencc.base.errors import BadUsage
 from greencc.base.notices import Notice
-from greencc.experiments.cuda import documents
 from greencc.experiments.cuda.counts import LoopCounts
-from greencc.experiments.cuda.default import default_model
-from greencc.experiments.cuda.documents import Document
-from greencc.experiments.cuda.features import Kernel, analyse, select_kernels
+from greencc.experiments.cuda.features import FEATURES, RESOURCES, Kernel, analyse, select_kernels
 from greencc.experiments.cuda.gpus import Gpu, read_gpus
 from greencc.experiments.cuda.launch import Launch, parse_shape
-from greencc.experiments.cuda.model import model_path, read_model
+from greencc.experiments.cuda.model import COVERAGE, model_path, read_model
 from greencc.experiments.cuda.predict import check_model, predict_default, predict_trained
 from greencc.experiments.cuda.ptx import parse
 from greencc.experiments.cuda.toolkit import ask_ptxas, read_ptx
 
 _SECONDS = {"": 1, "s": 1, "ms": 1e-3, "us": 1e-6, "µs": 1e-6}
+_FIGURES = ("watts", "low_watts", "high_watts", "joules", "low_joules", "high_joules")
+
+Document = dict[str, Any]
+"""What `--format json` prints, and what the other formats are made from."""
 
 
 @dataclass(frozen=True)
@@ -51,7 +53,23 @@ def analyse_file(
         warnings.append(Notice("ptx-target", cause, f"Compile it for sm_{card.target}"))
     resources = {} if registers else ask_ptxas(ptx, card.target, warnings)
     kernels = analyse(module, chosen, card, launch, counts, resources, registers)
-    return Analysis(card, kernels, documents.features_document(card, launch, kernels, warnings))
+    rows = [_features_row(kernel) for kernel in kernels]
+    document = {"gpu": card.name, **asdict(launch), "kernels": rows, "warnings": warnings}
+    return Analysis(card, kernels, document)
+
+
+def _features_row(kernel: Kernel) -> Document:
+    return {
+        "name": kernel.name,
+        "symbol": kernel.symbol,
+        "features": {name: kernel.values[name] for name in FEATURES},
+        **{name: kernel.values[name] for name in RESOURCES},
+        "registers_from": kernel.registers_from,
+        "resident_blocks": kernel.occupancy.blocks,
+        "occupancy_limited_by": kernel.occupancy.limited_by,
+        "loops": kernel.loops,
+        "warnings": kernel.warnings,
+    }
 
 
 def predict_power(analysis: Analysis, stored: Path | None, seconds: float | None) -> Document:
@@ -65,8 +83,30 @@ def predict_power(analysis: Analysis, stored: Path | None, seconds: float | None
         cause = "This is uncalibrated: another card's typical load, scaled to this one's limits"
         remedy = f"Run `greencc cuda collect` and `train` on the {gpu.name}"
         warnings.append(Notice("uncalibrated", f"{cause} and blind to the instructions", remedy))
-        predictions = [predict_default(default_model(), gpu, each) for each in analysis.kernels]
-    return documents.predictions_document(analysis.document, predictions, model, seconds)
+        predictions = [predict_default(gpu, kernel) for kernel in analysis.kernels]
+    rows = []
+    for kernel, prediction in zip(analysis.document["kernels"], predictions, strict=True):
+        row = kernel | asdict(prediction) | {"warnings": kernel["warnings"] + prediction.warnings}
+        for end in ("", "low_", "high_"):
+            row[f"{end}joules"] = None if seconds is None else row[f"{end}watts"] * seconds
+        rows.append(row)
+    return analysis.document | {
+        "basis": "modelled",
+        "calibrated": model is not None,
+        "method": model.method if model else "uncalibrated default",
+        "held_out_mae_watts": model and model.held_out_mae_watts,
+        "range_coverage": COVERAGE if model else None,
+        "seconds": seconds,
+        "kernels": rows,
+    }
+
+
+def prediction_rows(document: Document) -> list[Document]:
+    return [
+        {"gpu": document["gpu"], "kernel": kernel["name"], "method": document["method"]}
+        | {name: kernel[name] for name in _FIGURES}
+        for kernel in document["kernels"]
+    ]
 
 
 def _parse_loops(options: tuple[str, ...]) -> LoopCounts:

@@ -16,11 +16,11 @@ from greencc.base.notices import Notice
 from greencc.base.paths import shipped
 from greencc.experiments.cuda.counts import LoopCounts
 from greencc.experiments.cuda.device import Device
-from greencc.experiments.cuda.documents import Document, training_row
 from greencc.experiments.cuda.features import Kernel, analyse, select_kernels
 from greencc.experiments.cuda.gpus import Gpu, key, read_gpus, user_path
 from greencc.experiments.cuda.launch import Launch
 from greencc.experiments.cuda.ptx import parse
+from greencc.experiments.cuda.table import training_row
 from greencc.experiments.cuda.toolkit import read_ptx
 
 # Larger than any GPU's L2 cache, so that kernels which stream through it do reach the DRAM.
@@ -52,14 +52,14 @@ class Collection:
         module = parse(ptx, f"{source} as PTX")
         kernels = select_kernels(module, wanted)
         self._device.load(ptx)
-        used = {k.name: self._device.resources(self._device.function(k.name)) for k in kernels}
+        used = {k.name: self._device.resources(k.name) for k in kernels}
         self.runs: list[tuple[Kernel, Launch, int]] = [
             (kernel, launch, trips)
             for launch, trips in self._launches()
             for kernel in analyse(module, kernels, self.gpu, launch, LoopCounts(trips), used)
         ]
 
-    def rows(self, settle_seconds: float, seconds: float) -> Iterator[Document]:
+    def rows(self, settle_seconds: float, seconds: float) -> Iterator[dict[str, object]]:
         # Power depends on how many bits switch, so zeros would read low.
         data = np.random.default_rng(0).random(_FLOATS, np.float32).tobytes()
         buffers = [self._device.upload(data) for _ in ("input", "output")]

@@ -33,30 +33,22 @@ class Trips:
 
 
 @dataclass
-class _Body:
+class Counts:
+    """The counts of one function, or of a kernel together with all that it calls."""
+
     written: Counter[str]
     executed: Counter[str] = field(default_factory=Counter)
-    """What one thread runs in one call of the function, including its callees."""
+    """What one thread runs in one call, callees included, taking every side of every branch."""
     loops: list[Trips] = field(default_factory=list)
-    callees: set[str] = field(default_factory=set)
     shared_bytes: dict[str, int] = field(default_factory=dict)
     warnings: list[Notice] = field(default_factory=list)
-
-
-@dataclass(frozen=True)
-class Counts:
-    written: Counter[str]
-    executed: Counter[str]
-    """The instructions run by one thread that takes every side of every branch."""
-    loops: list[Trips]
-    shared_bytes: dict[str, int]
-    warnings: list[Notice]
+    callees: set[str] = field(default_factory=set)
 
 
 class InstructionCounter:
     def __init__(self, module: Module, launch: Launch, given: LoopCounts) -> None:
         self._module, self._launch, self._given = module, launch, given
-        self._bodies: dict[str, _Body] = {}
+        self._bodies: dict[str, Counts] = {}
         self._calling: list[str] = []
 
     def count(self, kernel: Function) -> Counts:
@@ -74,14 +66,14 @@ class InstructionCounter:
             list(dict.fromkeys(warning for body in bodies for warning in body.warnings)),
         )
 
-    def _body(self, function: Function) -> _Body:
+    def _body(self, function: Function) -> Counts:
         if function.name in self._bodies:
             return self._bodies[function.name]
         if len(self._calling) == limits.PTX_CALL_NESTING:
             problem = f"calls nest over {limits.PTX_CALL_NESTING} deep, the limit"
             raise self._module.error(function.line, problem, "inline some")
         kinds, flow = classify(function), Flow(function)
-        body = self._bodies[function.name] = _Body(Counter(kinds))
+        body = self._bodies[function.name] = Counts(Counter(kinds))
         body.shared_bytes = self._shared_variables(function)
         self._calling.append(function.name)
         for block, runs in self._block_runs(function, flow, body).items():
@@ -100,7 +92,7 @@ class InstructionCounter:
             raise self._module.error(function.line, problem, "lower --loops")
         return body
 
-    def _block_runs(self, function: Function, flow: Flow, body: _Body) -> dict[int, int]:
+    def _block_runs(self, function: Function, flow: Flow, body: Counts) -> dict[int, int]:
         runs = dict.fromkeys(sorted(flow.live), 1)
         definitions = Definitions(flow, self._launch)
         for loop in find_loops(flow, self._module):
@@ -117,7 +109,7 @@ class InstructionCounter:
                 runs[block] *= trips
         return runs
 
-    def _add_call(self, body: _Body, name: str, runs: int) -> None:
+    def _add_call(self, body: Counts, name: str, runs: int) -> None:
         if name not in self._module.functions:
             which = "A function called through a pointer" if name.startswith("%") else name
             cause = f"{which} is not at hand, so its instructions are left out"

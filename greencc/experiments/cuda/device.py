@@ -50,9 +50,9 @@ class Device:
         self._call("cuModuleGetFunction", byref(function), self._module, symbol.encode())
         return function
 
-    def resources(self, function: c_void_p) -> Resources:
+    def resources(self, symbol: str) -> Resources:
         registers, shared_bytes = (
-            self._attribute("cuFuncGetAttribute", attribute, function)
+            self._attribute("cuFuncGetAttribute", attribute, self.function(symbol))
             for attribute in (_REGISTERS, _SHARED_BYTES)
         )
         return Resources(registers, shared_bytes, "driver")

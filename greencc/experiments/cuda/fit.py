@@ -32,7 +32,7 @@ _PREFERRED = (
 
 
 def splits(table: Table, by_program: bool) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """The rows to train on and to test on, fold by fold."""
+    """Yield the rows to train on and to test on, fold by fold."""
     programs = len(set(table.programs))
     if by_program and programs > 1:
         yield from GroupKFold(min(FOLDS, programs)).split(table.watts, groups=table.programs)
@@ -50,7 +50,7 @@ def correlations(table: Table) -> tuple[list[str], np.ndarray]:
 
 
 def prune(table: Table, threshold: float) -> dict[str, str]:
-    """For each feature that varies, the one that stands for it: itself, if it is kept."""
+    """Map each feature that varies to the kept feature that stands for it, which may be itself."""
     names, pearson = correlations(table)
     kept: list[int] = []
     standing = {}
@@ -62,7 +62,7 @@ def prune(table: Table, threshold: float) -> dict[str, str]:
 
 
 def fit(table: Table, method: str, threshold: float) -> Model:
-    """Programs are held out in turn, to tune the model and to set its range."""
+    """Fit a model. Cross-validation by program tunes it and sets its range."""
     candidates: list[Callable[[Table, float, int], Model]] = [_fit_tree]
     if method == "forest":
         candidates = [partial(_fit_forest, *candidate) for candidate in _CANDIDATES]
@@ -115,7 +115,7 @@ def _with_detail(model: Model, table: Table) -> Model:
 
 
 def _constant(method: str, table: Table, threshold: float, derived: list[str]) -> Model:
-    """A model that has its inputs, and as yet makes no use of them."""
+    """Return a model with its inputs chosen, which so far predicts one value for every row."""
     spans = _spans(table.columns)
     names = list(dict.fromkeys([*prune(table, threshold).values(), *derived])) or list(spans)[:1]
     inputs = model_inputs(filled(table.columns, spans))

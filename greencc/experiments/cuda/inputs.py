@@ -16,7 +16,7 @@ PHYSICAL = (
 
 
 def model_inputs(columns: Columns) -> Columns:
-    """Each derived quantity is there if what it needs is."""
+    """Return a model's inputs. A derived one is left out if a column that it needs is missing."""
     counts = dict(columns)
     written, executed = (
         [columns[name] for kind in KINDS if (name := f"{kind}_{suffix}") in columns]

@@ -8,8 +8,7 @@ from greencc.base.errors import BadUsage
 
 WARP_THREADS = 32
 MOST_BLOCK_THREADS = 1024
-_MOST_BLOCK = (1024, 1024, 64)
-_MOST_GRID = (2**31 - 1, 65535, 65535)
+_MOST_SIZES = {"grid": (2**31 - 1, 65535, 65535), "block": (1024, 1024, 64)}
 
 Shape = tuple[int, int, int]
 
@@ -21,11 +20,8 @@ class Launch:
     dynamic_shared_bytes: int = 0
 
     def __post_init__(self) -> None:
-        for name, shape, most in (
-            ("grid", self.grid, _MOST_GRID),
-            ("block", self.block, _MOST_BLOCK),
-        ):
-            for axis, size, limit in zip("xyz", shape, most, strict=True):
+        for name, shape in ("grid", self.grid), ("block", self.block):
+            for axis, size, limit in zip("xyz", shape, _MOST_SIZES[name], strict=True):
                 if not 1 <= size <= limit:
                     raise BadUsage(
                         f"a {name} of {size} in {axis} is outside CUDA's limit of 1 to {limit}",

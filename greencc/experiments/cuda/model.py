@@ -76,7 +76,7 @@ class Model:
         return np.column_stack([inputs[name] for name in self.inputs])
 
     def signatures(self, columns: Columns) -> list[str]:
-        """What tells one kernel's code from another's, by row."""
+        """Return each row's instruction counts as text, which identifies its kernel's code."""
         columns = filled(columns, self.spans)
         counts = [columns[name] for kind in KINDS if (name := f"{kind}_instructions") in columns]
         rows = range(len(next(iter(columns.values()))))

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from matplotlib.axes import Axes
 
+from greencc.experiments.cuda.fit import correlations
 from greencc.experiments.cuda.training import Training
 from greencc.reports.plots import drawing
 
@@ -21,7 +22,7 @@ def write_plot(training: Training, path: Path) -> None:
 
 
 def _draw_correlations(training: Training, axes: Axes) -> None:
-    names, pearson = training.correlations
+    names, pearson = correlations(training.table)
     image = axes.imshow(pearson, cmap="RdBu_r", vmin=-1, vmax=1, aspect="auto")
     axes.figure.colorbar(image, label="Pearson's coefficient")
     size = min(9, 260 / len(names))

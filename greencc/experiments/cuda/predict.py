@@ -2,17 +2,34 @@
 
 import math
 from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
+from greencc.base.documents import convert, read_stored
 from greencc.base.errors import BadInput
 from greencc.base.notices import Notice
-from greencc.experiments.cuda.default import DefaultModel
 from greencc.experiments.cuda.features import FEATURES, RESOURCES, Kernel
 from greencc.experiments.cuda.gpus import Gpu, GpuTable, key
 from greencc.experiments.cuda.model import Model
 
+DEFAULT_FORMAT = 1
+DEFAULT_PATH = Path(__file__).with_name("default.json")
 _DRIVERS = 5
+
+
+@dataclass(frozen=True)
+class DefaultModel:
+    """For a GPU with no trained model. A load runs from 0 at idle power to 1 at the limit."""
+
+    least_load: float
+    """With clocks up and next to nothing to do."""
+    full_load: float
+    """Typical of a launch that fills the GPU."""
+    low_error: float
+    high_error: float
+    source: str
 
 
 @dataclass(frozen=True)
@@ -27,7 +44,7 @@ class Prediction:
 
 
 def check_model(model: Model, gpu: Gpu, table: GpuTable) -> list[Notice]:
-    """Warnings about using the model for this GPU."""
+    """Refuse a model that PTX cannot feed, and warn if it was trained on another GPU."""
     if foreign := [name for name in model.spans if name not in FEATURES + RESOURCES]:
         raise BadInput(
             f"the model needs {foreign[0]!r}, which PTX does not give",
@@ -61,8 +78,9 @@ def predict_trained(model: Model, kernel: Kernel) -> Prediction:
     return Prediction(watts, low, high, typical, drivers, [warning] if outside else [])
 
 
-def predict_default(model: DefaultModel, gpu: Gpu, kernel: Kernel) -> Prediction:
+def predict_default(gpu: Gpu, kernel: Kernel) -> Prediction:
     """The load is taken to rise evenly until the threads fill the GPU."""
+    model = read_stored(DEFAULT_PATH, DEFAULT_FORMAT, _default_model, "install greencc again")
 
     def watts(load: float) -> float:
         return gpu.idle_watts + min(max(load, 0), 1) * (gpu.limit_watts - gpu.idle_watts)
@@ -73,3 +91,7 @@ def predict_default(model: DefaultModel, gpu: Gpu, kernel: Kernel) -> Prediction
     low, high = watts((model.full_load + model.low_error) * fill), watts(load + model.high_error)
     typical = watts(model.full_load)
     return Prediction(watts(load), low, high, typical, {"threads": watts(load) - typical}, [])
+
+
+def _default_model(document: dict[str, Any]) -> DefaultModel:
+    return convert(document.get("model"), DefaultModel)

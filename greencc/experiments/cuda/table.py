@@ -13,9 +13,10 @@ from greencc.base import limits
 from greencc.base.errors import BadInput, GreenccError
 from greencc.base.notices import Notice
 from greencc.base.spreadsheet import Sheet, read_sheet, words
-from greencc.experiments.cuda.features import FEATURES, RESOURCES
+from greencc.experiments.cuda.features import FEATURES, RESOURCES, Kernel
 from greencc.experiments.cuda.gpus import key, read_gpus
 from greencc.experiments.cuda.inputs import MOST_VALUE, Columns
+from greencc.experiments.cuda.kinds import KINDS
 from greencc.meters.wattmeter_csv import WATTS, columns_in, unit_of
 
 FORMAT = 1
@@ -34,9 +35,7 @@ _ALIASES = {f"f{number}": name for number, name in enumerate(FEATURES, 1)} | {
     "inst_issue_cycles": "issue_cycles",
     **{
         f"{theirs}_inst_{where}": f"{ours}_{'instructions' if where == 'kernel' else 'on_sm'}"
-        for theirs, ours in zip(
-            ("comp", "glob", "shar", "misc"), ("compute", "global", "shared", "other"), strict=True
-        )
+        for theirs, ours in zip(("comp", "glob", "shar", "misc"), KINDS, strict=True)
         for where in ("kernel", "sm", "sim")
     },
 }
@@ -56,6 +55,11 @@ class Table:
         return Table(
             columns, self.watts[chosen], self.programs[chosen], self.kernels[chosen], self.gpu
         )
+
+
+def training_row(gpu_name: str, kernel: Kernel) -> dict[str, object]:
+    """Return a row that `cuda train` reads, once `watts` is added to it."""
+    return {"format": FORMAT, "gpu": gpu_name, "kernel": kernel.name, **kernel.values}
 
 
 def read_table(
@@ -83,19 +87,13 @@ def read_table(
     if len(gpus) > 1:
         raise BadInput(f"{path} mixes {len(gpus)} kinds of GPU", "give each a table of its own")
     kernels = np.array(labels("kernel"), dtype=object)
-    programs = np.array(
-        [
-            re.sub(r"[\W_]", "", (program or kernel).casefold())
-            for program, kernel in zip(labels("program"), kernels, strict=True)
-        ],
-        dtype=object,
-    )
+    owners = [program or kernel for program, kernel in zip(labels("program"), kernels, strict=True)]
+    programs = np.array([re.sub(r"[\W_]", "", name.casefold()) for name in owners], dtype=object)
     cause = "there is no `program` or `kernel` name"
     sheet.refuse(measured & (programs == ""), cause, "add one, so that it can be held out")
     columns = _features(sheet, names, measured, all_columns, warnings)
-    if (gpu := gpu or min(gpus.values(), default=None)) and (
-        known := read_gpus().gpus.get(key(gpu))
-    ):
+    gpu = gpu or min(gpus.values(), default=None)
+    if gpu and (known := read_gpus().gpus.get(key(gpu))):
         gpu = known.name
     return Table(columns, watts, programs, programs + "/" + kernels, gpu).rows(measured)
 

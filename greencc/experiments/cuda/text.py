@@ -1,7 +1,7 @@
 """Results for a terminal."""
 
 from greencc.base.words import count, quantity
-from greencc.experiments.cuda.documents import Document
+from greencc.experiments.cuda.analysis import Document
 from greencc.experiments.cuda.gpus import GpuTable
 from greencc.reports.terminal import Page
 
@@ -23,8 +23,8 @@ def show_features(page: Page, document: Document) -> None:
             f"on an SM, limited by {' and '.join(kernel['occupancy_limited_by'])}"
         )
         for loop in kernel["loops"]:
-            trips = f"{count(loop['trips'])} trip(s), {_source(loop['source'])}"
-            page.say(f"{'  ' * loop['depth']}Loop at PTX line {loop['line']}: {trips}")
+            trips = f"{count(loop.trips)} trip(s), {_source(loop.source)}"
+            page.say(f"{'  ' * loop.depth}Loop at PTX line {loop.line}: {trips}")
         page.warn(kernel["warnings"])
 
 
@@ -59,23 +59,20 @@ def show_training(page: Page, document: Document) -> None:
     rows = []
     for split, title in _SPLITS.items():
         for method, scores in document["scores"].items():
-            score, covered = scores[split], scores[split]["kernels_covered"]
-            errors = (f"{score[name]:.1f} W" for name in ("rmsd_watts", "mae_watts"))
+            score, covered = scores[split], scores[split].kernels_covered
+            errors = f"{score.rmsd_watts:.1f} W", f"{score.mae_watts:.1f} W"
             labels = (title, "guessing the mean") if method == "mean" else ("", method)
             share = "" if covered is None else f"{covered:.0%}"
-            rows.append((*labels, f"{score['r2']:.2f}", *errors, share))
+            rows.append((*labels, f"{score.r2:.2f}", *errors, share))
     coverage = f"Kernels in the {document['range_coverage']:.0%} range"
     page.table(["", "", "R²", "RMSD", "MAE", coverage], rows, left=(0, 1), indent=2)
     page.say()
     page.say("A new kernel is an unseen program, so expect the held-out figures.")
     largest = list(document["importance"].items())[:5]
     page.say(f"Most important: {', '.join(f'{name} {share:.0%}' for name, share in largest)}")
-    for title, path in (
-        (f"The {document['method']}", document["model"]),
-        ("The plot", document["plot"]),
-    ):
+    for title, path in (document["method"], document["model"]), ("plot", document["plot"]):
         if path:
-            page.say(f"{title} is in {path}", wrap=False)
+            page.say(f"The {title} is in {path}", wrap=False)
     page.warn(document["warnings"])
 
 

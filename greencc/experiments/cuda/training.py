@@ -1,13 +1,16 @@
 """Trains a model, and scores each method on rows that it has not seen."""
 
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 from sklearn.metrics import mean_absolute_error, mean_squared_error, r2_score
 
 from greencc.base.errors import BadInput
-from greencc.experiments.cuda.fit import METHODS, correlations, fit, prune, splits
-from greencc.experiments.cuda.model import Model
+from greencc.base.notices import Notice
+from greencc.experiments.cuda.analysis import Document
+from greencc.experiments.cuda.fit import METHODS, fit, prune, splits
+from greencc.experiments.cuda.model import COVERAGE, Model
 from greencc.experiments.cuda.table import Table
 
 SPLITS = ("random", "held_out")
@@ -33,7 +36,6 @@ class Training:
     """By method, with `mean` for guessing the mean, and then by split."""
     predicted: dict[str, np.ndarray]
     """By split, for the model's method."""
-    correlations: tuple[list[str], np.ndarray]
     standing: dict[str, str]
     importance: dict[str, float]
     """Each input's share of what moves a new kernel's prediction, the largest first."""
@@ -42,6 +44,22 @@ class Training:
     def beats_the_mean(self) -> bool:
         own, mean = (self.scores[name]["held_out"] for name in (self.model.method, "mean"))
         return own.rmsd_watts < mean.rmsd_watts
+
+    def document(self, model: Path | None, plot: Path | None, warnings: list[Notice]) -> Document:
+        return {
+            "gpu": self.table.gpu,
+            "launches": len(self.table.watts),
+            "programs": len(set(self.table.programs)),
+            "method": self.model.method,
+            "kept": [name for name, like in self.standing.items() if name == like],
+            "pruned": {name: like for name, like in self.standing.items() if name != like},
+            "scores": self.scores,
+            "range_coverage": COVERAGE,
+            "importance": self.importance,
+            "model": model and str(model),
+            "plot": plot and str(plot),
+            "warnings": warnings,
+        }
 
 
 def train(table: Table, method: str, threshold: float) -> Training:
@@ -67,7 +85,6 @@ def train(table: Table, method: str, threshold: float) -> Training:
         replace(model, held_out_mae_watts=scores[method]["held_out"].mae_watts),
         scores,
         {split: watts for split, (_, watts) in results[method].items()},
-        correlations(table),
         standing,
         dict(sorted(shares, key=lambda pair: -pair[1])),
     )
