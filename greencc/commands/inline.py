@@ -17,10 +17,9 @@ from greencc.commands.progress import say
 from greencc.driver.inline_plan import MOST, Rule
 from greencc.driver.toolchain import find_toolchain
 from greencc.experiments.inline.builder import Builder
-from greencc.experiments.inline.experiment import Design, Experiment
+from greencc.experiments.inline.experiment import REFERENCES, Design, Experiment
 from greencc.experiments.inline.plot import write_plot
 from greencc.experiments.inline.project import load_project
-from greencc.experiments.inline.references import REFERENCES
 from greencc.experiments.inline.report import FORMATS, plan_text, write_report
 from greencc.experiments.inline.search import Effort
 from greencc.measure.series import Procedure

@@ -4,7 +4,8 @@ import hashlib
 import subprocess
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from pathlib import Path
 
 from greencc.base.cleanup import child, scratch_file
 from greencc.base.errors import Failed
@@ -20,12 +21,6 @@ _TIMEOUT_FACTOR = 20  # times the baseline's, before a variant counts as hung
 _LEAST_TIMEOUT_SECONDS = 10
 
 
-@dataclass(frozen=True)
-class _Observed:
-    status: int
-    output: str
-
-
 class Behaviour:
     """Learns from the baseline what every other build must do."""
 
@@ -35,37 +30,33 @@ class Behaviour:
         self._alias = baseline.program.parents[1] / "checked" / baseline.program.name
         self._alias.parent.mkdir()
         started = time.monotonic()
-        self._expected = self.observe(baseline)
+        self.status, self._output_digest = self.observe(baseline)
         self._timeout_seconds = max(
             _TIMEOUT_FACTOR * (time.monotonic() - started), _LEAST_TIMEOUT_SECONDS
         )
-        if self._expected.status < 0:
-            raise Failed(
-                f"the baseline was killed by signal {-self._expected.status}", "mend that first"
-            )
+        if self.status < 0:
+            raise Failed(f"the baseline was killed by signal {-self.status}", "mend that first")
         if fault := self.fault(baseline):
             raise Failed(
                 f"the baseline's {fault} from run to run, so variants cannot be checked",
                 "make the run repeatable, or pass --ignore-output if only its output varies",
             )
 
-    @property
-    def status(self) -> int:
-        return self._expected.status
-
     def fault(self, build: Build) -> str | None:
-        """How a build fails to behave as the baseline does."""
+        """Return how a build behaves differently from the baseline, or None if it does not."""
         try:
-            seen = self.observe(build, self._timeout_seconds)
+            status, output_digest = self.observe(build, self._timeout_seconds)
         except subprocess.TimeoutExpired:
             return "running time differs"
-        if seen.status != self._expected.status:
+        if status != self.status:
             return "exit status differs"
-        return "output differs" if self._check_output and seen != self._expected else None
+        output_differs = output_digest != self._output_digest
+        return "output differs" if self._check_output and output_differs else None
 
     def observe(
         self, build: Build, seconds: float | None = None, variables: Mapping[str, str] = {}
-    ) -> _Observed:
+    ) -> tuple[int, str]:
+        """Run a build, and return its exit status and a digest of its output."""
         self._alias.unlink(missing_ok=True)
         self._alias.symlink_to(build.program)
         with scratch_file() as output:
@@ -82,10 +73,10 @@ class Behaviour:
             digest = hashlib.sha256()
             while chunk := output.read(1 << 20):
                 digest.update(chunk)
-        return _Observed(status, digest.hexdigest())
+        return status, digest.hexdigest()
 
     def count(self, build: Build) -> Run:
-        """Exact counts, from a build with probes."""
+        """Run a build that has probes, and return its exact counts."""
         command, runs = [str(build.program), *self._arguments], []
 
         def take(trial: Trial, recording: Recording) -> None:
@@ -96,9 +87,9 @@ class Behaviour:
         run_series([replace(request, discard_output=True)], Procedure(1, 0), take, strict=False)
         return runs[0]
 
-    def command(self, build: Build) -> list[str]:
-        """One that succeeds if the program exits as the baseline did."""
-        command = [str(build.program), *self._arguments]
+    def command(self, program: Path) -> list[str]:
+        """Return a command that succeeds if the program exits as the baseline did."""
+        command = [str(program), *self._arguments]
         if self.status:
             return ["/bin/sh", "-c", f'"$@"; test $? = {self.status}', "sh", *command]
         return command

@@ -4,7 +4,7 @@ import copy
 import re
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -39,11 +39,11 @@ class Build:
     compile_seconds: float
     """The CPU time of a full build, links included."""
     fingerprint: str
-    """Equal for builds whose objects are."""
+    """Two builds have the same fingerprint if their objects are identical."""
 
 
 class _Compilation(NamedTuple):
-    """All that decides an object."""
+    """Everything that decides what is in an object."""
 
     unit: str
     recipe: Recipe
@@ -66,59 +66,61 @@ class Builder:
         self._builds: dict[Recipe, Build] = {}
 
     def prepare(self, recipes: Sequence[Recipe]) -> None:
-        """Compile what several builds need, side by side."""
-        self._compile_all([job for recipe in recipes for job in self._jobs(recipe)])
+        """Compile the objects of several builds in parallel."""
+        self._compile_all([each for recipe in recipes for each in self._compilations(recipe)])
 
     def build(self, recipe: Recipe) -> Build:
         if recipe not in self._builds:
-            self.prepare([recipe])
             self._builds[recipe] = self._link_all(recipe)
         return self._builds[recipe]
 
     def bitcode_with(self, symbols: set[str]) -> dict[str, Path]:
-        """The optimised bitcode of each unit whose object mentions one of the symbols."""
-        self.prepare([Recipe()])
+        """Return the optimised bitcode of each unit whose object mentions one of the symbols."""
         endings = [f"{symbol}\0".encode() for symbol in symbols]
-        jobs = [
-            _Compilation(job.unit, Recipe(flags=("-emit-llvm", "-g0")))
-            for job in self._jobs(Recipe())
-            if any(map(self._objects[job].path.read_bytes().__contains__, endings))
+        compilations = [
+            _Compilation(unit, Recipe(flags=("-emit-llvm", "-g0")))
+            for unit, one in self._objects_of(Recipe()).items()
+            if any(map(one.path.read_bytes().__contains__, endings))
         ]
-        self._compile_all(jobs)
-        return {job.unit: self._objects[job].path for job in jobs}
+        return {unit: one.path for unit, one in self._compile_all(compilations).items()}
 
     def has_annotations(self) -> bool:
         """Whether a source, or a header that is not the system's, marks a function."""
-        self.prepare([Recipe()])
         files = set()
-        for job in self._jobs(Recipe()):
-            unit, listing = self.project.units[job.unit], self._objects[job].path.with_suffix(".d")
+        for key, one in self._objects_of(Recipe()).items():
+            unit, listing = self.project.units[key], one.path.with_suffix(".d")
             names = split(listing.read_text(errors="surrogateescape")) if listing.exists() else []
             files |= {Path(unit.directory, name.strip()) for name in [unit.file, *names[1:]]}
         own = (path for path in files if path.is_file() and path.name != "greencc.h")
         return any(_ANNOTATION.search(path.read_bytes()) for path in own)
 
-    def _jobs(self, recipe: Recipe) -> list[_Compilation]:
-        jobs = []
+    def _objects_of(self, recipe: Recipe) -> dict[str, _Object]:
+        return self._compile_all(self._compilations(recipe))
+
+    def _compilations(self, recipe: Recipe) -> list[_Compilation]:
+        compilations = []
         for key, unit in self.project.units.items():
             rules = tuple(rule for rule in recipe.rules if rule.covers(source_path(unit)))
-            jobs.append(_Compilation(key, Recipe(rules, recipe.flags, recipe.probes)))
-        return jobs
+            compilations.append(_Compilation(key, replace(recipe, rules=rules)))
+        return compilations
 
-    def _compile_all(self, jobs: list[_Compilation]) -> None:
-        missing = [job for job in dict.fromkeys(jobs) if job not in self._objects]
+    def _compile_all(self, compilations: list[_Compilation]) -> dict[str, _Object]:
+        """Compile those that are new, and return the objects by unit."""
+        missing = [each for each in dict.fromkeys(compilations) if each not in self._objects]
         pool = ThreadPoolExecutor(self.workers)
         try:
             self._objects.update(zip(missing, pool.map(self._compile, missing), strict=True))
         finally:
             pool.shutdown(cancel_futures=True)
+        return {each.unit: self._objects[each] for each in compilations}
 
-    def _compile(self, job: _Compilation) -> _Object:
-        unit, path = self.project.units[job.unit], self.scratch / f"{digest(repr(job))}.o"
+    def _compile(self, compilation: _Compilation) -> _Object:
+        unit, recipe = self.project.units[compilation.unit], compilation.recipe
+        path = self.scratch / f"{digest(repr(compilation))}.o"
         settings = copy.copy(self._settings)
-        settings.chain, settings.probes = False, job.recipe.probes
-        settings.inline = [rule._replace(file="") for rule in job.recipe.rules]
-        words = [*unit.words, *job.recipe.flags, "-w", "-MMD", "-o", str(path)]
+        settings.chain, settings.probes = False, recipe.probes
+        settings.inline = [rule._replace(file="") for rule in recipe.rules]
+        words = [*unit.words, *recipe.flags, "-w", "-MMD", "-o", str(path)]
         step = make_plan(words, Command(words), unit.cxx, self.toolchain, settings).whole
         step.environment.update(unit.variables)
         seconds = run_step(step, unit.directory, f"compile {unit.file}")
@@ -128,7 +130,7 @@ class Builder:
         # Names of one length give every variant the same stack alignment at its start.
         folder = self.scratch / digest(repr(recipe))
         folder.mkdir(exist_ok=True)
-        objects = {job.unit: self._objects[job] for job in self._jobs(recipe)}
+        objects = self._objects_of(recipe)
         made = {unit: str(one.path) for unit, one in objects.items()}
         seconds, size = sum(one.seconds for one in objects.values()), 0
         for number, link in enumerate(self.project.links):

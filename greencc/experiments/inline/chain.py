@@ -10,6 +10,7 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -31,11 +32,11 @@ _EFFORT = Effort(seconds=60, trials=24)
 _MOST_CALLEES = 64
 
 
-def with_search(job: Unit, max_bytes: int) -> Unit:
-    """The first step then leaves its bitcode unoptimised, and the second optimises it once."""
-    if job.route != CHAIN or not job.temporaries:
-        return job
-    clang, opt, llc, assembler = job.steps
+def with_search(unit: Unit, max_bytes: int) -> Unit:
+    """Make a chain's opt step the search. Clang then leaves the optimising to that step."""
+    if unit.route != CHAIN or not unit.temporaries:
+        return unit
+    clang, opt, llc, assembler = unit.steps
     flags = Command(clang.arguments[1:]).words(COMMON, BACKEND)
     optimiser = [clang.arguments[0], *flags, f"-fpass-plugin={ensure_plugin(find_toolchain())}"]
     *finisher, source, _, output = opt.arguments
@@ -47,13 +48,9 @@ def with_search(job: Unit, max_bytes: int) -> Unit:
     ]
     unoptimised = [*clang.arguments, "-Xclang", "-disable-llvm-passes"]
     searching = [sys.executable, "-m", "greencc.inline.chain", *options, source, "-o", output]
-    steps = [
-        Step(clang.name, unoptimised, clang.environment),
-        Step(
-            opt.name, searching, clang.environment | opt.environment | {"GREENCC_NO_COUNTERS": "1"}
-        ),
-    ]
-    return replace(job, steps=[*steps, llc, assembler])
+    variables = clang.environment | opt.environment | {"GREENCC_NO_COUNTERS": "1"}
+    steps = [Step(clang.name, unoptimised, clang.environment), Step(opt.name, searching, variables)]
+    return replace(unit, steps=[*steps, llc, assembler])
 
 
 @click.command()
@@ -71,19 +68,15 @@ def step(
     source: str,
     output: str,
     max_bytes: int,
-    seconds: float,
-    trials: int,
-    workers: int,
-    seed: int,
     clang: list[str],
     opt: list[str],
     llc: list[str],
+    **effort: Any,
 ) -> None:
     """Optimise SOURCE with the most inlining that fits, and pass it through opt."""
-    effort = Effort(seconds=seconds, trials=trials, workers=workers, seed=seed)
     try:
         with scratch_folder() as scratch:
-            best = _File(source, clang, llc, scratch).largest(max_bytes, effort)
+            best = _File(source, clang, llc, scratch).largest(max_bytes, Effort(**effort))
             run_step(Step("opt", [*opt, str(best), "-o", output]), os.getcwd(), f"write {output}")
     except GreenccError as error:
         raise click.ClickException(str(error)) from error
@@ -122,7 +115,7 @@ class _File:
         return self._scratch / f"{digest(repr(rules))}.bc"
 
     def _size(self, rules: Rules) -> int:
-        """The rules go after those of any plan that the chain was rewritten under."""
+        """Return the code size under these rules, which follow those of the chain's own plan."""
         bitcode, here = self._bitcode(rules), os.getcwd()
         texts = (os.environ.get(RULES_VARIABLE), plugin_variables(rules)[RULES_VARIABLE])
         variables = {RULES_VARIABLE: "\n".join(filter(None, texts))}

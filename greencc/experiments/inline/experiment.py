@@ -6,13 +6,13 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from greencc.analysis.compare.comparison import Comparison, compare
-from greencc.base.errors import Failed, GreenccError
+from greencc.base.errors import Absent, Failed, GreenccError
 from greencc.base.notices import Notice
-from greencc.driver.inline_plan import Rule
+from greencc.driver.inline_plan import DEFAULT_THRESHOLD, Rule
+from greencc.driver.plan import Step
 from greencc.experiments.inline.behaviour import Behaviour
 from greencc.experiments.inline.builder import Build, Builder, Recipe
 from greencc.experiments.inline.callgraph import read_graph
-from greencc.experiments.inline.references import REFERENCES, reference_recipe
 from greencc.experiments.inline.result import (
     BASELINE,
     FINALIST,
@@ -23,9 +23,18 @@ from greencc.experiments.inline.result import (
 )
 from greencc.experiments.inline.search import Effort, Knob, Rules, search
 from greencc.experiments.inline.sites import hot_calls, hot_knobs
+from greencc.experiments.inline.tools import run_step
 from greencc.measure.series import Procedure, Trial, run_series
 from greencc.record.recording import Recording
 from greencc.tracers.request import Request
+
+REFERENCES = {
+    "O3": "-O3",
+    "thinlto": "ThinLTO",
+    "pgo": "PGO",
+    "blanket": f"blanket threshold {DEFAULT_THRESHOLD}",
+}
+"""What each is called in a report, by the name that `--reference` takes."""
 
 _UNCHANGED = "the code is the baseline's"
 _PRICE_OF_SIZE = 0.02  # counts miss the instruction cache, so code has to earn a little
@@ -51,41 +60,35 @@ class Design:
     metric: str
 
 
+def _variant(name: str, role: str, rules: Rules, build: Build) -> Variant:
+    return Variant(name, role, rules, build.program, build.code_bytes, build.compile_seconds)
+
+
 class Experiment:
     def __init__(self, builder: Builder, design: Design, show: Callable[[str], None]) -> None:
         self._builder, self._design, self._show = builder, design, show
         show(f"Building the baseline from {len(builder.project.units)} source(s)")
         build = builder.build(Recipe())
         self._behaviour = Behaviour(design.arguments, build, design.check_output)
-        self._baseline = Variant("baseline", BASELINE, (), build.code_bytes, build.compile_seconds)
+        self._baseline = _variant("baseline", BASELINE, (), build)
         self._limit_bytes = math.floor(build.code_bytes * (1 + design.max_growth))
         self._by_code = {build.fingerprint: replace(self._baseline, rejected=_UNCHANGED)}
         self._unbuilt: list[Variant] = []
-        self._warnings: list[Notice] = []
-        if status := self._behaviour.status:
-            self._warnings.append(
-                Notice(
-                    "program-fails",
-                    f"The program exits with status {status}",
-                    "Check its arguments",
-                )
-            )
 
     def run(self) -> Result:
         design = self._design
-        baseline = self._builder.build(Recipe())
         if knobs := self._knobs():
             self._show(f"Tuning {len(knobs)} threshold(s) for up to {design.effort.seconds:g} s")
-            search(knobs, self._score_all, self._limit_bytes - baseline.code_bytes, design.effort)
+            room_bytes = self._limit_bytes - self._builder.build(Recipe()).code_bytes
+            search(knobs, self._score_all, room_bytes, design.effort)
         tried = [one for one in self._by_code.values() if one.rules] + self._unbuilt
-        entrants = [(self._baseline, baseline)]
-        entrants += [
-            (one, self._builder.build(Recipe(one.rules))) for one in self._finalists(tried)
-        ]
         references = [self._reference(name) for name in design.references]
-        comparison = self._measure([*entrants, *((one, b) for one, b in references if b)])
-        variants = [variant for variant, _ in (*entrants, *references)]
-        warnings = [*self._warnings, *comparison.warnings]
+        variants = [self._baseline, *self._finalists(tried), *references]
+        comparison = self._measure([one for one in variants if not one.rejected])
+        warnings = list(comparison.warnings)
+        if status := self._behaviour.status:
+            cause = f"The program exits with status {status}"
+            warnings.insert(0, Notice("program-fails", cause, "Check its arguments"))
         return Result(variants, tried, self._limit_bytes, design.objective, comparison, warnings)
 
     def _knobs(self) -> list[Knob]:
@@ -101,12 +104,8 @@ class Experiment:
         if not knobs:
             calls = hot_calls(run)
             files = builder.bitcode_with({symbol for pair in calls for symbol in pair if symbol})
-            graphs = {
-                builder.project.label(builder.project.units[unit]): read_graph(
-                    path, builder.toolchain
-                )
-                for unit, path in files.items()
-            }
+            label, toolchain = builder.project.label, builder.toolchain
+            graphs = {label(unit): read_graph(path, toolchain) for unit, path in files.items()}
             marked = [Knob((Rule("marked"),))] if builder.has_annotations() else []
             knobs = marked + hot_knobs(calls, graphs)[: design.callees]
         return [
@@ -129,7 +128,7 @@ class Experiment:
         return [scores.get(rules, 2 * _REJECTED_SCORE) for rules in plans]
 
     def _build_all(self, plans: list[Rules]) -> dict[Rules, Build]:
-        """Those that build. Inlining can break inline assembly, for one."""
+        """Return the builds that succeed. Some fail, as when inlining breaks inline assembly."""
         with suppress(GreenccError):  # each meets its own error again below
             self._builder.prepare([Recipe(rules) for rules in plans])
         builds = {}
@@ -145,7 +144,7 @@ class Experiment:
         return self._baseline.counted_joules or math.nan
 
     def _try(self, rules: Rules, build: Build) -> Variant:
-        variant = Variant("", FINALIST, rules, build.code_bytes, build.compile_seconds)
+        variant = _variant("", FINALIST, rules, build)
         too_large = build.code_bytes > self._limit_bytes
         variant.rejected = TOO_LARGE if too_large else self._behaviour.fault(build)
         if not variant.rejected:
@@ -169,23 +168,37 @@ class Experiment:
             variant.name = f"plan {number}"
         return finalists
 
-    def _reference(self, name: str) -> tuple[Variant, Build | None]:
-        variant = Variant(REFERENCES[name], REFERENCE)
-        self._show(f"Building the reference: {variant.name}")
+    def _reference(self, name: str) -> Variant:
+        self._show(f"Building the reference: {REFERENCES[name]}")
         try:
-            build = self._builder.build(reference_recipe(name, self._builder, self._behaviour))
+            build = self._builder.build(Recipe(flags=self._reference_flags(name)))
         except GreenccError as error:  # the search's results are worth having without it
-            variant.rejected = str(error)
-            return variant, None
-        variant.code_bytes, variant.compile_seconds = build.code_bytes, build.compile_seconds
-        variant.rejected = self._behaviour.fault(build)
-        return variant, None if variant.rejected else build
+            return Variant(REFERENCES[name], REFERENCE, rejected=str(error))
+        variant = _variant(REFERENCES[name], REFERENCE, (), build)
+        return replace(variant, rejected=self._behaviour.fault(build))
 
-    def _measure(self, entrants: list[tuple[Variant, Build]]) -> Comparison:
+    def _reference_flags(self, name: str) -> tuple[str, ...]:
+        """Return the flags of a build that needs no plan. For PGO, this runs the training."""
+        toolchain, scratch = self._builder.toolchain, self._builder.scratch
+        if name == "O3":
+            return ("-O3",)
+        if name == "blanket":
+            return "-mllvm", f"-inline-threshold={DEFAULT_THRESHOLD}"
+        if name == "thinlto":
+            if (lld := toolchain.tool("ld.lld")) is None:
+                raise Absent("lld is missing", f"run `sudo apt install lld-{toolchain.major}`")
+            return "-flto=thin", "-fuse-ld=lld", f"--ld-path={lld}"
+        raw, merged = scratch / "training", scratch / "training.profdata"
+        merge = [toolchain.require("llvm-profdata"), "merge", str(raw), "-o", str(merged)]
+        trainer = self._builder.build(Recipe(flags=("-fprofile-generate",)))
+        self._behaviour.observe(trainer, variables={"LLVM_PROFILE_FILE": f"{raw}/%m.profraw"})
+        run_step(Step("merge", merge), str(scratch), "merge the training profiles")
+        return (f"-fprofile-use={merged}",)
+
+    def _measure(self, entrants: list[Variant]) -> Comparison:
         design, repeats = self._design, self._design.procedure.repeats
-        requests = [
-            replace(design.request, command=self._behaviour.command(b)) for _, b in entrants
-        ]
+        commands = (self._behaviour.command(one.program) for one in entrants if one.program)
+        requests = [replace(design.request, command=command) for command in commands]
         trials: list[Trial] = []
 
         def take(trial: Trial, _: Recording) -> None:
@@ -194,8 +207,8 @@ class Experiment:
 
         self._show(f"Measuring {len(requests)} build(s), {repeats} runs each")
         run_series(requests, design.procedure, take)
-        comparison = compare([one.name for one, _ in entrants], trials, design.alpha, design.metric)
-        for (variant, _), candidate in zip(entrants, comparison.candidates, strict=True):
+        comparison = compare([one.name for one in entrants], trials, design.alpha, design.metric)
+        for variant, candidate in zip(entrants, comparison.candidates, strict=True):
             variant.summary = candidate.summaries[design.metric]
             variant.difference = candidate.differences.get(design.metric)
         return comparison

@@ -32,7 +32,7 @@ class Link:
 
 
 def find_links(folder: Path, typed: str | None) -> dict[str, Link]:
-    """By output. `typed` is the user's own command line, which overrides the build tool's."""
+    """Return the links by output. The user's `typed` command overrides the build tool's."""
     lines = [*_command_lines(folder), *([(str(folder), typed)] if typed else [])]
     return {link.output: link for directory, line in lines for link in _links_in(directory, line)}
 
@@ -74,7 +74,7 @@ def _links_in(directory: str, line: str) -> Iterator[Link]:
 
 
 def _link_words(command: Command) -> list[str]:
-    """Without what writes into the build folder."""
+    """Return a link's arguments, without those that would write into the build folder."""
     return [
         word
         for argument in command.arguments

@@ -24,10 +24,10 @@ class Project:
     links: list[Link] = field(default_factory=list)
     """Each after those that it needs, so the program is last."""
 
-    def label(self, unit: Compile) -> str:
-        """The shortest ending of a source's path that no other source has."""
+    def label(self, unit: str) -> str:
+        """Return the shortest ending of a unit's source path that no other source has."""
         sources = {source_path(other) for other in self.units.values()}
-        parts = source_path(unit).split("/")
+        parts = source_path(self.units[unit]).split("/")
         endings = ("/".join(parts[-length:]) for length in range(1, len(parts)))
         unique = (end for end in endings if sum(path.endswith(f"/{end}") for path in sources) == 1)
         return next(unique, "/".join(parts[1:]))
@@ -57,7 +57,7 @@ def load_project(folder: Path, program: str, typed_link: str | None) -> Project:
 
 
 def _read_units(folder: Path) -> dict[str, Compile]:
-    """By object, and by source for commands that compile and link at once."""
+    """Return the units by object, and by source for commands that compile and link at once."""
     database = folder / "compile_commands.json"
     from_make = not database.exists() and has_makefile(folder)
     if from_make and not (folder / "CMakeCache.txt").exists():

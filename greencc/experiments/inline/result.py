@@ -1,6 +1,7 @@
 """What an experiment found, as plain data."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 from greencc.analysis.compare.comparison import Comparison
 from greencc.base.notices import Notice
@@ -16,6 +17,7 @@ class Variant:
     name: str
     role: str
     rules: Rules = ()
+    program: Path | None = None
     code_bytes: int | None = None
     compile_seconds: float | None = None
     counted_joules: float | None = None
@@ -23,7 +25,7 @@ class Variant:
     """Why it was not measured."""
     summary: Summary | None = None
     difference: Difference | None = None
-    """Both of the comparison's metric."""
+    """The summary and the difference are in the comparison's metric."""
 
     @property
     def saves(self) -> bool:
@@ -49,7 +51,7 @@ class Result:
         return [one for one in self.variants if one.role == role and one.summary]
 
     def best(self, role: str) -> Variant | None:
-        """Of those that the runs show to save, the one that saves most."""
+        """Return the variant of this role with the largest saving that the runs confirm."""
         saving = [one for one in self.measured(role) if one.saves]
         return min(saving, key=lambda one: one.summary.mean if one.summary else 0, default=None)
 

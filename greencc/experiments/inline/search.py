@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,6 +17,8 @@ _RANDOM_MEMBERS = 4
 _BYTES_PER_INSTRUCTION = 4
 _GENERATIONS = 200
 _COST_PER_INSTRUCTION = 2  # LLVM charges 5, but nothing for those that it expects to fold away
+_FIRST_GUESSES = ((1, False), (0.4, False), (2, True), (0.7, True), (4, False), (0.15, False))
+"""How much to scale the room by, and whether to start with high thresholds."""
 
 
 @dataclass(frozen=True)
@@ -43,7 +46,7 @@ class Effort:
 
 
 class _SpentError(Exception):
-    pass
+    """The search has used up its time or its trials."""
 
 
 def search(
@@ -52,7 +55,7 @@ def search(
     room_bytes: int,
     effort: Effort,
 ) -> dict[Rules, float]:
-    """Every set of rules that was tried, with its score. Lower is better.
+    """Return every set of rules that was tried, with its score. Lower is better.
 
     `knobs` has the most promising first. `score` gets as many sets at once as there are workers.
     `room_bytes` is how far the code may grow.
@@ -74,8 +77,8 @@ def search(
         return np.array([scores.get(plan, math.inf) for plan in plans])
 
     random = np.random.default_rng(effort.seed)
-    try:
-        if knobs:
+    if knobs:
+        with suppress(_SpentError):
             differential_evolution(
                 objective,
                 [(-1, 1)] * len(knobs),
@@ -88,8 +91,6 @@ def search(
                 updating="deferred",
                 vectorized=True,
             )
-    except _SpentError:
-        pass
     return scores
 
 
@@ -115,14 +116,7 @@ def _first_population(
 
     That expectation is rough, so it is made for several amounts of room.
     """
-    for scale, bold in (
-        (1, False),
-        (0.4, False),
-        (2, True),
-        (0.7, True),
-        (4, False),
-        (0.15, False),
-    ):
+    for scale, bold in _FIRST_GUESSES:
         genes, room = [], room_bytes * scale / _BYTES_PER_INSTRUCTION
         for knob in knobs:
             fits = knob.instructions * knob.places <= room

@@ -49,7 +49,7 @@ def hot_calls(run: Run) -> dict[tuple[str, str], int]:
 
 
 def hot_knobs(calls: Mapping[tuple[str, str], int], graphs: Mapping[str, CallGraph]) -> list[Knob]:
-    """One for each callee, with those first that save most calls for their size.
+    """Return a knob for each callee, with those first that save most calls for their size.
 
     `graphs` is by the name that a rule gives each source.
     """
@@ -64,23 +64,21 @@ def hot_knobs(calls: Mapping[tuple[str, str], int], graphs: Mapping[str, CallGra
                 size, rule = graph[callee].instructions, Rule("function", callee, caller, file)
                 sites.setdefault(callee, []).append(_Site(rule, count, size, places))
     ranked = sorted(map(_worthwhile, sites.values()), key=_yield, reverse=True)
-    return [
-        Knob(
-            tuple(one.rule for one in group),
-            group[0].instructions,
-            sum(one.places for one in group),
-        )
-        for group in ranked
-    ]
+    return [_knob(group) for group in ranked]
+
+
+def _knob(sites: list[_Site]) -> Knob:
+    rules = tuple(site.rule for site in sites)
+    return Knob(rules, sites[0].instructions, sum(site.places for site in sites))
 
 
 def _yield(sites: list[_Site]) -> float:
-    return sum(site.calls for site in sites) / sum(
-        site.instructions * site.places for site in sites
-    )
+    """Return the calls that inlining saves for each instruction that it adds."""
+    added = sum(site.instructions * site.places for site in sites)
+    return sum(site.calls for site in sites) / added
 
 
 def _worthwhile(sites: list[_Site]) -> list[_Site]:
-    """Without the callers that would add much code to a knob, and little saving."""
+    """Leave out the callers that would add much code to a knob, and little saving."""
     best = max(_yield([site]) for site in sites)
     return [site for site in sites if _yield([site]) >= best * _LEAST_RELATIVE_YIELD]

@@ -13,7 +13,7 @@ from greencc.driver.plan import Step
 
 
 def run_step(step: Step, directory: str, what: str) -> float:
-    """The CPU seconds that it took."""
+    """Run a step, and return the CPU seconds that it took."""
     with scratch_file() as printed:
         with child(
             step.arguments,
