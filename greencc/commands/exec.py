@@ -4,13 +4,14 @@ from pathlib import Path
 import click
 
 from greencc.base.errors import Failed
+from greencc.commands.options import PATH
 from greencc.compdb.chainfile import DEFAULT_NAME, read_chains
 from greencc.compdb.runner import Runner
 from greencc.driver.log import as_shell
 
 
 @click.command("exec")
-@click.argument("file", type=click.Path(path_type=Path), default=DEFAULT_NAME)
+@click.argument("file", type=PATH, default=DEFAULT_NAME)
 @click.option(
     "-j",
     "--jobs",

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import click
 
+from greencc.commands.options import FILE
 from greencc.commands.output import protect_inputs
 from greencc.compdb.chainfile import DEFAULT_NAME, write_chains
 from greencc.compdb.database import read_database
@@ -34,17 +35,10 @@ class _LeavesOptionsToMake(click.Command):
         return super().parse_args(ctx, [*ours, "--", *theirs])
 
 
-@click.command("rewrite", cls=_LeavesOptionsToMake)
+@click.command("rewrite", cls=_LeavesOptionsToMake, context_settings={"show_default": True})
 @click.argument("arguments", nargs=-1, metavar="DATABASE | --make [MAKE_ARGS]...")
 @click.option("--make", is_flag=True, help="Take the commands from a dry run of make.")
-@click.option(
-    "-o",
-    "--output",
-    type=click.Path(dir_okay=False, path_type=Path),
-    default=DEFAULT_NAME,
-    show_default=True,
-    help="The chain file to write.",
-)
+@click.option("-o", "--output", type=FILE, default=DEFAULT_NAME, help="The chain file to write.")
 @click.option(
     "--inline-bytes",
     type=click.IntRange(min=1),

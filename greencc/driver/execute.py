@@ -4,6 +4,7 @@ import os
 import sys
 
 from greencc.driver.log import Log
+from greencc.driver.memo import remove, store
 from greencc.driver.plan import PIPE, Chain, Plan, Step
 from greencc.driver.process import Children
 
@@ -67,24 +68,14 @@ def _compile(chain: Chain, mode: int, may_speak: bool, children: Children, log: 
         if (status or diagnostics) and not may_speak:
             raise NeedsFused("diagnostics in a command with several jobs")
         if status:
-            _remove(chain.output)  # as clang does, so that make finds no stale object
+            remove(chain.output)  # as clang does, so that make finds no stale object
         else:
             result.seek(0)
-            _store(result.read(), chain.output, mode)
+            store(result.read(), chain.output, mode)
     if diagnostics and sys.stderr is not None:
         sys.stderr.buffer.write(diagnostics)
         sys.stderr.flush()
     return status
-
-
-def _store(content: bytes, path: str, mode: int) -> None:
-    draft = os.path.join(os.path.dirname(path), f"greencc-{os.urandom(6).hex()}.tmp")
-    try:
-        with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
-            file.write(content)
-        os.replace(draft, path)
-    finally:
-        _remove(draft)
 
 
 def _run_piped(
@@ -135,8 +126,3 @@ def _drain(descriptor: int) -> bytes:
         pass
     os.close(descriptor)
     return b"".join(chunks)
-
-
-def _remove(path: str) -> None:
-    if os.path.lexists(path):
-        os.unlink(path)

@@ -67,31 +67,31 @@ def read_plan(path: str) -> list[Rule]:
     remedy = "make one with `greencc inline`, or unset GREENCC_INLINE"
     hint = "" if os.path.isabs(path) else "give its absolute path, "
     text = read_text(path, limits.SETTINGS_BYTES, hint + remedy)
-    rules, version = [], None
+    rules, has_header = [], False
     for number, line in enumerate(text.splitlines(), 1):
         try:
             if len(line) > limits.PLAN_LINE_LETTERS:
                 most = limits.PLAN_LINE_LETTERS
                 raise ValueError(f"the line is over the limit of {most:,} characters")
             words = shlex.split(line.replace("\xa0", " "), comments=True)
-            if words and version:
+            if words and has_header:
                 rules.append(_rule(words))
             elif words:
-                version = _version(words)
+                _check_header(words)
+                has_header = True
         except ValueError as error:
             cause = str(error)[:1].lower() + str(error)[1:]
             raise BadInput(f"{path}:{number}: {cause}", f"correct the line, or {remedy}") from error
-    if not version:
+    if not has_header:
         raise BadInput(f"the inline plan {path} is empty", remedy)
     return rules
 
 
-def _version(words: list[str]) -> int:
+def _check_header(words: list[str]) -> None:
     if len(words) != 2 or words[0] != HEADER:
         raise ValueError(f"an inline plan starts with `{HEADER} {VERSION}`")
     if words[1] != str(VERSION):
         raise ValueError(f"this greencc reads inline plans of version {VERSION}, not {words[1]!r}")
-    return VERSION
 
 
 def _rule(words: list[str]) -> Rule:

@@ -23,7 +23,10 @@ def remembered_output(command: list[str], identity: str) -> str | None:
     except OSError:
         output = output_of(command)
         if output is not None:
-            _store(path, output)
+            from contextlib import suppress
+
+            with suppress(OSError):  # a full or read-only cache costs only time
+                store(os.fsencode(output), path)
         return output
 
 
@@ -38,11 +41,17 @@ def output_of(command: list[str]) -> str | None:
         return None
 
 
-def _store(path: str, text: str) -> None:
-    import contextlib
-
-    draft = f"{path}.{os.urandom(4).hex()}"
-    with contextlib.suppress(OSError):  # a full or read-only cache costs only time
-        with open(draft, "wb") as file:
-            file.write(os.fsencode(text))
+def store(content: bytes, path: str, mode: int = 0o666) -> None:
+    """Write a file so that it appears whole or not at all."""
+    draft = os.path.join(os.path.dirname(path), f"greencc-{os.urandom(6).hex()}.tmp")
+    try:
+        with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+            file.write(content)
         os.replace(draft, path)
+    finally:
+        remove(draft)
+
+
+def remove(path: str) -> None:
+    if os.path.lexists(path):
+        os.unlink(path)

@@ -89,18 +89,13 @@ def make_plan(
         return Plan(FUSED, "the target is not 64-bit x86 or Arm Linux", fused)
 
     plan = Plan(CHAIN, "", fused)
+    compiler += load if before else []
     flags = command.words(options.COMPILE, options.COMMON, options.BACKEND)
-    later_steps = _later_steps(toolchain, plugin if settings.probes else None, after, *backend)
+    counting = (plugin, after) if settings.probes else (None, {})
+    later_steps = _later_steps(toolchain, *counting, *backend)
     for source in command.compiled:
         target = command.output or object_name(source)
-        front = [
-            *compiler,
-            *(load if before else []),
-            *flags,
-            *_depfile(command, target),
-            "-c",
-            "-emit-llvm",
-        ]
+        front = [*compiler, *flags, *_depfile(command, target), "-c", "-emit-llvm"]
         front += source.language_words
         output = target if command.compile_only else _temporary(source)
         first = Step("clang", front, before | _NO_COUNTERS if before else {})
@@ -191,11 +186,7 @@ def _later_steps(
         passes = [f"-load-pass-plugin={plugin}", "-passes=greencc-count"]
     # A release build of clang does not verify its IR between stages either.
     return [
-        Step(
-            "opt",
-            [toolchain.require("opt"), *passes, "-disable-verify"],
-            variables if plugin else {},
-        ),
+        Step("opt", [toolchain.require("opt"), *passes, "-disable-verify"], variables),
         Step("llc", [toolchain.require("llc"), *llc, "-disable-verify", "-asm-verbose=false"]),
         Step("as", [toolchain.require("llvm-mc"), *assembler, "-filetype=obj"]),
     ]
