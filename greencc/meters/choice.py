@@ -1,7 +1,7 @@
 """Picks the meter for a run."""
 
-from collections.abc import Callable
-from functools import reduce
+from collections.abc import Callable, Iterator
+from functools import partial, reduce
 from pathlib import Path
 
 from greencc.base.errors import Absent, BadUsage, Unavailable
@@ -15,12 +15,15 @@ from greencc.meters.ipmi import open_ipmi
 from greencc.meters.meter import Meter
 from greencc.meters.nvml import open_nvml
 from greencc.meters.perf_power import open_perf_power
-from greencc.meters.powercap import Powercap
+from greencc.meters.powercap import open_powercap
 
-_Meters = dict[str, Callable[[str], Meter]]
 
-_CPU_METERS: _Meters = {
-    "powercap": Powercap,
+class ForGpus(partial[Meter]):
+    """Flags a row of METERS that "auto" reads beside the CPU's meter, and never in its place."""
+
+
+METERS: dict[str, Callable[[str], Meter]] = {
+    "powercap": open_powercap,
     "perf": open_perf_power,
     "amd_energy": hwmon.open_amd_energy,
     "fam15h_power": hwmon.open_fam15h_power,
@@ -29,17 +32,16 @@ _CPU_METERS: _Meters = {
     "acpi": hwmon.open_acpi,
     "ipmi": open_ipmi,
     "battery": open_battery,
+    "nvml": ForGpus(open_nvml),
+    "radeon": ForGpus(hwmon.open_radeon),
 }
-_GPU_METERS: _Meters = {"nvml": open_nvml, "radeon": hwmon.open_radeon}
-
-METERS = _CPU_METERS | _GPU_METERS
-"""Best first. Each takes the root of sysfs, and raises Unavailable."""
+"""Best first. Each function takes the root of sysfs, and returns a meter or raises Unavailable."""
 
 MODEL, EVENTS = "model", "events"
 
 
 def choose_meter(name: str, warnings: list[Notice]) -> Meter | None:
-    """The named meter, or for "auto" the best that works, with any GPUs as further channels.
+    """Return the named meter, or for "auto" the best that works, with GPUs as further channels.
 
     A model must stand for the CPU if this gives None, or a meter with no channel in the total.
     """
@@ -55,11 +57,12 @@ def choose_meter(name: str, warnings: list[Notice]) -> Meter | None:
     if name != "auto":
         names = ", ".join(["auto", *METERS, "csv:FILE", EVENTS, f"{EVENTS}:FILE", MODEL])
         raise BadUsage(f"no meter is named {name!r}", f"give --meter one of {names}")
-    best, problem = _best_cpu_meter()
+    problems: list[Unavailable] = []
+    best = next(_open_each(problems), None)
     # No remedy is needed where another way to RAPL worked.
-    if problem and not (best and best.name in ("perf", "amd_energy")):
+    if problems and not (best and best.name in ("perf", "amd_energy")):
         basis = f"read from the coarser {best.name} meter" if best else "modelled"
-        warnings.append(Notice.because("meter-unavailable", f"Energy is {basis}", problem))
+        warnings.append(Notice.because("meter-unavailable", f"Energy is {basis}", problems[0]))
     sgx = Path(sysfs_root(), "class", "misc", "sgx_enclave")
     if best and best.name in ("powercap", "perf") and sgx.exists():
         warnings.append(
@@ -71,39 +74,31 @@ def choose_meter(name: str, warnings: list[Notice]) -> Meter | None:
         )
     meters = [best] if best else []
     if not any(channel.domain == "gpu" for meter in meters for channel in meter.channels):
-        meters += _gpu_meters(warnings)
+        problems.clear()
+        meters += _open_each(problems, for_gpus=True)
+        warnings += [Notice.because("gpu-left-out", "GPU energy is left out", p) for p in problems]
     return reduce(Combined, meters) if meters else None
 
 
 def require_meter(name: str, otherwise: str = "") -> Meter:
-    """The same where no model will do. `otherwise` ends the remedy if there is no meter."""
+    """Choose a meter where no model will do. `otherwise` ends the remedy if there is none."""
     if meter := choose_meter(name, []):
         return meter
     if name != "auto":
         raise BadUsage(f"{name} is a model, and this needs a meter", "name one, or auto")
-    problem = _best_cpu_meter()[1] or Absent("no energy meter works here", "see `greencc doctor`")
-    problem.remedy += otherwise
-    raise problem
+    problems: list[Unavailable] = []
+    next(_open_each(problems), None)
+    problems.append(Absent("no energy meter works here", "see `greencc doctor`"))
+    problems[0].remedy += otherwise
+    raise problems[0]
 
 
-def _best_cpu_meter() -> tuple[Meter | None, Unavailable | None]:
-    """With the first of the better ones that is there but does not work."""
-    first = None
-    for open_meter in _CPU_METERS.values():
-        try:
-            return open_meter(sysfs_root()), first
-        except Unavailable as problem:
-            if problem.code != "absent":
-                first = first or problem
-    return None, first
-
-
-def _gpu_meters(warnings: list[Notice]) -> list[Meter]:
-    meters = []
-    for open_meter in _GPU_METERS.values():
-        try:
-            meters.append(open_meter(sysfs_root()))
-        except Unavailable as problem:
-            if problem.code != "absent":
-                warnings.append(Notice.because("gpu-left-out", "GPU energy is left out", problem))
-    return meters
+def _open_each(problems: list[Unavailable], for_gpus: bool = False) -> Iterator[Meter]:
+    """Yield the meters that work. Those that are present but do not work go into `problems`."""
+    for open_meter in METERS.values():
+        if isinstance(open_meter, ForGpus) == for_gpus:
+            try:
+                yield open_meter(sysfs_root())
+            except Unavailable as problem:
+                if not isinstance(problem, Absent):
+                    problems.append(problem)

@@ -1,4 +1,4 @@
-"""The energy counters of a Cray or HPE Cray EX compute node."""
+"""The energy registers of a Cray or HPE Cray EX compute node."""
 
 from pathlib import Path
 

@@ -1,6 +1,6 @@
-"""Energy per thread from event counters, for a machine with a PMU but no meter.
+"""Energy per thread from perf events, for a machine with a PMU but no meter.
 
-The kernel saves and restores a thread's counters at each task switch. Each counter is set to
+The kernel saves and restores a thread's event counts at each task switch. Each event is set to
 overflow once per fixed amount of modelled energy, and then notes which thread was running.
 """
 
@@ -122,7 +122,7 @@ def refuse(name: str, model: EventModel, error: OSError, warnings: list[Notice])
 
 
 def open_event_energy(name: str, warnings: list[Notice]) -> EventEnergy | None:
-    """For the text of --meter. None means that the CPU-time model must do."""
+    """Open the event model for a --meter value. None means that the CPU-time model must do."""
     if chosen := choose_event_model(name):
         try:
             return EventEnergy(*chosen)

@@ -1,4 +1,4 @@
-"""Energy counters and power sensors of the kernel's hwmon class."""
+"""Energy registers and power sensors of the kernel's hwmon class."""
 
 import re
 from functools import partial
@@ -18,16 +18,15 @@ _CREDIBLE_WATTS = {"package": (0.2, 1000), "gpu": (0, 2000), "machine": (0.2, 10
 
 
 def open_amd_energy(sysfs: str) -> Meter:
-    """AMD's RAPL counters. Its cores lie inside its sockets, so only the sockets are read."""
+    """Open AMD's RAPL registers. Cores lie inside sockets, so only the sockets are read."""
     registers = []
     for device in _devices(sysfs, "amd_energy", "zenergy")[:1]:
         for label in sorted(device.glob("energy*_label")):
             if socket := re.fullmatch(r"Esocket(\d{1,4})", text(label)):
                 path = label.with_name(label.name.replace("label", "input"))
                 require_access([path], f"{device}/energy*_input")
-                registers.append(
-                    Register(Channel("package", int(socket[1]), True), str(path), path)
-                )
+                channel = Channel("package", int(socket[1]), in_total=True)
+                registers.append(Register(channel, str(path), path))
     if not registers:
         raise _absence(sysfs, "amd_energy or zenergy", "on AMD Zen, install the zenergy driver")
     return RegisterMeter("amd_energy", Path(sysfs), registers)
@@ -71,7 +70,7 @@ def open_acpi(sysfs: str) -> Meter:
 
 
 def _devices(sysfs: str, *names: str) -> list[Path]:
-    """In bus order, since hwmon's own numbers change from boot to boot."""
+    """Return the named devices in bus order, since hwmon's numbers change from boot to boot."""
     links = Path(sysfs, "class", "hwmon").glob("hwmon*")
     found = [d for d in links if (text(d / "name") or text(d / "device" / "name")) in names]
     return sorted(found, key=lambda device: (device / "device").resolve())

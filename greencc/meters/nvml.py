@@ -39,7 +39,7 @@ def open_nvml(sysfs: str) -> Meter:
     sensors = []
     for index in range(count):
         channel = Channel("gpu", index, in_total=False)
-        # The energy counter came with Volta, and some later devices lack it too.
+        # The energy register came with Volta, and some later devices lack it too.
         offered = (
             Sensor(channel, partial(ask, pynvml.nvmlDeviceGetTotalEnergyConsumption, index), True),
             Sensor(channel, partial(ask, pynvml.nvmlDeviceGetPowerUsage, index)),

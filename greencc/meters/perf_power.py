@@ -6,7 +6,7 @@ from pathlib import Path
 from greencc.base.errors import Absent, Broken, Denied
 from greencc.core.counting import Event
 from greencc.meters.meter import Channel, Meter
-from greencc.meters.pmu import listed_event, pmu_folder
+from greencc.meters.pmu import pmu_folder
 from greencc.meters.registers import Register, RegisterMeter
 from greencc.meters.sysfs import cpu_list, cpu_place, text
 from greencc.models.microarchitecture import detect_cpu
@@ -24,7 +24,7 @@ def open_perf_power(sysfs: str, amd: bool | None = None) -> Meter:
             "on a physical Intel or AMD machine, run `sudo modprobe rapl`",
         )
     try:
-        registers = list(_counters(sysfs, folder, detect_cpu().zen if amd is None else amd))
+        registers = list(_registers(sysfs, folder, detect_cpu().zen if amd is None else amd))
     except PermissionError as error:
         raise Denied(
             "perf's power events are refused to this user",
@@ -38,19 +38,20 @@ def open_perf_power(sysfs: str, amd: bool | None = None) -> Meter:
     return RegisterMeter("perf", folder, registers)
 
 
-def _counters(sysfs: str, folder: Path, amd: bool) -> Iterator[Register]:
+def _registers(sysfs: str, folder: Path, amd: bool) -> Iterator[Register]:
     seen = set()
     for cpu in cpu_list(text(folder / "cpumask")) or [0]:
         for suffix, domain in _DOMAINS.items():
             name = f"energy-{suffix}"
             socket = None if domain == "psys" else cpu_place(sysfs, cpu)[0]
             channel = Channel(domain, socket, in_total=domain in ("package", "dram"))
-            # The mask has a CPU for each die. Only Intel's dies have counters of their own.
+            # The mask has a CPU for each die. Only Intel's dies have registers of their own.
             repeated = channel in seen and (amd or domain == "psys")
             if not repeated and (folder / "events" / name).exists():
                 seen.add(channel)
                 joules_per_unit = float(text(folder / "events" / f"{name}.scale"))
                 if not 0 < joules_per_unit < 1:
                     raise ValueError(f"{name} has the scale {joules_per_unit}")
-                event = Event(*listed_event(folder, name), pid=-1, cpu=cpu)
+                config = text(folder / "events" / name).removeprefix("event=")
+                event = Event(int(text(folder / "type")), int(config, 0), pid=-1, cpu=cpu)
                 yield Register(channel, f"perf's {name} on CPU {cpu}", event, joules_per_unit * 1e6)

@@ -3,18 +3,11 @@
 from pathlib import Path
 
 from greencc.core.counting import Event
-from greencc.meters.sysfs import text
 from greencc.models.events import event_code
 
 
 def pmu_folder(sysfs: str, pmu: str) -> Path:
     return Path(sysfs, "bus", "event_source", "devices", pmu)
-
-
-def listed_event(folder: Path, name: str) -> tuple[int, int]:
-    """The type and config of an event that sysfs gives as `event=0x02`. Raises ValueError."""
-    config = text(folder / "events" / name).removeprefix("event=")
-    return int(text(folder / "type")), int(config, 0)
 
 
 def open_task_event(name: str, tid: int = 0, cpu: int = -1, period: int = 0) -> Event:
@@ -32,6 +25,6 @@ def open_task_event(name: str, tid: int = 0, cpu: int = -1, period: int = 0) -> 
 
 
 def scaled_count(event: Event) -> float:
-    """With more events than counters, each counts for only a part of the time."""
+    """Return the count, scaled up for the time that a full PMU left the event uncounted."""
     count, enabled_ns, running_ns = event.read()
     return count * enabled_ns / running_ns if running_ns else 0.0

@@ -5,8 +5,8 @@ import shlex
 from collections.abc import Iterator
 from pathlib import Path
 
-from greencc.base.errors import Absent, Unavailable
-from greencc.meters.meter import Channel
+from greencc.base.errors import Absent
+from greencc.meters.meter import Channel, Meter
 from greencc.meters.registers import Register, RegisterMeter
 from greencc.meters.sysfs import number, require_access, text
 from greencc.models.microarchitecture import detect_cpu
@@ -15,15 +15,23 @@ _PACKAGE = re.compile(r"package-(\d{1,4})(?:-die-(\d{1,4}))?")
 _INSIDE = {"core": "cores", "uncore": "uncore", "dram": "dram"}
 
 
-class Powercap(RegisterMeter):
-    def __init__(self, sysfs: str, amd: bool | None = None) -> None:
-        folder = Path(sysfs, "class", "powercap")
-        zones = list(_zones(folder, amd))
-        packages = [Path(zone.label) for zone in zones if zone.channel.domain == "package"]
-        if not packages:
-            raise _absence(folder)
+def open_powercap(sysfs: str, amd: bool | None = None) -> Meter:
+    folder = Path(sysfs, "class", "powercap")
+    zones = list(_zones(folder, amd))
+    if packages := [Path(zone.label) for zone in zones if zone.channel.domain == "package"]:
         require_access(packages, f"{shlex.quote(str(folder))}/intel-rapl:*/energy_uj")
-        super().__init__("powercap", folder, zones)
+        return RegisterMeter("powercap", folder, zones)
+    if any(not link.exists() for link in folder.glob("intel-rapl:*")):
+        raise Absent(
+            f"the links in {folder} lead nowhere, as in most containers",
+            "mount the host's /sys (docker run -v /sys:/host/sys:ro) "
+            "and set GREENCC_SYSFS=/host/sys",
+        )
+    raise Absent(
+        f"no RAPL package in {folder}",
+        "on a physical Intel or AMD machine, run `sudo modprobe intel_rapl_msr`; "
+        "virtual machines have none",
+    )
 
 
 def _zones(folder: Path, amd: bool | None) -> Iterator[Register]:
@@ -47,17 +55,3 @@ def _zones(folder: Path, amd: bool | None) -> Iterator[Register]:
             channel = Channel(domain, int(package[1]), in_total=domain in ("package", "dram"))
         path = zone / "energy_uj"
         yield Register(channel, str(path), path, wraps_at=number(zone / "max_energy_range_uj") or 0)
-
-
-def _absence(folder: Path) -> Unavailable:
-    if any(not link.exists() for link in folder.glob("intel-rapl:*")):
-        return Absent(
-            f"the links in {folder} lead nowhere, as in most containers",
-            "mount the host's /sys (docker run -v /sys:/host/sys:ro) "
-            "and set GREENCC_SYSFS=/host/sys",
-        )
-    return Absent(
-        f"no RAPL package in {folder}",
-        "on a physical Intel or AMD machine, run `sudo modprobe intel_rapl_msr`; "
-        "virtual machines have none",
-    )

@@ -104,7 +104,7 @@ class RegisterMeter:
 
 
 def _working(registers: list[Register], period_ns: int) -> list[Register]:
-    """Those that can be read and advance."""
+    """Return the registers that can be read and that advance."""
     needed = [c for c in registers if c.channel.in_total and c.channel.domain != "dram"]
     first: dict[Register, int] = {}
     advancing: set[Register] = set()

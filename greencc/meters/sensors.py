@@ -1,4 +1,4 @@
-"""Meters that Python reads a few times a second: power sensors, and counters behind a library."""
+"""Meters that Python reads a few times a second: power sensors, and registers behind a library."""
 
 import os
 import threading

@@ -1,9 +1,14 @@
+import json
 import sys
 
 import pytest
 
 from greencc.base.errors import GreenccError
+from greencc.commands import dispatch
 from greencc.meters.choice import METERS, choose_meter
+from greencc.meters.meter import Channel
+from greencc.meters.sensors import Sensor, SensorMeter
+from greencc.profile.store import read_profile
 from tests.support.commands import sh
 from tests.support.sysfs import ticking, write_battery, write_files, write_hwmon, write_zone
 
@@ -51,3 +56,21 @@ def test_sgx_brings_a_warning_of_noise(sysfs):
     with ticking(write_zone(sysfs, "0", "package-0")):
         assert choose_meter("auto", warnings).name == "powercap"
     assert "SGX" in warnings[0]
+
+
+def test_a_new_meter_is_one_function_and_one_row(sysfs, tmp_path, monkeypatch, capfd):
+    def open_plug(sysfs):
+        sensor = Sensor(Channel("machine", None, in_total=True), lambda: 40.0)
+        return SensorMeter("plug", sysfs, [sensor], 10_000_000)
+
+    monkeypatch.setitem(METERS, "plug", open_plug)
+    assert dispatch(["doctor", "--format", "json"], ["doctor"]) == 0
+    report = json.loads(capfd.readouterr().out)
+    assert {check["name"]: check["state"] for check in report["checks"]}["plug"] == "ok"
+    assert report["run"]["meter"] == "plug"
+
+    path = tmp_path / "plug.greencc"
+    assert (
+        dispatch(["run", "--meter", "plug", "--idle", "0", "-o", str(path), "true"], ["run"]) == 0
+    )
+    assert read_profile(path).meter == "plug"

@@ -2,7 +2,7 @@ import time
 
 import pytest
 
-from greencc.meters.powercap import Powercap
+from greencc.meters.powercap import open_powercap
 from tests.support.commands import UNPRIVILEGED, profile, sh
 from tests.support.sysfs import set_value, ticking, write_zone
 
@@ -10,7 +10,7 @@ from tests.support.sysfs import set_value, ticking, write_zone
 def channels(root, zones, amd=False):
     counters = [write_zone(root, number, name) for number, name in zones.items()]
     with ticking(*counters):
-        return [(c.domain, c.socket, c.in_total) for c in Powercap(str(root), amd).channels]
+        return [(c.domain, c.socket, c.in_total) for c in open_powercap(str(root), amd).channels]
 
 
 def test_a_laptop_with_psys_and_an_mmio_twin(tmp_path):
@@ -52,12 +52,12 @@ def test_a_frozen_dram_zone_is_left_out(tmp_path):
 
 
 def test_absent_dangling_and_frozen_are_told_apart(tmp_path, refusal):
-    absent = refusal(Powercap, tmp_path)
+    absent = refusal(open_powercap, tmp_path)
     assert (absent.code, "modprobe" in absent.remedy) == ("absent", True)
     write_zone(tmp_path, "0", "package-0", 5)
-    assert "does not advance" in refusal(Powercap, tmp_path).cause
+    assert "does not advance" in refusal(open_powercap, tmp_path).cause
     (tmp_path / "devices").rename(tmp_path / "hidden")
-    assert "GREENCC_SYSFS" in refusal(Powercap, tmp_path).remedy
+    assert "GREENCC_SYSFS" in refusal(open_powercap, tmp_path).remedy
 
 
 def test_denied_names_the_remedy(tmp_path, monkeypatch):
@@ -90,7 +90,7 @@ def test_a_frozen_meter_is_never_zero_joules(tmp_path, monkeypatch):
 def test_polling(tmp_path, poll, values, total_uj, said):
     counter = write_zone(tmp_path, "0", "package-0")
     with ticking(counter):
-        meter = Powercap(str(tmp_path))
+        meter = open_powercap(str(tmp_path))
     set_value(counter, values[0])
 
     def count():
@@ -105,6 +105,6 @@ def test_polling(tmp_path, poll, values, total_uj, said):
 
 def test_a_counter_that_freezes_in_mid_run_is_flagged(tmp_path, poll):
     with ticking(write_zone(tmp_path, "0", "package-0")):
-        meter = Powercap(str(tmp_path))
+        meter = open_powercap(str(tmp_path))
     _, (warning,) = poll(meter, lambda: time.sleep(1.5))
     assert "stood still" in warning
