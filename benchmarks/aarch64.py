@@ -61,7 +61,7 @@ def compare(counting: Sequence[Path], plain: Sequence[Path], arguments: Sequence
         wrong / steps,
         counted["instructions"] / sum(count for *_, count in ran) - 1,
         counted["joules"] * 1e12 / sum(one.picojoules * count for _, one, count in ran) - 1,
-        {one.text for _, one, _ in ran if not table.lists(one.mnemonic, one.operands)},
+        {one.text for _, one, _ in ran if not table.listed_cost(one.mnemonic, one.operands)},
     )
 
 

@@ -108,7 +108,6 @@ def _find_unfit(value: Any) -> tuple[str, object] | None:
         parts = ((name, getattr(value, name)) for name in names)
     for key, part in parts:
         if found := _find_unfit(part):
-            return (f"[{key}]" if type(key) is int else f".{ascii(key)[1:-1]:.40}") + found[
-                0
-            ], found[1]
+            step = f"[{key}]" if type(key) is int else f".{ascii(key)[1:-1]:.40}"
+            return step + found[0], found[1]
     return None

@@ -36,11 +36,10 @@ class Block:
 
 def cut(elf: Elf, extent: Extent, probes: Sequence[Probe]) -> list[Block]:
     isa, cost = _ISAS[elf.isa], load_costs(elf.isa).picojoules
+    decoded = isa.decode(elf.read(extent.address, extent.size), extent.address)
     code = [
         Instruction(address, size, mnemonic, operands, cost(mnemonic, operands))
-        for address, size, mnemonic, operands in isa.decode(
-            elf.read(extent.address, extent.size), extent.address
-        )
+        for address, size, mnemonic, operands in decoded
     ]
     if probes:
         code = _mark_probes(isa, code, probes)
@@ -85,9 +84,8 @@ def _mark_probes(isa: Isa, code: list[Instruction], probes: Sequence[Probe]) -> 
     for probe in probes:
         end = probe.address + probe.size
         resumes = 0
-        for instruction in code[
-            bisect_left(addresses, probe.address) : bisect_left(addresses, end)
-        ]:
+        first, stop = bisect_left(addresses, probe.address), bisect_left(addresses, end)
+        for instruction in code[first:stop]:
             instruction.probe = True
             if instruction.address < resumes:
                 rare.add(instruction.address)

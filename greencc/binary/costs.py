@@ -46,20 +46,21 @@ class Taxonomy:
         return self._widths.label(operands) + self._addressing.label(operands)
 
     def instruction_class(self, mnemonic: str, operands: str) -> str:
+        """Return one of about ten coarse classes, named alike on every ISA."""
         return self._classes.label(f"{mnemonic} {operands}")
 
 
-class CostTable:
+class CostTable(Taxonomy):
     """Takes a mnemonic and operands exactly as capstone's `disasm_lite` gives them."""
 
     def __init__(self, table: dict[str, Any], factors: Mapping[str, float] | None = None) -> None:
         """`factors` scale each class of instruction, and give the table a name of its own."""
+        super().__init__(table["patterns"])
         self.name: str = table["name"]
         self._factors = factors
         if factors:
             digest = hashlib.sha256(json.dumps(factors, sort_keys=True).encode()).hexdigest()
             self.name += f"+calibrated-{digest[:8]}"
-        self._taxonomy = Taxonomy(table["patterns"])
         self._listed: dict[str, dict[str, int]] = table["picojoules"]
         self._class_picojoules: dict[str, int] = table["class_picojoules"]
         self._memory_picojoules: int = table["memory_operand_picojoules"]
@@ -70,25 +71,18 @@ class CostTable:
         key = mnemonic, _CONSTANT.sub("0", operands) if "0x" in operands else operands
         cost = self._seen.get(key)
         if cost is None:
-            cost = self._listed_cost(*key) or self._default_cost(*key)
+            cost = self.listed_cost(*key) or self._default_cost(*key)
             if self._factors:
                 cost = max(round(cost * self._factors.get(self.instruction_class(*key), 1)), 1)
             self._seen[key] = cost
         return cost
 
-    def instruction_class(self, mnemonic: str, operands: str) -> str:
-        """One of about ten coarse classes, named alike on every ISA."""
-        return self._taxonomy.instruction_class(mnemonic, operands)
-
-    def lists(self, mnemonic: str, operands: str) -> bool:
-        """Whether the instruction has a cost of its own, rather than the default of its class."""
-        return self._listed_cost(mnemonic, operands) is not None
-
-    def _listed_cost(self, mnemonic: str, operands: str) -> int | None:
+    def listed_cost(self, mnemonic: str, operands: str) -> int | None:
+        """Return the instruction's own cost, or None if it takes the default of its class."""
         # Prefixes that change the cost are listed with their instruction; the others drop off.
         while mnemonic not in self._listed and " " in mnemonic:
             mnemonic = mnemonic.partition(" ")[2]
-        return self._listed.get(mnemonic, {}).get(self._taxonomy.form(operands))
+        return self._listed.get(mnemonic, {}).get(self.form(operands))
 
     def _default_cost(self, mnemonic: str, operands: str) -> int:
         kind = self.instruction_class(mnemonic, operands)

@@ -57,9 +57,8 @@ class Probes:
 
     def that_ran(self, counters: np.ndarray) -> list[int]:
         """The addresses of the probes whose counters are not zero, in order."""
-        addresses: list[int] = self._counting["address"][
-            counters[self._counting["counter"]] > 0
-        ].tolist()
+        ran = counters[self._counting["counter"]] > 0
+        addresses: list[int] = self._counting["address"][ran].tolist()
         return addresses
 
     def expected_counters(self) -> np.ndarray:

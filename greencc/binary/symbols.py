@@ -61,7 +61,7 @@ class Symbols:
             return None
         # Of several names, the plainest: `malloc`, not `__libc_malloc`.
         names = [self._name(offset) for offset in aliases["name"].tolist()]
-        return Extent(start, size, min(names, key=lambda n: (-len(n.lstrip("_")) + len(n), n)))
+        return Extent(start, size, min(names, key=lambda n: (len(n) - len(n.lstrip("_")), n)))
 
     def _name(self, offset: int) -> str:
         name = self._names[offset : self._names.find(b"\0", offset)]
@@ -75,5 +75,5 @@ class Symbols:
         return None
 
     def _unnamed(self, address: int) -> Extent | None:
-        found = self._unwind.extent(address)
-        return Extent(*found, None) if found else None
+        found = self._unwind.find(address)
+        return Extent(*found[:2], None) if found else None

@@ -70,13 +70,8 @@ class UnwindTable:
         self._starts, self._entries = pairs.T.astype(np.int64, order="C") + base % 2**62
         self._decoded: dict[int, tuple[list[int], list[Rule]]] = {}
 
-    def extent(self, address: int) -> tuple[int, int] | None:
-        """The start and size of the function at an address."""
-        found = self._find(address)
-        return found[:2] if found else None
-
     def rule(self, address: int) -> Rule | None:
-        if not (found := self._find(address)):
+        if not (found := self.find(address)):
             return None
         start, _, entry = found
         if entry not in self._decoded:
@@ -84,7 +79,8 @@ class UnwindTable:
         places, rules = self._decoded[entry]
         return rules[bisect_right(places, address) - 1]
 
-    def _find(self, address: int) -> tuple[int, int, int] | None:
+    def find(self, address: int) -> tuple[int, int, int] | None:
+        """Return the start and size of the function at an address, and where its entry is."""
         index = int(self._starts.searchsorted(address, "right")) - 1
         if index < 0:
             return None

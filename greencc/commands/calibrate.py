@@ -10,13 +10,12 @@ import click
 
 from greencc.analysis.calibrate.from_csv import read_observations
 from greencc.analysis.calibrate.loads import Load
-from greencc.analysis.calibrate.machine import observe_machine
-from greencc.analysis.calibrate.measure import EVENTS
+from greencc.analysis.calibrate.machine import EVENTS, observe_machine
 from greencc.analysis.calibrate.observations import Models, fit_models
 from greencc.base.errors import BadUsage, GreenccError
 from greencc.base.notices import Notice
 from greencc.commands.destinations import check_writable
-from greencc.commands.options import format_option
+from greencc.commands.options import PATH, format_option
 from greencc.commands.output import protect_inputs, report_file
 from greencc.commands.progress import counting
 from greencc.meters.choice import require_meter
@@ -46,16 +45,13 @@ from greencc.reports.terminal import Page
     "--events", default=",".join(EVENTS), metavar="A,B", show_default=True, help="Events to weigh."
 )
 @click.option(
-    "--csv",
-    "table",
-    type=click.Path(path_type=Path),
-    help="Run nothing, and fit this table of event counts and power.",
+    "--csv", "table", type=PATH, help="Run nothing, and fit this table of event counts and power."
 )
 @click.option("--power", multiple=True, metavar="COLUMN", help="The table's columns to add up.")
 @click.option(
     "-o",
     "--output",
-    type=click.Path(path_type=Path),
+    type=PATH,
     help="Store nothing, and write the counter model here, for --meter events:FILE.",
 )
 @click.option("--dry-run", is_flag=True, help="Show the fit and store nothing.")
@@ -123,7 +119,7 @@ def _write(models: Models, output: Path) -> str:
 
 
 def _store(cpu: Cpu, models: Models, idle: IdlePower | None) -> str:
-    """What was not fitted this time stays as it was, unless its file is damaged."""
+    """Store the models. Those not fitted this time are kept, unless their file is damaged."""
     before = None
     with suppress(GreenccError):
         before = find_calibration(cpu) if calibration_path(cpu).exists() else None

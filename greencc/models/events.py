@@ -1,4 +1,4 @@
-"""The counter model: energy is a weighted sum of event counts."""
+"""The event model: energy is a weighted sum of event counts."""
 
 import re
 from dataclasses import asdict, dataclass

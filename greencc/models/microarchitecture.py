@@ -4,6 +4,7 @@ The numbers follow Linux's intel-family.h, its AMD Zen model ranges and arm64's 
 """
 
 from collections.abc import Container
+from contextlib import suppress
 from dataclasses import dataclass
 
 
@@ -104,25 +105,15 @@ _ARM_CLIENTS = {
 
 def detect_cpu(cpuinfo: str | None = None) -> Cpu:
     """Describe the first processor of this machine, or of the given /proc/cpuinfo text."""
-    fields = _first_fields(_read_cpuinfo() if cpuinfo is None else cpuinfo)
-    return _arm_cpu(fields) if "CPU implementer" in fields else _x86_cpu(fields)
-
-
-def _read_cpuinfo() -> str:
-    try:
-        with open("/proc/cpuinfo", errors="replace") as file:
+    if cpuinfo is None:
+        with suppress(OSError), open("/proc/cpuinfo", errors="replace") as file:
             # The first processor is enough, and the kernel takes a while to describe hundreds.
-            return file.read(8192)
-    except OSError:
-        return ""
-
-
-def _first_fields(cpuinfo: str) -> dict[str, str]:
+            cpuinfo = file.read(8192)
     fields: dict[str, str] = {}
-    for line in cpuinfo.splitlines():
+    for line in (cpuinfo or "").splitlines():
         key, _, value = line.partition(":")
         fields.setdefault(key.strip(), " ".join(value.split()))
-    return fields
+    return _arm_cpu(fields) if "CPU implementer" in fields else _x86_cpu(fields)
 
 
 def _number(fields: dict[str, str], key: str) -> int:

@@ -59,9 +59,8 @@ def show_project(page: "Page", targets: Sequence[Target]) -> None:
     """Print one row for each target."""
     rows = project_rows(targets)
     page.say(("Energy by target", "bold"), ", from the last run that each took part in")
-
-    def cells(row: Row) -> list[str]:
-        return [
+    cells = [
+        [
             amount(row["run_target_joules"]),
             amount(row["run_joules"]),
             (row["run_basis"] or "not run") + (", stale" if row["changed_since"] else ""),
@@ -69,12 +68,10 @@ def show_project(page: "Page", targets: Sequence[Target]) -> None:
             row["target"],
             short_name(row["static_function"] or "", _NAME_WIDTH),
         ]
-
-    page.listing(
-        ["Own code", "Whole run", "Basis", "Static", "Target", "Function"],
-        [cells(row) for row in rows],
-        [row["run_target_joules"] or 0 for row in rows],
-    )
+        for row in rows
+    ]
+    headings = ["Own code", "Whole run", "Basis", "Static", "Target", "Function"]
+    page.listing(headings, cells, [row["run_target_joules"] or 0 for row in rows])
     page.say(("Static: one call of its costliest function, estimated and not measured", "dim"))
 
 

@@ -94,7 +94,7 @@ def test_classes_are_named_alike_on_each_isa(isa):
 
 def test_an_unknown_instruction_costs_what_its_class_does():
     table = load_costs("x86-64")
-    assert not table.lists("vnew", "ymm0, ymm1")
+    assert table.listed_cost("vnew", "ymm0, ymm1") is None
     plain = table.picojoules("vnew", "ymm0, ymm1")
     assert 200 < plain < 5000
     assert table.picojoules("vnew", "ymm0, ymmword ptr [rax]") > plain
@@ -123,7 +123,8 @@ def test_compiled_code_is_listed_at_about_a_nanojoule(isa, flags):
     picojoules = [table.picojoules(*instruction) for instruction in instructions]
 
     assert len(instructions) > 500
-    assert sum(table.lists(*each) for each in instructions) > 0.98 * len(instructions)
+    listed = [each for each in instructions if table.listed_cost(*each) is not None]
+    assert len(listed) > 0.98 * len(instructions)
     assert all(type(cost) is int and cost > 0 for cost in picojoules)
     assert 500 < sum(picojoules) / len(picojoules) < 2000
 

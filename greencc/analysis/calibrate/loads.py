@@ -37,7 +37,7 @@ class KernelLoads:
         self.table, self._classes = CostTable(table), list(table["class_picojoules"])
 
     def workloads(self, seconds: float, loads: list[int]) -> Iterator[Load]:
-        """Each lasts about so long, and comes once for each number of copies in `loads`."""
+        """Yield each kernel, sized to last about `seconds`, with each of the `loads` as copies."""
         few, more = _COUNTED_ROUNDS
         for name in self._plain.names:
             rounds = self._plain.rounds_in(name, seconds)
@@ -60,12 +60,11 @@ class KernelLoads:
             counters.switch(measuring=False)
         picojoules: Counter[str] = Counter()
         for totals in counters.totals.values():
-            for extent in self._binary.extents_of(sorted(self._binary.probes.that_ran(totals))):
+            for extent in self._binary.extents_of(self._binary.probes.that_ran(totals)):
                 blocks = self._binary.decode(extent).blocks
                 for block, count in zip(blocks, solve_counts(blocks, totals), strict=True):
-                    for text in (
-                        (i.mnemonic, i.operands) for i in block.instructions if not i.probe
-                    ):
+                    texts = [(i.mnemonic, i.operands) for i in block.instructions if not i.probe]
+                    for text in texts:
                         cost = count * self.table.picojoules(*text)
                         picojoules[self.table.instruction_class(*text)] += cost
         return picojoules

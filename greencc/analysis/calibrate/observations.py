@@ -41,16 +41,14 @@ class Models:
     errors: dict[str, float] = field(default_factory=dict)
     """Mean held-out error of the power above idle, by the name of a field above."""
     total_error: float | None = None
-    """The counter model's, of the whole reading."""
+    """The event model's held-out error of the whole reading, idle power included."""
 
 
 def fit_models(seen: Observations, name: str) -> Models:
     rates = np.transpose(list(seen.events.values()))
-    if seen.idle_watts is None:
+    if (idle := seen.idle_watts) is None:
         whole = fit(np.c_[rates, np.ones(len(rates))], seen.watts, seen.groups)
         idle = float(whole.weights[-1])
-    else:
-        idle = seen.idle_watts
     active = seen.watts - idle
     # Ratios mean nothing for rows that hardly leave idle.
     busy = active > max(_LEAST_RISE * idle, 0.05 * np.quantile(active, 0.9))
@@ -77,9 +75,8 @@ def fit_models(seen: Observations, name: str) -> Models:
             models.total_error = whole.error
     if CPU_TIME in seen.events:
         cpus = seen.events[CPU_TIME] / 1e9
-        _fit_cpu_watts(
-            models, *(column[busy & (cpus > 0)] for column in (cpus, active, seen.groups))
-        )
+        rows = busy & (cpus > 0)
+        _fit_cpu_watts(models, cpus[rows], active[rows], seen.groups[rows])
     if seen.counted_watts:
         _fit_costs(models, seen, np.where(busy, active, np.nan))
     return models

@@ -66,7 +66,8 @@ class Frequencies:
             self._scaled[counters] = self._expected[counters] * scale
             blocks = self._binary.decode(extent).blocks
             if self._costs:
-                _reprice(blocks, self._costs)
+                for each in (i for block in blocks for i in block.instructions):
+                    each.picojoules = self._costs.picojoules(each.mnemonic, each.operands)
             frequencies = [count / scale for count in solve_counts(blocks, self._scaled)]
             joules = [
                 frequency * sum(i.picojoules for i in block.instructions if not i.probe) / 1e12
@@ -82,9 +83,3 @@ class Frequencies:
         """The back end may copy a block with its counter, which is then listed for each copy."""
         probes = self._binary.probes.within(extent.address, extent.size)
         return [probe.counter for probe in probes if probe.counter is not None]
-
-
-def _reprice(blocks: list[Block], costs: CostTable) -> None:
-    for block in blocks:
-        for instruction in block.instructions:
-            instruction.picojoules = costs.picojoules(instruction.mnemonic, instruction.operands)

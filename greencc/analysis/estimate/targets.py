@@ -76,6 +76,5 @@ def estimate(
     extents = frequencies.likely_costliest(code_bytes) if code_bytes else frequencies.functions()
     tables = tabulate(binary.elf, frequencies.weigh(extents), kinds, top)
     path = os.path.abspath(binary.elf.path)
-    return Target(
-        name, path, (costs or load_costs(binary.elf.isa)).name, tables, last_run(binary.elf)
-    )
+    costs = costs or load_costs(binary.elf.isa)
+    return Target(name, path, costs.name, tables, last_run(binary.elf))

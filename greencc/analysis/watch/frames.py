@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from greencc.analysis.watch.pricing import ByMeter, Pricing, model_pricing
+from greencc.analysis.watch.pricing import ByCpuTime, ByMeter, model_pricing
 from greencc.analysis.watch.threads import Threads
 from greencc.base.notices import Notice
 from greencc.meters.choice import choose_meter
@@ -54,10 +54,10 @@ def frames(
     count: int | None,
     warnings: list[Notice],
 ) -> Iterator[Frame]:
-    """So many, or until the process ends."""
+    """Yield `count` frames, or else frames until the process ends."""
     meter = choose_meter(meter_name, warnings)
     threads = Threads(pid)
-    pricing: Pricing
+    pricing: ByMeter | ByCpuTime
     if meter and any(channel.in_total for channel in meter.channels):
         sockets = {cpu: place.socket for cpu, place in read_topology().items()}
         # A new baseline would take the watched process for idle.
@@ -101,6 +101,6 @@ def frames(
 
 
 def _given_idle(meter: Meter, watts: float) -> Idle:
-    """Sockets get equal parts."""
+    """Divide the idle power that the user gave equally among the sockets."""
     parts = np.array([c.in_total and c.domain != "dram" for c in meter.channels], float)
     return Idle(watts, 0.0, "--idle", tuple((watts * parts / parts.sum()).tolist()))

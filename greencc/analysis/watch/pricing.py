@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from contextlib import suppress
-from typing import Protocol
 
 from greencc.analysis.watch.threads import Use
 from greencc.base.notices import Notice
@@ -16,15 +15,6 @@ from greencc.models.events import EventModel
 from greencc.profile.header import Basis
 from greencc.record.load import busy_ns_by_socket
 from greencc.record.recording import Idle
-
-
-class Pricing(Protocol):
-    name: str
-    basis: Basis
-    about: str
-
-    def joules(self, uses: list[Use], seconds: float, measured: list[float]) -> list[float]:
-        """For each use. `measured` has the joules of each of the meter's channels."""
 
 
 class ByMeter:
@@ -44,6 +34,7 @@ class ByMeter:
         self._busy_ns = busy_ns_by_socket(self._sockets)
 
     def joules(self, uses: list[Use], seconds: float, measured: list[float]) -> list[float]:
+        """Return the joules of each use. `measured` has those of each of the meter's channels."""
         before, self._busy_ns = self._busy_ns, busy_ns_by_socket(self._sockets)
         active: dict[int | None, float] = defaultdict(float)
         for column, channel in enumerate(self._channels):
@@ -77,13 +68,14 @@ class ByCpuTime:
         return [use.seconds * self._watts for use in uses]
 
 
-class ByEvents:
-    """A thread goes by CPU time until it has counters. Raises OSError if the first is refused."""
+class ByEvents(ByCpuTime):
+    """Uses CPU time until a thread's events open. Raises OSError if the first's are refused."""
 
-    name, basis = EVENTS, Basis.MODELLED
+    name = EVENTS
 
     def __init__(self, model: EventModel, tids: list[int]) -> None:
-        self._model, self._otherwise = model, ByCpuTime()
+        super().__init__()
+        self._model = model
         self.about = (
             f"Modelled, not measured: event counts ({model.name}), "
             f"likely ×{model.low_factor:.2g} to ×{model.high_factor:.2g}."
@@ -94,7 +86,7 @@ class ByEvents:
         self._follow(tids)
 
     def joules(self, uses: list[Use], seconds: float, measured: list[float]) -> list[float]:
-        joules = self._otherwise.joules(uses, seconds, measured)
+        joules = super().joules(uses, seconds, measured)
         before, self._joules = self._joules, {}
         for index, use in enumerate(uses):
             if events := self._events.get(use.tid):
@@ -115,7 +107,7 @@ class ByEvents:
         self._events[tid] = {name: open_task_event(name, tid) for name in self._model.nanojoules}
 
 
-def model_pricing(name: str, tids: list[int], warnings: list[Notice]) -> Pricing:
+def model_pricing(name: str, tids: list[int], warnings: list[Notice]) -> ByCpuTime:
     if tids and (chosen := choose_event_model(name)):
         try:
             return ByEvents(chosen[0], tids)

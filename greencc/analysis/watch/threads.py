@@ -26,7 +26,7 @@ class Use:
 
 
 class Threads:
-    """Of a process and all below it."""
+    """Follows the threads of a process and of all its descendants."""
 
     def __init__(self, pid: int) -> None:
         self._pid, self._started = pid, _start_time(pid)

@@ -26,12 +26,9 @@ def anchor(
     starts: dict[tuple[int | None, str], dict[str, int]] = defaultdict(dict)
     for (pid, address), text in described.items():
         path, symbol, offset = parse_place(text)
-        if (
-            path
-            and (pid, path) in unplaced
-            and symbol in offsets_in(root + path)
-            and offset is not None
-        ):
+        if not path or (pid, path) not in unplaced or offset is None:
+            continue
+        if symbol in offsets_in(root + path):
             starts[pid, path][symbol] = address - offset - offsets_in(root + path)[symbol]
     bases = {}
     for key, by_symbol in starts.items():

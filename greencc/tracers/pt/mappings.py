@@ -18,11 +18,9 @@ class Mappings(list[Mapping]):
     """In order of address, and never overlapping."""
 
     def add(self, new: Mapping) -> bool:
-        """Whether it replaces older code."""
-        first, stop = (
-            bisect_right(self, new.start, key=_END),
-            bisect_left(self, new.end, key=_START),
-        )
+        """Add a mapping, and return whether it replaces older code."""
+        first = bisect_right(self, new.start, key=_END)
+        stop = bisect_left(self, new.end, key=_START)
         before = [old._replace(end=new.start) for old in self[first:stop] if old.start < new.start]
         after = [
             old._replace(start=new.end, offset=old.offset + new.end - old.start)

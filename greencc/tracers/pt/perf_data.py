@@ -30,7 +30,7 @@ class TimeConversion:
     zero: int
 
     def to_ns(self, tsc: int) -> int:
-        """The time that perf gives to a value of the time-stamp counter."""
+        """The time that perf gives to a value of the TSC."""
         return (self.zero + (tsc * self.multiplier >> self.shift)) % 2**64
 
 
@@ -42,7 +42,7 @@ class PerfData:
     path: Path
     conversion: TimeConversion = _NO_CONVERSION
     chunks: list[tuple[int, int]] = field(default_factory=list)
-    """For each piece of trace, the counter's value when it was written, and its bytes."""
+    """For each piece of trace, the TSC's value when it was written, and its bytes."""
     build_ids: dict[str, str] = field(default_factory=dict)
     texts: dict[str, str] = field(default_factory=dict)
     """The recording machine's host, kernel, architecture, cpu and cpuid, where they are given."""
@@ -62,8 +62,7 @@ def read_perf_data(path: Path) -> PerfData:
             if not length or start + length > size:
                 raise EOFError
             _read_records(data, file, start, start + length)
-            for feature, section in _sections(file, start + length, features, size):
-                _read_feature(data, feature, section)
+            _read_features(data, file, start + length, features, size)
         except (EOFError, struct.error) as error:
             raise BadInput(
                 f"{path} is truncated or damaged",
@@ -93,7 +92,7 @@ def _read_records(data: PerfData, file: BinaryIO, at: int, end: int) -> None:
             raise EOFError
 
 
-def _sections(file: BinaryIO, table: int, features: bytes, end: int) -> Iterator[tuple[int, bytes]]:
+def _read_features(data: PerfData, file: BinaryIO, table: int, features: bytes, end: int) -> None:
     bits = int.from_bytes(features, "little")
     present = [bit for bit in range(bits.bit_length()) if bits >> bit & 1]
     for index, feature in enumerate(present):
@@ -101,20 +100,15 @@ def _sections(file: BinaryIO, table: int, features: bytes, end: int) -> Iterator
         offset, size = struct.unpack("<QQ", file.read(16))
         if offset + size > end:
             raise EOFError
-        if feature in (_BUILD_IDS, _CPUS, _COMMAND_LINE, *_TEXTS):
-            file.seek(offset)
-            yield feature, file.read(size)
-
-
-def _read_feature(data: PerfData, feature: int, section: bytes) -> None:
-    if feature == _BUILD_IDS:
-        data.build_ids = dict(_build_ids(section))
-    elif feature == _CPUS:
-        data.cpus = struct.unpack_from("<4xI", section)[0]
-    elif feature == _COMMAND_LINE:
-        data.command_line = list(_strings(section[4:]))
-    else:
-        data.texts[_TEXTS[feature]] = next(_strings(section), "")
+        file.seek(offset)
+        if feature == _BUILD_IDS:
+            data.build_ids = dict(_build_ids(file.read(size)))
+        elif feature == _CPUS:
+            data.cpus = struct.unpack_from("<4xI", file.read(size))[0]
+        elif feature == _COMMAND_LINE:
+            data.command_line = list(_strings(file.read(size)[4:]))
+        elif feature in _TEXTS:
+            data.texts[_TEXTS[feature]] = next(_strings(file.read(size)), "")
 
 
 def _build_ids(section: bytes) -> Iterator[tuple[str, str]]:

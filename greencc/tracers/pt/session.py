@@ -15,7 +15,7 @@ from typing import BinaryIO
 
 import numpy as np
 
-from greencc.base.cleanup import killed_with_us, scratch_file, scratch_folder
+from greencc.base.cleanup import child, scratch_file, scratch_folder
 from greencc.base.errors import Absent, Broken, Denied, Failed, Unavailable
 from greencc.base.paths import sysfs_root
 from greencc.core.branches import read_tsc
@@ -30,7 +30,7 @@ from greencc.tracers.tracer import Evidence, Start, Supplies, Tracer
 _EVENT_NAME = "greencc_pt"
 _FIRST_TO_PAUSE_ONE_EVENT = (5, 12)
 _TIMEOUT_SECONDS = 30
-# NTP changes the rate of CLOCK_MONOTONIC, so one comparison with the counter does not last.
+# NTP changes the rate of CLOCK_MONOTONIC, so one comparison with the TSC does not last.
 _CLOCK_SECONDS = 1.0
 _GO, _STOP = b"g", b"s"
 _REFUSED = 125
@@ -40,7 +40,7 @@ _SPARE_PAGES = 129 - 2 * (_DATA_PAGES + 1)
 
 
 def find_pt() -> Tool:
-    """The perf to record with. Raises Unavailable."""
+    """Return the perf to record with. Raises Unavailable."""
     if not Path(sysfs_root(), "bus/event_source/devices/intel_pt").is_dir():
         raise Absent(
             "this machine has no Intel PT",
@@ -181,7 +181,7 @@ class _Recorder:
     """A `perf record` that is tracing a process once it has been made."""
 
     def __init__(self, perf: Tool, path: Path, pid: int) -> None:
-        self._path, self._tracing = path, True
+        self._path, self._tracing, self._running = path, True, ExitStack()
         self._control, theirs = socket.socketpair()
         self._control.settimeout(_TIMEOUT_SECONDS)
         command = [perf.path, "record", "-e", f"intel_pt/name={_EVENT_NAME}/u", "-p", str(pid)]
@@ -189,19 +189,18 @@ class _Recorder:
         command += ["--control", f"fd:{theirs.fileno()},{theirs.fileno()}"]
         command += ["--no-buildid", "--no-buildid-cache", "--no-bpf-event"]
         with scratch_file() as stderr:
+            # In a session of its own, the terminal's signals are left to the program.
+            recording = child(
+                command,
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.DEVNULL,
+                stderr=stderr,
+                env=environment(),
+                pass_fds=[theirs.fileno()],
+                start_new_session=True,
+            )
             with theirs:
-                # In a session of its own, the terminal's signals are left to the program.
-                self._process = subprocess.Popen(
-                    command,
-                    stdin=subprocess.DEVNULL,
-                    stdout=subprocess.DEVNULL,
-                    stderr=stderr,
-                    env=environment(),
-                    pass_fds=[theirs.fileno()],
-                    start_new_session=True,
-                )
-            self._running = ExitStack()
-            self._running.enter_context(killed_with_us(self._process.pid))
+                self._process = self._running.enter_context(recording)
             if not self._tell("ping"):
                 self.stop()
                 stderr.seek(0)
@@ -224,11 +223,8 @@ class _Recorder:
         with self._control, self._running:
             with suppress(OSError):  # perf ends by itself with the last process that it traces
                 self._control.send(b"stop\n")
-            try:
+            with suppress(subprocess.TimeoutExpired):  # `child` then kills it
                 self._process.wait(_TIMEOUT_SECONDS)
-            except subprocess.TimeoutExpired:
-                self._process.kill()
-                self._process.wait()
 
     def _tell(self, command: str) -> bool:
         try:

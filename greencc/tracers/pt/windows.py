@@ -18,9 +18,8 @@ _POLL_SECONDS = 0.005
 class Windows:
     """Times are seconds from the start of the recording, and sizes those of the trace so far."""
 
-    def __init__(self, cap_bytes: int = CAP_BYTES) -> None:
-        self._cap_bytes = cap_bytes
-        self._full_at_bytes = cap_bytes * _FIRST_SHARE
+    def __init__(self) -> None:
+        self._full_at_bytes = CAP_BYTES * _FIRST_SHARE
         self._opened_at, self._opened_bytes, self._closed_at = 0.0, 0, 0.0
         self._due_at = float("inf")
         self.open = True
@@ -31,13 +30,12 @@ class Windows:
             self.open, self._closed_at = False, now
             self._due_at = max(now * _SPACING, now + _SHORTEST_PAUSE_SECONDS)
         elif not self.open and now >= self._due_at:
-            allowed = (self._cap_bytes - size) * _LATER_SHARE
+            allowed = (CAP_BYTES - size) * _LATER_SHARE
             self._due_at = float("inf")
             if allowed >= _SMALLEST_WINDOW_BYTES:
                 # perf writes late and in large pieces, so a window is timed by the last one's rate.
-                rate = max(size - self._opened_bytes, 1) / max(
-                    self._closed_at - self._opened_at, 1e-6
-                )
+                last_seconds = max(self._closed_at - self._opened_at, 1e-6)
+                rate = max(size - self._opened_bytes, 1) / last_seconds
                 self.open, self._due_at = True, now + allowed / rate
                 self._opened_at, self._opened_bytes = now, size
                 self._full_at_bytes = size + allowed

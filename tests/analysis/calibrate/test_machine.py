@@ -6,7 +6,7 @@ import pytest
 
 from greencc.analysis.calibrate import loads
 from greencc.analysis.calibrate.loads import Load
-from greencc.analysis.calibrate.measure import measure
+from greencc.analysis.calibrate.machine import measure
 from greencc.binary.costs import load_costs
 from greencc.meters.choice import METERS
 from greencc.meters.meter import Channel
