@@ -17,9 +17,10 @@ from greencc.meters.event_energy import open_event_energy
 from greencc.models.cpu_time import cpu_time_model, detect_cpu
 from greencc.profile.header import Basis
 from greencc.record.choosing import choose
-from greencc.tracers import perf_events, timers, valgrind
+from greencc.tracers import perf_events, timers
 from greencc.tracers.pt import session as pt
 from greencc.tracers.request import Request, Tracing
+from greencc.tracers.valgrind import find_valgrind
 
 
 @dataclass(frozen=True)
@@ -106,23 +107,19 @@ def _timers() -> Iterator[Capability]:
         yield Capability(name, "broken", f"{timers.LIBRARY} is missing", "install greencc again")
 
 
-def _intel_pt() -> Iterator[Capability]:
-    try:
-        perf = pt.find_pt()
-    except Unavailable as problem:
-        yield _failed(Tracing.PT, problem.code, problem)
-    else:
-        yield Capability(Tracing.PT, "ok", f"traces every block, in libraries too, through {perf}")
-
-
-def _valgrind() -> Iterator[Capability]:
-    try:
-        tool = valgrind.find_valgrind()
-    except Unavailable as problem:
-        yield _failed(valgrind.NAME, problem.code, problem)
-    else:
-        detail = f"{tool} at {tool.path}; --tracer valgrind counts library blocks, slowly"
-        yield Capability(valgrind.NAME, "ok", detail)
+def _tracing() -> Iterator[Capability]:
+    for name, find, detail in (
+        (Tracing.PT, pt.find_pt, "traces every block, in libraries too, through {0}"),
+        (
+            Tracing.VALGRIND,
+            find_valgrind,
+            "{0} at {0.path}; --tracer valgrind counts library blocks, slowly",
+        ),
+    ):
+        try:
+            yield Capability(name, "ok", detail.format(find()))
+        except Unavailable as problem:
+            yield _failed(name, problem.code, problem)
 
 
 def _meters() -> Iterator[Capability]:
@@ -181,7 +178,7 @@ def _failed(name: str, state: str, error: Exception) -> Capability:
 CHECKS: dict[str, list[Callable[[], Iterator[Capability]]]] = {
     "Building": [_compiler, _symbolizer],
     "Sampling": [_perf_event, _timers],
-    "Tracing": [_intel_pt, _valgrind],
+    "Tracing": [_tracing],
     "Energy": [_meters, _event_model, _model],
 }
 """By heading."""

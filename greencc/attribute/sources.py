@@ -1,7 +1,6 @@
 """Fingerprints the user's source files, so that a report can tell when they have changed."""
 
 import hashlib
-import os
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -26,15 +25,8 @@ def _source(path: str, built_at: float) -> model.Source:
     try:
         if file.is_file() and file.stat().st_size <= _MOST_BYTES:
             text = file.read_bytes()
-            changed = 0 < built_at < _modified(path)
+            changed = 0 < built_at < file.stat().st_mtime
             return model.Source(path, len(text), hashlib.sha256(text).hexdigest(), changed)
     except OSError:
         pass
     return model.Source(path, None, None, False)
-
-
-def _modified(path: str) -> float:
-    try:
-        return os.path.getmtime(unescape_path(path))
-    except OSError:
-        return 0

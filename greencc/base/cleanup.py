@@ -248,3 +248,8 @@ def _remove(path: Path) -> None:
                     if not os.path.islink(place := os.path.join(folder, name)):
                         os.chmod(place, 0o700)
         shutil.rmtree(path, ignore_errors=True)
+
+
+def stop_status(stop: BaseException) -> int:
+    """Return the status to exit with after an interrupt."""
+    return 128 + (stop.number if isinstance(stop, Stopped) else signal.SIGINT)

@@ -4,13 +4,12 @@ import errno
 import gc
 import importlib
 import os
-import signal
 import sys
 from collections.abc import Sequence
 
 import click
 
-from greencc.base.cleanup import Stopped, stoppable, uninterrupted
+from greencc.base.cleanup import stop_status, stoppable, uninterrupted
 from greencc.base.errors import GreenccError
 from greencc.base.files import NO_ROOM
 from greencc.base.processes import without_blas_threads
@@ -75,8 +74,7 @@ def dispatch(arguments: list[str], names: Sequence[str]) -> int:
     except GreenccError as error:
         return _fail(str(error), failed if error.status == 2 else error.status)
     except (click.Abort, KeyboardInterrupt) as interrupt:
-        stop = interrupt.__cause__ or interrupt
-        return 128 + (stop.number if isinstance(stop, Stopped) else signal.SIGINT)
+        return stop_status(interrupt.__cause__ or interrupt)
     except BrokenPipeError:
         _drop_output()
         return 141

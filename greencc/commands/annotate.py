@@ -2,6 +2,7 @@ from pathlib import Path
 
 import click
 
+from greencc.commands.options import count_option
 from greencc.commands.output import report_file
 from greencc.commands.report import open_view, view_options
 from greencc.reports.annotated import Annotator
@@ -17,12 +18,8 @@ from greencc.reports.terminal import Page
     default=None,
     help="Show machine code too. Default: for a function, but not for a file.",
 )
-@click.option(
-    "--context",
-    type=click.IntRange(min=0),
-    default=3,
-    metavar="N",
-    help="Show N lines around those that ran. Default: 3.",
+@count_option(
+    "--context", least=0, default=3, help="Show N lines around those that ran. Default: 3."
 )
 @view_options
 def command(

@@ -14,7 +14,7 @@ from greencc.analysis.calibrate.machine import EVENTS, observe_machine
 from greencc.analysis.calibrate.observations import Models, fit_models
 from greencc.base.errors import BadUsage, GreenccError
 from greencc.base.notices import Notice
-from greencc.commands.destinations import check_writable
+from greencc.commands.output import check_writable
 from greencc.commands.options import PATH, format_option
 from greencc.commands.output import protect_inputs, report_file
 from greencc.commands.progress import counting

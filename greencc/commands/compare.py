@@ -1,4 +1,3 @@
-import signal
 import sys
 from collections import Counter
 from dataclasses import replace
@@ -9,13 +8,12 @@ import click
 
 from greencc.analysis.compare.comparison import FEWEST_REPEATS, METRICS, compare
 from greencc.analysis.compare.lines import split_lines
-from greencc.base.cleanup import Stopped
+from greencc.base.cleanup import stop_status
 from greencc.base.errors import Failed
 from greencc.base.notices import Notice
-from greencc.commands.destinations import check_folder, check_writable
 from greencc.commands.measuring import alpha_option, base_request, measuring_options
-from greencc.commands.options import FILE, PATH, format_option, seconds
-from greencc.commands.output import report_file
+from greencc.commands.options import FILE, PATH, count_option, format_option, seconds
+from greencc.commands.output import check_folder, check_writable, report_file
 from greencc.commands.progress import counting
 from greencc.measure.series import Procedure, Trial, run_series
 from greencc.record.recording import Recording
@@ -30,16 +28,8 @@ from greencc.tracers.request import Request, Tracing
 
 @click.command("compare", context_settings={"show_default": True})
 @click.argument("lines", nargs=-1, metavar="'COMMAND A' 'COMMAND B'...")
-@click.option(
-    "--repeat",
-    type=click.IntRange(min=FEWEST_REPEATS),
-    default=20,
-    metavar="N",
-    help="Measure each command N times.",
-)
-@click.option(
-    "--warmup", type=click.IntRange(min=0), default=1, metavar="N", help="Drop N runs of each."
-)
+@count_option("--repeat", least=FEWEST_REPEATS, default=20, help="Measure each command N times.")
+@count_option("--warmup", least=0, default=1, help="Drop N runs of each.")
 @click.option(
     "--cooldown",
     type=seconds,
@@ -135,4 +125,4 @@ def _collect(
         with counting(len(requests) * procedure.repeats) as progress:
             return trials, run_series(requests, procedure, take)
     except KeyboardInterrupt as stop:
-        return trials, 128 + (stop.number if isinstance(stop, Stopped) else signal.SIGINT)
+        return trials, stop_status(stop)

@@ -8,9 +8,8 @@ import click
 
 from greencc.base.errors import Absent, BadUsage
 from greencc.base.notices import Notice
-from greencc.commands.destinations import check_writable
 from greencc.commands.options import PATH, format_option, options
-from greencc.commands.output import output_option, protect_inputs, report_file
+from greencc.commands.output import check_writable, output_option, protect_inputs, report_file
 from greencc.experiments.cuda import analysis, text
 from greencc.experiments.cuda.gpus import read_gpus
 from greencc.experiments.cuda.inputs import PRUNE_ABOVE

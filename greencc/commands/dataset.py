@@ -8,10 +8,9 @@ from greencc.analysis.dataset.blocks import merge, observations
 from greencc.analysis.dataset.fit import fit_costs
 from greencc.base.cleanup import scratch_folder
 from greencc.base.errors import BadUsage
-from greencc.commands.destinations import check_writable
 from greencc.commands.measuring import base_request
 from greencc.commands.options import FILE
-from greencc.commands.output import report_file
+from greencc.commands.output import check_writable, report_file
 from greencc.commands.workloads import profile_options, record_workloads
 from greencc.profile.store import read_profile
 from greencc.reports.dataset import show_distribution, write_rows
@@ -47,7 +46,7 @@ def command(
             raise BadUsage(f"{path} is named twice", "give each output a name of its own")
         taken.add(path.resolve())
     check_writable(output, costs)
-    seen = [sighting for path in paths for sighting in observations(read_profile(path))]
+    seen = [one for path in paths for one in observations(read_profile(path))]
     if workloads:
         with scratch_folder() as folder:
             profiles = record_workloads(base_request(**measuring), tracer, scale, folder)

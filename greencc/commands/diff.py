@@ -10,9 +10,8 @@ from greencc.base.errors import GreenccError
 from greencc.base.processes import without_blas_threads
 from greencc.base.statistics import Verdict
 from greencc.base.words import printable
-from greencc.commands.destinations import check_writable
-from greencc.commands.options import FILE, PATH, format_option, options
-from greencc.commands.output import protect_inputs, report_file
+from greencc.commands.options import FILE, PATH, count_option, format_option, options
+from greencc.commands.output import check_writable, protect_inputs, report_file
 from greencc.reports.difference_formats import FORMATS, write_decision
 
 judging_options = options(
@@ -24,11 +23,10 @@ judging_options = options(
         help="Apply the limit although a run failed, or the commands or cost tables differ.",
     ),
     format_option(*FORMATS, help="Of the report."),
-    click.option(
+    count_option(
         "--top",
-        type=click.IntRange(min=0),
+        least=0,
         default=10,
-        metavar="N",
         help="Show the N largest changes in text and Markdown, or 0 for all.",
     ),
     click.option("-o", "--output", type=FILE, help="Write to this file."),

@@ -11,9 +11,10 @@ from greencc.analysis.gate.files import SUFFIX, find_profiles
 from greencc.analysis.gate.runner import SIDES, Setup, profiled
 from greencc.base.errors import BadUsage
 from greencc.base.files import replacing
-from greencc.commands.destinations import check_folder
 from greencc.commands.diff import Judge, judging_options
 from greencc.commands.measuring import base_request, measuring_options
+from greencc.commands.options import count_option
+from greencc.commands.output import check_folder
 from greencc.commands.progress import announce
 
 _FOLDER = click.Path(path_type=Path, file_okay=False)
@@ -29,9 +30,7 @@ _FOLDER = click.Path(path_type=Path, file_okay=False)
     metavar="COMMAND",
     help="A shell command that builds a fresh copy. CC and CXX are set to greencc.",
 )
-@click.option(
-    "--repeat", type=click.IntRange(min=1), default=10, metavar="N", help="Run each side N times."
-)
+@count_option("--repeat", default=10, help="Run each side N times.")
 @click.option(
     "--profiles",
     type=_FOLDER,

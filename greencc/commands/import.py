@@ -5,9 +5,8 @@ import click
 
 from greencc.attribute.attribution import attribute
 from greencc.base.errors import BadUsage
-from greencc.commands.destinations import check_profile_path
 from greencc.commands.options import PATH
-from greencc.commands.output import protect_inputs
+from greencc.commands.output import check_profile_path, protect_inputs
 from greencc.commands.summary import summarise
 from greencc.profile.folder import new_path
 from greencc.profile.store import write_profile

@@ -9,10 +9,9 @@ import click
 from greencc.analysis.compare.comparison import FEWEST_REPEATS, METRICS
 from greencc.base.cleanup import scratch_folder
 from greencc.base.errors import BadUsage
-from greencc.commands.destinations import check_writable
 from greencc.commands.measuring import alpha_option, base_request, measuring_options
 from greencc.commands.options import FILE, format_option, seconds
-from greencc.commands.output import report_file
+from greencc.commands.output import check_writable, report_file
 from greencc.commands.progress import say
 from greencc.driver.inline_plan import MOST, Rule
 from greencc.driver.toolchain import find_toolchain

@@ -7,7 +7,7 @@ import click
 
 from greencc.base.errors import BadUsage
 from greencc.base.statistics import ALPHA
-from greencc.commands.options import options
+from greencc.commands.options import count_option, options
 from greencc.meters.choice import METERS
 from greencc.record.topology import PLACEMENTS, choose_cpus, read_topology
 from greencc.tracers.request import Request, Tracing
@@ -21,7 +21,7 @@ measuring_options = options(
     ),
     click.option("--require-measured", is_flag=True, help="Refuse to fall back to a model."),
     click.option("--idle", metavar="WATTS|none", help="Use this idle power, not a baseline."),
-    click.option("--cpus", type=click.IntRange(min=1), metavar="N", help="Run on N CPUs."),
+    count_option("--cpus", help="Run on N CPUs."),
     click.option(
         "--placement",
         type=click.Choice(PLACEMENTS),

@@ -3,9 +3,8 @@ from pathlib import Path
 
 import click
 
-from greencc.base.errors import BadUsage
 from greencc.commands.options import PATH
-from greencc.commands.output import protect_inputs
+from greencc.commands.output import check_profile_path, protect_inputs
 from greencc.profile.ranks.job import as_ranks
 from greencc.profile.ranks.merge import merge
 from greencc.profile.store import read_profile, write_profile
@@ -22,8 +21,7 @@ _SUMMARY_ROWS = 32
 def command(paths: tuple[Path, ...], output: Path) -> None:
     """Make one profile of a job's ranks, with each node's meter counted once."""
     profiles = [(path, read_profile(path)) for path in paths]
-    if output.exists() and not output.is_file():
-        raise BadUsage(f"{output} is not a regular file", "give -o a file's name")
+    check_profile_path(output)
     protect_inputs(output, paths, "one of the profiles to merge")
     merged = merge(as_ranks(profiles))
     write_profile(merged, output)

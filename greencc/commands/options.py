@@ -29,3 +29,7 @@ def seconds(value: str | float) -> float:
         if 0 <= (number := float(str(value).removesuffix("s"))) < 1e9:
             return number
     raise ValueError(f"{value} is not a number of seconds.")
+
+
+def count_option(*names: str, least: int = 1, **settings: Any) -> Callable[[_Command], _Command]:
+    return click.option(*names, type=click.IntRange(min=least), metavar="N", **settings)

@@ -7,10 +7,11 @@ import click
 from click.core import ParameterSource
 
 from greencc.base.errors import BadUsage
-from greencc.commands.options import PATH, format_option, options
+from greencc.commands.options import PATH, count_option, format_option, options
 from greencc.commands.output import output_option, protect_inputs, report_file
 from greencc.profile.folder import newest
-from greencc.profile.store import TABLES, read_profile
+from greencc.profile.model import TABLES
+from greencc.profile.store import read_profile
 from greencc.reports.footprint import Rates
 from greencc.reports.formats import BRIEF_ROWS, FORMATS, Report
 from greencc.reports.listings import LISTINGS
@@ -49,10 +50,9 @@ def open_view(
 @click.option("--by", type=click.Choice(list(LISTINGS)), default="function", help="What a row is.")
 @format_option(*FORMATS)
 @click.option("--function", metavar="TEXT", help="Show only rows with this in a name.")
-@click.option(
+@count_option(
     "--top",
-    type=click.IntRange(min=0),
-    metavar="N",
+    least=0,
     help=f"Show the N costliest rows, or 0 for all. Default: {BRIEF_ROWS} in text and Markdown.",
 )
 @click.option("--grid-intensity", type=float, metavar="G_PER_KWH", help="Add grams of CO2e.")

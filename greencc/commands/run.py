@@ -10,9 +10,9 @@ import click
 
 from greencc.base.errors import BadUsage
 from greencc.base.notices import Notice, warn
-from greencc.commands.destinations import check_profile_path
 from greencc.commands.measuring import base_request, measuring_options, tracing
-from greencc.commands.options import PATH, seconds
+from greencc.commands.options import PATH, count_option, seconds
+from greencc.commands.output import check_profile_path
 from greencc.commands.progress import announce
 from greencc.commands.summary import summarise
 from greencc.measure.series import Procedure, Trial, run_series
@@ -39,7 +39,7 @@ from greencc.tracers.request import Request, Tracing
 @click.option("--delay", type=seconds, default=0, help="Start recording this long after launch.")
 @click.option("--duration", type=seconds, help="Save the profile after recording this long.")
 @click.option("--pid", type=click.IntRange(1, 2**22), metavar="PID", help="Sample a live process.")
-@click.option("--repeat", type=click.IntRange(min=1), default=1, metavar="N", help="Run N times.")
+@count_option("--repeat", default=1, help="Run N times.")
 @measuring_options
 @click.option(
     "--export", type=PATH, metavar="FOLDER", help="Write every repeat and reading as CSV."

@@ -13,7 +13,7 @@ from greencc.base.cleanup import scratch_folder
 from greencc.base.notices import Notice
 from greencc.base.statistics import Verdict
 from greencc.commands.measuring import base_request
-from greencc.commands.options import format_option
+from greencc.commands.options import count_option, format_option
 from greencc.commands.progress import announce, counting
 from greencc.commands.workloads import profile_options, record_workloads
 from greencc.measure.samples import build_workloads
@@ -24,9 +24,7 @@ from greencc.tracers.request import Request
 
 
 @click.command("validate", context_settings={"show_default": True})
-@click.option(
-    "--runs", type=click.IntRange(min=1), default=5, metavar="N", help="Runs of each program."
-)
+@count_option("--runs", default=5, help="Runs of each program.")
 @click.option(
     "--plain",
     multiple=True,

@@ -10,28 +10,23 @@ from typing import Any
 
 from greencc.base.errors import BadUsage, Broken
 from greencc.base.notices import Notice, distinct
-from greencc.profile.model import Domain, Profile, Run
-from greencc.profile.store import TABLES
+from greencc.profile.model import REFERENCES, TABLES, Domain, Profile, Run
 
 _COUNTS = ("calls", "instructions", "counted_instructions", "count", "traced", "entries")
 _TIMES = ("seconds", "cpu_seconds", "wall_seconds", "traced_seconds")
 
-# For each table: what makes two rows the same, and which table each field points into. A share
-# names its own.
-_MATCHING: dict[str, tuple[Callable[[Any], Hashable], dict[str, str]]] = {
-    "objects": (lambda row: row.build_id or row.path, {}),
-    "functions": (attrgetter("object", "address", "name"), {"object": "objects"}),
-    "blocks": (attrgetter("function", "address"), {"function": "functions"}),
-    "instructions": (attrgetter("block", "address"), {"block": "blocks"}),
-    "sources": (attrgetter("path"), {}),
-    "threads": (attrgetter("pid", "tid"), {}),
-    "regions": (attrgetter("parent", "name"), {"parent": "regions"}),
-    "frames": (
-        attrgetter("parent", "function", "file", "line"),
-        {"parent": "frames", "function": "functions"},
-    ),
-    "domains": (attrgetter("name"), {}),
-    "shares": (attrgetter("domain", "kind", "row"), {"row": ""}),
+# What makes two rows of a table the same.
+_IDENTITIES: dict[str, Callable[[Any], Hashable]] = {
+    "objects": lambda row: row.build_id or row.path,
+    "functions": attrgetter("object", "address", "name"),
+    "blocks": attrgetter("function", "address"),
+    "instructions": attrgetter("block", "address"),
+    "sources": attrgetter("path"),
+    "threads": attrgetter("pid", "tid"),
+    "regions": attrgetter("parent", "name"),
+    "frames": attrgetter("parent", "function", "file", "line"),
+    "domains": attrgetter("name"),
+    "shares": attrgetter("domain", "kind", "row"),
 }
 
 
@@ -61,7 +56,8 @@ def add_runs(runs: Sequence[Run], same_tasks: bool = False) -> Run:
     for number, run in enumerate(runs):
         moved: dict[str, list[int]] = {}
         order = _task_order(run)
-        for table, (identity, references) in _MATCHING.items():
+        for table, identity in _IDENTITIES.items():
+            references = {"row": ""} if table == "shares" else REFERENCES.get(table, {})
             rows, moved[table] = getattr(total, table), []
             for row in map(copy, getattr(run, table)):
                 for name, target in references.items():

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from greencc.base.documents import convert
-from greencc.profile.model import Profile, Run
+from greencc.profile.model import REFERENCES, TABLES, Profile, Run
 
 # SQLite's header has counters that may hold any value, and that rise when it edits the file. They
 # are given the checksum and its negative, so they add up to zero until then.
@@ -14,12 +14,6 @@ _HEADER_BYTES = 100
 _CHANGE_COUNTERS, _SCHEMA_COUNTER = (24, 92), 40
 _WORD = 2**32
 
-_REFERENCES = {
-    "functions": {"object": "objects"},
-    "blocks": {"function": "functions"},
-    "instructions": {"block": "blocks"},
-    "frames": {"function": "functions"},
-}
 _SHARED = ("functions", "threads", "regions")
 _SIGNED = ("pid", "tid", "address", "start_seconds", "end_seconds")
 
@@ -68,7 +62,7 @@ def check(profile: Profile, tables: Collection[str]) -> None:
 
 
 def _check_amounts(run: Run) -> None:
-    tables = [getattr(run, name) for name in Run.__slots__ if name != "totals"]
+    tables = [getattr(run, name) for name in TABLES]
     for row in (row for rows in ([run.totals], *tables) for row in rows):
         for name in row.__slots__:
             value = getattr(row, name)
@@ -94,7 +88,7 @@ def _check_references(run: Run, tables: Collection[str]) -> None:
             parent = getattr(row, "parent", None)
             if row.id != position or (parent is not None and parent >= position):
                 raise ValueError(f"its {table} are out of order")
-    for table, references in _REFERENCES.items():
+    for table, references in REFERENCES.items():
         for name, target in references.items():
             places = (getattr(row, name) for row in getattr(run, table))
             size = len(getattr(run, target))

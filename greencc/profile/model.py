@@ -3,7 +3,8 @@
 An `id` is the row's position in its list. None means unknown.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
+from typing import get_args
 
 from greencc.base.notices import Notice
 from greencc.profile.header import Header
@@ -212,3 +213,17 @@ class Profile(Header):
     warnings: list[Notice]
     runs: list[Run]
     """One for each repeat."""
+
+
+TABLES: dict[str, type] = {f.name: get_args(f.type)[0] for f in fields(Run) if f.name != "totals"}
+"""The class of each table's rows."""
+
+
+REFERENCES = {
+    "functions": {"object": "objects"},
+    "blocks": {"function": "functions"},
+    "instructions": {"block": "blocks"},
+    "regions": {"parent": "regions"},
+    "frames": {"parent": "frames", "function": "functions"},
+}
+"""For each table, the table that each of its fields points into. A share names its own."""

@@ -17,23 +17,11 @@ from greencc.base.notices import Notice
 from greencc.base.release import __version__
 from greencc.profile import integrity, model
 from greencc.profile.header import Header
+from greencc.profile.model import TABLES
 
 APPLICATION_ID = 0x47524343  # "GRCC"
 FORMAT = 1
 
-TABLES: dict[str, type] = {
-    "objects": model.Object,
-    "functions": model.Function,
-    "blocks": model.Block,
-    "instructions": model.Instruction,
-    "sources": model.Source,
-    "threads": model.Thread,
-    "frames": model.Frame,
-    "regions": model.Region,
-    "power": model.Power,
-    "domains": model.Domain,
-    "shares": model.Share,
-}
 _HEADER = [field.name for field in fields(Header)]
 
 

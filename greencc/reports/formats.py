@@ -7,7 +7,7 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import NamedTuple, TextIO
 
-from greencc.profile.store import TABLES
+from greencc.profile.model import TABLES
 from greencc.reports.footprint import Rates
 from greencc.reports.listings import LARGE_TABLES, LISTINGS
 from greencc.reports.terminal import Page

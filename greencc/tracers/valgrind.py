@@ -19,8 +19,6 @@ from greencc.tracers.tools import Tool, find_tool
 from greencc.tracers.tracer import Evidence, InstructionCounts, Start, Tracer
 from greencc.tracers.without_dwarf import copy_without_dwarf
 
-NAME = "valgrind"
-
 _OPTIONS = [
     "--tool=callgrind",
     "--command-line-only=yes",
@@ -49,7 +47,7 @@ _FIRST_TO_READ_DWARF_5 = (3, 20)
 
 
 def find_valgrind() -> Tool:
-    return find_tool(NAME, "run `sudo apt install valgrind`")
+    return find_tool("valgrind", "run `sudo apt install valgrind`")
 
 
 def choose(request: Request) -> Start:

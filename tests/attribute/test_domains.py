@@ -12,6 +12,7 @@ from greencc.meters.meter import Channel
 from greencc.models.events import EventModel
 from greencc.profile.store import write_profile
 from greencc.record import recording as r
+from greencc.tracers.request import Tracing
 from tests.support.commands import assert_adds_up, function, report, sh
 
 MS = 1_000_000
@@ -43,7 +44,17 @@ def stored(tmp_path):
         idle = r.Idle(49, 0, "test", tuple(idle for idle, _ in watts.values()))
         meter = r.Readings("test", list(watts), io.BytesIO(rows.tobytes()), idle, period_ms * MS)
         spool, ending = io.BytesIO(samples.tobytes()), r.Ending(0, 1, 1)
-        recording = r.Recording(["x"], 0, ending, checkpoints, spool, meter, sampler="test", **more)
+        recording = r.Recording(
+            ["x"],
+            0,
+            ending,
+            checkpoints,
+            spool,
+            meter,
+            tracer=Tracing.SAMPLE,
+            sampler="test",
+            **more,
+        )
         recording.sockets = {0: 0, 1: 1}
         write_profile(attribute(recording), tmp_path / "profile.greencc")
 

@@ -14,7 +14,8 @@ from greencc.attribute.attribution import attribute
 from greencc.commands import dispatch
 from greencc.profile import model
 from greencc.profile.calls import call_graph, call_tree, walk
-from greencc.profile.store import TABLES, read_profile, write_profile
+from greencc.profile.model import TABLES
+from greencc.profile.store import read_profile, write_profile
 from greencc.record.recorder import record
 from greencc.reports.listings import LISTINGS
 from greencc.reports.view import view

@@ -8,9 +8,8 @@ from collections.abc import Collection, Sequence
 from itertools import product
 
 from greencc.profile.combine import add_runs
-from greencc.profile.model import Domain, Power, Run, Totals
+from greencc.profile.model import TABLES, Domain, Power, Run, Totals
 from greencc.profile.ranks.spans import seconds_covered
-from greencc.profile.store import TABLES
 
 _CODE_TABLES = [table for table in TABLES if table not in ("power", "domains", "shares")]
 _APPORTIONED = ("joules", "traced_joules")
