@@ -4,7 +4,8 @@ import argparse
 from pathlib import Path
 from statistics import linear_regression, quantiles
 
-from greencc.models.cpu_time import Cpu, CpuTimeModel, shipped_model
+from greencc.models.cpu_time import CpuTimeModel, shipped_model
+from greencc.models.microarchitecture import Cpu
 from scripts import power_data
 from scripts.power_data import Reading
 

@@ -4,9 +4,10 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 
 from greencc.base.cleanup import scratch_folder
-from greencc.base.errors import GreenccError, Unavailable
+from greencc.base.errors import Absent, Broken, Denied, GreenccError, Unavailable
 from greencc.base.notices import Notice
 from greencc.base.paths import sysfs_root
 from greencc.binary.lines import symbolizer
@@ -14,11 +15,12 @@ from greencc.driver.plugin import missing_parts, plugin_path
 from greencc.driver.toolchain import NEWEST_TESTED_VERSION, find_toolchain
 from greencc.meters.choice import EVENTS, METERS, MODEL
 from greencc.meters.event_energy import open_event_energy
-from greencc.models.cpu_time import cpu_time_model, detect_cpu
+from greencc.models.cpu_time import cpu_time_model
+from greencc.models.microarchitecture import detect_cpu
 from greencc.profile.header import Basis
 from greencc.record.choosing import choose
 from greencc.tracers import perf_events, timers
-from greencc.tracers.pt import session as pt
+from greencc.tracers.pt.session import find_pt
 from greencc.tracers.request import Request, Tracing
 from greencc.tracers.valgrind import find_valgrind
 
@@ -49,145 +51,115 @@ class Diagnosis:
     counts_events: bool
 
 
-def _compiler() -> Iterator[Capability]:
+class _Limited(Unavailable):
+    code = "limited"
+
+
+def _probed(name: str, probe: Callable[[], str], otherwise: str = "broken") -> Capability:
+    """`probe` returns a detail, or raises. `otherwise` is the state for an error that has none."""
+    try:
+        return Capability(name, "ok", probe())
+    except GreenccError as error:
+        state = error.code if isinstance(error, Unavailable) else otherwise
+        return Capability(name, state, error.cause, error.remedy or None)
+    except OSError as error:
+        return Capability(name, otherwise, str(error))
+
+
+def _building() -> Iterator[Capability]:
+    for name, probe in (("clang", _clang), ("llvm", _llvm), ("plugin", _plugin)):
+        yield (row := _probed(name, probe, "denied"))
+        if row.state != "ok":  # each needs the one before
+            break
+    yield _probed("symbolizer", _symbolizer)
+
+
+def _clang() -> str:
     try:
         toolchain = find_toolchain()
-        version = toolchain.version
+        detail = f"{toolchain.version} at {toolchain.clang}"
     except GreenccError as error:
-        yield _failed("clang", "absent", error)
-        return
-    note = (
-        f" (tested to {NEWEST_TESTED_VERSION})" if toolchain.major > NEWEST_TESTED_VERSION else ""
+        raise Absent(error.cause, error.remedy) from error
+    return detail + f" (tested to {NEWEST_TESTED_VERSION})" * (
+        toolchain.major > NEWEST_TESTED_VERSION
     )
-    yield Capability("clang", "ok", f"{version} at {toolchain.clang}{note}")
-    if missing := missing_parts(toolchain):
+
+
+def _llvm() -> str:
+    if missing := missing_parts(toolchain := find_toolchain()):
         cause = f"{toolchain.folder} comes without {', '.join(missing)}"
-        yield Capability("llvm", "absent", cause, f"run `{toolchain.install_command}`")
-        return
-    yield Capability("llvm", "ok", f"tools in {toolchain.folder}, with their headers")
-    try:
-        path = plugin_path(toolchain)
-    except GreenccError as error:
-        yield _failed("plugin", "denied", error)
-    else:
-        yield Capability("plugin", "ok", path if os.path.exists(path) else "built on first use")
+        raise Absent(cause, f"run `{toolchain.install_command}`")
+    return f"tools in {toolchain.folder}, with their headers"
 
 
-def _symbolizer() -> Iterator[Capability]:
-    if command := symbolizer():
-        yield Capability("symbolizer", "ok", command[0])
-    else:
+def _plugin() -> str:
+    return path if os.path.exists(path := plugin_path(find_toolchain())) else "built on first use"
+
+
+def _symbolizer() -> str:
+    if not (command := symbolizer()):
         cause = "no llvm-symbolizer or addr2line, so reports have no source lines"
-        yield Capability("symbolizer", "absent", cause, "run `sudo apt install binutils`")
+        raise Absent(cause, "run `sudo apt install binutils`")
+    return command[0]
 
 
-def _perf_event() -> Iterator[Capability]:
-    name = perf_events.PerfEvents.name
-    try:
-        events = perf_events.PerfEvents()
-    except OSError as refusal:
-        cause = f"perf_event_open is refused ({refusal.strerror})"
-        yield Capability(name, "denied", cause, perf_events.remedy(refusal))
-        return
-    events.close()
-    if events.sees_kernel:
-        yield Capability(name, "ok", "samples programs and the kernel")
-    else:
+def _perf_event() -> str:
+    if not perf_events.sees_kernel():
         remedy = "run `sudo sysctl kernel.perf_event_paranoid=1`"
-        yield Capability(name, "limited", "samples programs, but not the kernel", remedy)
+        raise _Limited("samples programs, but not the kernel", remedy)
+    return "samples programs and the kernel"
 
 
-def _timers() -> Iterator[Capability]:
-    name = timers.Timers.name
-    if timers.LIBRARY.is_file():
-        yield Capability(
-            name, "ok", "sample dynamically linked programs where perf_event is refused"
-        )
-    else:
-        yield Capability(name, "broken", f"{timers.LIBRARY} is missing", "install greencc again")
+def _timers() -> str:
+    if not timers.LIBRARY.is_file():
+        raise Broken(f"{timers.LIBRARY} is missing", "install greencc again")
+    return "sample dynamically linked programs where perf_event is refused"
 
 
-def _tracing() -> Iterator[Capability]:
-    for name, find, detail in (
-        (Tracing.PT, pt.find_pt, "traces every block, in libraries too, through {0}"),
-        (
-            Tracing.VALGRIND,
-            find_valgrind,
-            "{0} at {0.path}; --tracer valgrind counts library blocks, slowly",
-        ),
-    ):
-        try:
-            yield Capability(name, "ok", detail.format(find()))
-        except Unavailable as problem:
-            yield _failed(name, problem.code, problem)
+def _intel_pt() -> str:
+    return f"traces every block, in libraries too, through {find_pt()}"
 
 
-def _meters() -> Iterator[Capability]:
-    for name, open_meter in METERS.items():
-        try:
-            meter = open_meter(sysfs_root())
-        except Unavailable as problem:
-            yield _failed(name, problem.code, problem)
-        except (GreenccError, OSError) as error:
-            yield _failed(name, "broken", error)
-        else:
-            domains = dict.fromkeys(channel.domain for channel in meter.channels)
-            yield Capability(name, "ok", f"measures {', '.join(domains)}")
+def _valgrind() -> str:
+    tool = find_valgrind()
+    return f"{tool} at {tool.path}; --tracer valgrind counts library blocks, slowly"
 
 
-def _event_model() -> Iterator[Capability]:
+def _meter(name: str) -> str:
+    domains = dict.fromkeys(channel.domain for channel in METERS[name](sysfs_root()).channels)
+    return f"measures {', '.join(domains)}"
+
+
+def _event_model() -> str:
     refusals: list[Notice] = []
-    try:
-        events = open_event_energy("auto", refusals)
-    except GreenccError as error:
-        yield _failed(EVENTS, "broken", error)
-        return
-    if events:
+    if events := open_event_energy("auto", refusals):
         events.close()
-        name = events.model.name
-        yield Capability(EVENTS, "ok", f"hardware event counts, {name}; modelled, not measured")
-    elif refusals:
-        yield Capability(EVENTS, "denied", refusals[0].cause, refusals[0].remedy)
-    else:
-        remedy = "a virtual machine needs its PMU passed through"
-        yield Capability(
-            EVENTS, "absent", "no hardware event counters to model energy from", remedy
-        )
+        return f"hardware event counts, {events.model.name}; modelled, not measured"
+    if refusals:
+        raise Denied(refusals[0].cause, refusals[0].remedy)
+    remedy = "a virtual machine needs its PMU passed through"
+    raise Absent("no hardware event counters to model energy from", remedy)
 
 
-def _model() -> Iterator[Capability]:
+def _model() -> str:
     model = cpu_time_model(detect_cpu())
     detail = (
         f"CPU time at {model.watts:.1f} W a busy CPU ({model.low_watts:.1f} to "
         f"{model.high_watts:.1f} W), {model.name}; modelled, not measured"
     )
-    if model.fitted:
-        yield Capability(MODEL, "ok", detail)
-    else:
-        yield Capability(
-            MODEL, "limited", f"{detail}, and fitted to other processors than this one"
-        )
-
-
-def _failed(name: str, state: str, error: Exception) -> Capability:
-    if isinstance(error, GreenccError):
-        return Capability(name, state, error.cause, error.remedy or None)
-    return Capability(name, state, str(error))
-
-
-CHECKS: dict[str, list[Callable[[], Iterator[Capability]]]] = {
-    "Building": [_compiler, _symbolizer],
-    "Sampling": [_perf_event, _timers],
-    "Tracing": [_tracing],
-    "Energy": [_meters, _event_model, _model],
-}
-"""By heading."""
+    if not model.fitted:
+        raise _Limited(f"{detail}, and fitted to other processors than this one")
+    return detail
 
 
 def diagnose() -> Diagnosis:
+    meters = [_probed(name, partial(_meter, name)) for name in METERS]
+    events = _probed(EVENTS, _event_model)
     sections = {
-        heading: [finding for check in checks for finding in check()]
-        for heading, checks in CHECKS.items()
+        "Building": list(_building()),
+        "Sampling": [_probed("perf_event", _perf_event), _probed("timers", _timers)],
+        "Tracing": [_probed(Tracing.PT, _intel_pt), _probed(Tracing.VALGRIND, _valgrind)],
+        "Energy": [*meters, events, _probed(MODEL, _model)],
     }
     try:
         choice = choose(Request())
@@ -201,5 +173,4 @@ def diagnose() -> Diagnosis:
         run = Defaults(tracer, sampler, choice.meter.name, Basis.MEASURED)
     else:
         run = Defaults(tracer, sampler, MODEL, Basis.MODELLED)
-    counts_events = any(row.name == EVENTS and row.state == "ok" for row in sections["Energy"])
-    return Diagnosis(sections, run, counts_events)
+    return Diagnosis(sections, run, events.state == "ok")

@@ -20,7 +20,8 @@ from greencc.base.notices import Notice
 from greencc.binary.costs import load_costs
 from greencc.core.events import KERNEL, UNMAPPED
 from greencc.meters.choice import MODEL
-from greencc.models.cpu_time import cpu_time_model, detect_cpu
+from greencc.models.cpu_time import cpu_time_model
+from greencc.models.microarchitecture import detect_cpu
 from greencc.profile import model
 from greencc.profile.header import Baseline, Basis, ModelInput, PowerModel, TraceSummary
 from greencc.record.recording import Recording

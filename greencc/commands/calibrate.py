@@ -14,9 +14,8 @@ from greencc.analysis.calibrate.machine import EVENTS, observe_machine
 from greencc.analysis.calibrate.observations import Models, fit_models
 from greencc.base.errors import BadUsage, GreenccError
 from greencc.base.notices import Notice
-from greencc.commands.output import check_writable
 from greencc.commands.options import PATH, format_option
-from greencc.commands.output import protect_inputs, report_file
+from greencc.commands.output import check_writable, protect_inputs, report_file
 from greencc.commands.progress import counting
 from greencc.meters.choice import require_meter
 from greencc.models.calibration import (

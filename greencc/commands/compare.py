@@ -2,7 +2,6 @@ import sys
 from collections import Counter
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import click
 
@@ -11,7 +10,7 @@ from greencc.analysis.compare.lines import split_lines
 from greencc.base.cleanup import stop_status
 from greencc.base.errors import Failed
 from greencc.base.notices import Notice
-from greencc.commands.measuring import alpha_option, base_request, measuring_options
+from greencc.commands.measuring import alpha_option, measuring_options
 from greencc.commands.options import FILE, PATH, count_option, format_option, seconds
 from greencc.commands.output import check_folder, check_writable, report_file
 from greencc.commands.progress import counting
@@ -64,14 +63,14 @@ def command(
     output: Path | None,
     plot: Path | None,
     export: Path | None,
-    **measuring: Any,
+    request: Request,
 ) -> int:
     """Run commands in turn, and say whether each differs from the first."""
     if len(lines) < 2:
         raise click.UsageError("Name two commands or more, each in quotes.")
     check_plot_path(plot)
     check_writable(output, plot)
-    request = replace(base_request(**measuring), tracer=Tracing.NONE, discard_output=True)
+    request = replace(request, tracer=Tracing.NONE, discard_output=True)
     requests = [replace(request, command=words) for words in split_lines(lines)]
     procedure = Procedure(repeat, warmup, cooldown, prepare)
     evidence = Export(export) if export else None

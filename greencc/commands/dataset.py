@@ -1,6 +1,5 @@
 import sys
 from pathlib import Path
-from typing import Any
 
 import click
 
@@ -8,13 +7,13 @@ from greencc.analysis.dataset.blocks import merge, observations
 from greencc.analysis.dataset.fit import fit_costs
 from greencc.base.cleanup import scratch_folder
 from greencc.base.errors import BadUsage
-from greencc.commands.measuring import base_request
 from greencc.commands.options import FILE
 from greencc.commands.output import check_writable, report_file
 from greencc.commands.workloads import profile_options, record_workloads
 from greencc.profile.store import read_profile
 from greencc.reports.dataset import show_distribution, write_rows
 from greencc.reports.terminal import Page
+from greencc.tracers.request import Request
 
 
 @click.command("dataset", context_settings={"show_default": True})
@@ -35,7 +34,7 @@ def command(
     workloads: bool,
     scale: float,
     tracer: str,
-    **measuring: Any,
+    request: Request,
 ) -> None:
     """Merge profiles into one row for each unique basic block, with its energy."""
     if not paths and not workloads:
@@ -49,7 +48,7 @@ def command(
     seen = [one for path in paths for one in observations(read_profile(path))]
     if workloads:
         with scratch_folder() as folder:
-            profiles = record_workloads(base_request(**measuring), tracer, scale, folder)
+            profiles = record_workloads(request, tracer, scale, folder)
         seen += [one for profile in profiles.values() for one in observations(profile)]
     blocks = merge(seen)
     fitted = fit_costs(blocks) if costs else None

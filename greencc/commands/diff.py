@@ -1,4 +1,4 @@
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -6,7 +6,7 @@ import click
 
 from greencc.analysis.gate.files import compare_paths
 from greencc.analysis.gate.policy import Policy, percentage, read_policy
-from greencc.base.errors import GreenccError
+from greencc.base.errors import BadInput, GreenccError
 from greencc.base.processes import without_blas_threads
 from greencc.base.statistics import Verdict
 from greencc.base.words import printable
@@ -33,27 +33,29 @@ judging_options = options(
 )
 
 
-@dataclass(frozen=True)
 class Judge:
     """The options that `diff` and `gate` share."""
 
-    policy: Policy
-    form: str
-    top: int | None
-    output: Path | None
-
-    @classmethod
-    def take_from(cls, given: dict[str, Any]) -> "Judge":
-        config, limit, output = (given.pop(name) for name in ("config", "fail_above", "output"))
-        policy = read_policy(config) if config else Policy()
-        policy = replace(policy, allow_mismatch=given.pop("allow_mismatch"))
+    def __init__(
+        self,
+        fail_above: str | None,
+        config: Path | None,
+        allow_mismatch: bool,
+        form: str,
+        top: int,
+        output: Path | None,
+    ) -> None:
+        self.form, self.top, self.output = form, top or None, output
+        self.policy = replace(
+            read_policy(config) if config else Policy(), allow_mismatch=allow_mismatch
+        )
         try:
-            policy = policy if limit is None else replace(policy, limit=percentage(limit))
+            if fail_above is not None:
+                self.policy = replace(self.policy, limit=percentage(fail_above))
         except GreenccError as error:
             raise error.within("--fail-above ") from None
         check_writable(output)
         protect_inputs(output, [config], "the config file")
-        return cls(policy, given.pop("form"), given.pop("top") or None, output)
 
     def report(self, before: Path, after: Path) -> int:
         """Give the exit status."""
@@ -64,7 +66,7 @@ class Judge:
         if decision.verdict == Verdict.FAIL:
             return 1
         if decision.obstacle:
-            raise GreenccError(f"cannot apply the limit: {printable(decision.obstacle)}")
+            raise BadInput(f"cannot apply the limit: {printable(decision.obstacle)}")
         return 0
 
 
@@ -74,6 +76,6 @@ class Judge:
 @judging_options
 def command(before: Path, after: Path, **given: Any) -> int:
     """Show what changed between two profiles or two folders of them, and fail on a rise."""
-    judge = Judge.take_from(given)
+    judge = Judge(**given)
     protect_inputs(judge.output, [before, after], "one of the profiles")
     return judge.report(before, after)

@@ -12,10 +12,11 @@ from greencc.analysis.gate.runner import SIDES, Setup, profiled
 from greencc.base.errors import BadUsage
 from greencc.base.files import replacing
 from greencc.commands.diff import Judge, judging_options
-from greencc.commands.measuring import base_request, measuring_options
+from greencc.commands.measuring import measuring_options
 from greencc.commands.options import count_option
 from greencc.commands.output import check_folder
 from greencc.commands.progress import announce
+from greencc.tracers.request import Request
 
 _FOLDER = click.Path(path_type=Path, file_okay=False)
 
@@ -50,13 +51,12 @@ def command(
     aslr: bool,
     keep: Path | None,
     program: tuple[str, ...],
-    **options: Any,
+    request: Request,
+    **judging: Any,
 ) -> int:
     """Build a base revision and the working tree, run them in turns, and compare them."""
-    judge = Judge.take_from(options)
-    request = replace(
-        base_request(**options), command=list(program), no_aslr=not aslr, discard_output=True
-    )
+    judge = Judge(**judging)
+    request = replace(request, command=list(program), no_aslr=not aslr, discard_output=True)
     if profiles and (profiles.is_absolute() or ".." in profiles.parts):
         raise BadUsage(f"--profiles {profiles} is outside the build", "give a path below here")
     kept = [keep / (side if profiles else side + SUFFIX) for side in SIDES] if keep else []

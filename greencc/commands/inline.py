@@ -9,7 +9,7 @@ import click
 from greencc.analysis.compare.comparison import FEWEST_REPEATS, METRICS
 from greencc.base.cleanup import scratch_folder
 from greencc.base.errors import BadUsage
-from greencc.commands.measuring import alpha_option, base_request, measuring_options
+from greencc.commands.measuring import alpha_option, measuring_options
 from greencc.commands.options import FILE, format_option, seconds
 from greencc.commands.output import check_writable, report_file
 from greencc.commands.progress import say
@@ -147,15 +147,13 @@ def _design(arguments: list[str], **given: Any) -> Design:
     chosen += [Rule("match", pattern) for pattern in given["match"]]
     bounds = (given["threshold"],) * 2 if given["threshold"] else given["bounds"]
     workers = given["workers"] or len(os.sched_getaffinity(0))
-    measuring = ("meter", "require_measured", "idle", "cpus", "placement")
-    request = base_request(*(given[name] for name in measuring))
     return Design(
         arguments=arguments,
         chosen=tuple(chosen),
         references=list(dict.fromkeys(given["reference"])),
         effort=Effort(bounds, given["budget"], given["trials"], workers, given["seed"]),
         check_output=not given["ignore_output"],
-        request=replace(request, tracer=Tracing.NONE, discard_output=True),
+        request=replace(given["request"], tracer=Tracing.NONE, discard_output=True),
         procedure=Procedure(given["repeat"]),
         metric=METRICS[given["metric"]],
         **{key: given[key] for key in ("cost", "max_growth", "objective", "callees")},

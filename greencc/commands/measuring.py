@@ -2,6 +2,10 @@
 
 import math
 import os
+from collections.abc import Callable
+from dataclasses import replace
+from functools import wraps
+from typing import Any
 
 import click
 
@@ -12,7 +16,7 @@ from greencc.meters.choice import METERS
 from greencc.record.topology import PLACEMENTS, choose_cpus, read_topology
 from greencc.tracers.request import Request, Tracing
 
-measuring_options = options(
+_options = options(
     click.option(
         "--meter",
         default="auto",
@@ -30,18 +34,22 @@ measuring_options = options(
 )
 
 
-def base_request(
-    meter: str, require_measured: bool, idle: str | None, cpus: int | None, placement: str | None
-) -> Request:
-    if placement and not cpus:
-        raise BadUsage("--placement needs the number of CPUs", "add --cpus N")
-    chosen = None
-    if cpus:
-        allowed = os.sched_getaffinity(0)
-        chosen = choose_cpus(cpus, placement or "sequential", read_topology(), allowed)
-    return Request(
-        meter=meter, require_measured=require_measured, idle_watts=_watts(idle), cpus=chosen
-    )
+def measuring_options(command: Callable[..., int | None]) -> Callable[..., int | None]:
+    """Add the options, and give the command their `request` in their place."""
+
+    @wraps(command)
+    def with_request(
+        meter: str, require_measured: bool, idle: str | None, cpus: int, placement: str, **rest: Any
+    ) -> int | None:
+        if placement and not cpus:
+            raise BadUsage("--placement needs the number of CPUs", "add --cpus N")
+        request = Request(meter=meter, require_measured=require_measured, idle_watts=_watts(idle))
+        if cpus:
+            usable = read_topology(), os.sched_getaffinity(0)
+            request = replace(request, cpus=choose_cpus(cpus, placement or "sequential", *usable))
+        return command(request=request, **rest)
+
+    return _options(with_request)
 
 
 def _watts(text: str | None) -> float | None:

@@ -4,13 +4,12 @@ import stat
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import click
 
 from greencc.base.errors import BadUsage
 from greencc.base.notices import Notice, warn
-from greencc.commands.measuring import base_request, measuring_options, tracing
+from greencc.commands.measuring import measuring_options, tracing
 from greencc.commands.options import PATH, count_option, seconds
 from greencc.commands.output import check_profile_path
 from greencc.commands.progress import announce
@@ -58,11 +57,11 @@ def command(
     export: Path | None,
     quiet: bool,
     program: tuple[str, ...],
-    **measuring: Any,
+    request: Request,
 ) -> int:
     """Run a program, store its energy profile, and print a summary on stderr."""
     request = replace(
-        base_request(**measuring),
+        request,
         command=list(program),
         pid=pid,
         tracer=tracing(tracer),

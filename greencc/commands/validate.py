@@ -1,6 +1,5 @@
 import sys
 from pathlib import Path
-from typing import Any
 
 import click
 
@@ -12,7 +11,6 @@ from greencc.analysis.dataset.validation import validate
 from greencc.base.cleanup import scratch_folder
 from greencc.base.notices import Notice
 from greencc.base.statistics import Verdict
-from greencc.commands.measuring import base_request
 from greencc.commands.options import count_option, format_option
 from greencc.commands.progress import announce, counting
 from greencc.commands.workloads import profile_options, record_workloads
@@ -41,7 +39,7 @@ def command(
     workloads: bool,
     scale: float,
     tracer: str,
-    **measuring: Any,
+    request: Request,
 ) -> int:
     """Check greencc's accuracy on this machine, against its meter and Intel PT.
 
@@ -52,7 +50,6 @@ def command(
     """
     if plain and len(plain) != len(paths):
         raise click.UsageError(f"Give --plain once for each PROFILE; {len(paths)} were named.")
-    request = base_request(**measuring)
     if not (paths or workloads):
         if tracer != "auto":
             raise click.UsageError("--tracer is for --workloads.")

@@ -19,7 +19,7 @@ from greencc.profile.model import Profile, Totals
 from greencc.record.program import Program
 from greencc.record.recorder import record
 from greencc.record.recording import Recording
-from greencc.record.signals import INTERRUPTS, signals_held
+from greencc.record.signals import INTERRUPTS, Signals
 from greencc.tracers.request import Request
 
 _LONGEST_COMMAND = 200
@@ -122,7 +122,7 @@ def measure_once(request: Request, command: Sequence[str]) -> Profile:
 
 def run_unrecorded(request: Request) -> int:
     """Run a command that records profiles by itself, and return its exit status."""
-    with signals_held() as signals, closing(Program(request, signals)) as program:
+    with closing(Signals()) as signals, closing(Program(request, signals)) as program:
         while not program.wait(1):
             pass
     status = (program.ending and program.ending.exit_code) or 0

@@ -5,9 +5,7 @@ import os
 from dataclasses import dataclass
 
 from greencc.models.calibration import find_calibration
-from greencc.models.microarchitecture import Cpu, detect_cpu
-
-__all__ = ["Cpu", "CpuTimeModel", "cpu_time_model", "detect_cpu", "shipped_model"]
+from greencc.models.microarchitecture import Cpu
 
 FITTED_VALUES = os.path.join(os.path.dirname(__file__), "cpu_time.json")
 

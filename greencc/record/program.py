@@ -8,7 +8,6 @@ import subprocess
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
-from typing import Protocol
 
 from greencc.base.cleanup import killed_with_us
 from greencc.base.errors import Absent, Failed
@@ -18,16 +17,6 @@ from greencc.record.signals import FORWARDED, INTERRUPTS, Signals
 from greencc.tracers.request import Request
 
 _QUERY_PERSONALITY, _NO_RANDOM_ADDRESSES = -1, 0x40000
-
-
-class Target(Protocol):
-    ending: Ending | None
-
-    def wait(self, seconds: float) -> bool:
-        """Until a signal comes or the time is up. True once there is no more to record."""
-
-    def cpu_seconds(self) -> tuple[float, float]:
-        """User and system time so far."""
 
 
 class Attached:
@@ -43,6 +32,7 @@ class Attached:
         self.command = [os.fsdecode(word) for word in words]
 
     def wait(self, seconds: float) -> bool:
+        """Wait for a signal or for the time. Return True once there is no more to record."""
         self._signals.take(min(seconds, 0.1))
         try:
             gone = status_fields(self._pid)[0] == b"Z" and status_fields(self._pid)[17] == b"1"
@@ -126,6 +116,9 @@ class Program:
                     code if code >= 0 else 128 - code, usage.ru_utime, usage.ru_stime
                 )
         return self.ending is not None
+
+
+Target = Program | Attached
 
 
 @contextmanager

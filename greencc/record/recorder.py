@@ -29,7 +29,7 @@ from greencc.record.machine import describe_machine
 from greencc.record.packed import PackedRows
 from greencc.record.program import Attached, Program, Target
 from greencc.record.recording import SAMPLE, Idle, Readings, Recording, ThreadEnergy
-from greencc.record.signals import signals_held
+from greencc.record.signals import Signals
 from greencc.record.survivors import survivors_warning
 from greencc.record.topology import read_topology
 from greencc.tracers.request import Request, Tracing
@@ -72,7 +72,7 @@ def _follow(
     _hold_program(request, held)
     began_ns = time.clock_gettime_ns(time.CLOCK_BOOTTIME)
     readings = _prepare_readings(request, choice, spool)
-    signals = lifetime.enter_context(signals_held())
+    signals = lifetime.enter_context(closing(Signals()))
     attached = Attached(request.pid, signals) if request.pid else None
     decoder = Decoder(partial(_held_rule, held) if request.stacks else None)
     supplies = Supplies(lifetime.enter_context(_shared_folder()), decoder, held, files)

@@ -5,8 +5,7 @@ import os
 import signal
 import subprocess
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -34,8 +33,9 @@ def _wait_for_signal(seconds: float) -> Sent | None:
 
 
 class Signals:
-    """A signal does not say whether it was sent to a process or to its group.
+    """Leaves signals to the target's `wait` until it is closed. Start threads after making it.
 
+    A signal does not say whether it was sent to a process or to its group.
     So an idle witness stands in the group with the signals blocked, and shows what came to it.
     """
 
@@ -66,7 +66,7 @@ class Signals:
                 self._replace_witness()
         return to_group and os.getpgid(pid) == os.getpgrp()
 
-    def release(self) -> None:
+    def close(self) -> None:
         self._dismiss_witness()
         # One that came too late for the program must not cost the profile.
         while self.take(0):
@@ -86,13 +86,3 @@ class Signals:
             self._witness = None
             with witness:
                 witness.kill()
-
-
-@contextmanager
-def signals_held() -> Iterator[Signals]:
-    """Leave signals to the target's `wait`. Start threads inside this."""
-    signals = Signals()
-    try:
-        yield signals
-    finally:
-        signals.release()

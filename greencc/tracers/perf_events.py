@@ -98,6 +98,17 @@ def open_sampler(scratch: Path, stacks: bool) -> Sampler:
         return Timers(scratch, stacks)
 
 
+def sees_kernel() -> bool:
+    """Try perf events, and say whether they sample the kernel too. Raises Denied."""
+    try:
+        (events := PerfEvents()).close()
+    except OSError as refusal:
+        raise Denied(
+            f"perf_event_open is refused ({refusal.strerror})", remedy(refusal)
+        ) from refusal
+    return events.sees_kernel
+
+
 def _stack_ring_bytes(cpus: int) -> int:
     """A copy of the stack with each sample fills 512 KiB in 60 ms. Take more where it is free."""
     limit = resource.getrlimit(resource.RLIMIT_MEMLOCK)[0]

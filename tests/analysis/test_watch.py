@@ -6,7 +6,8 @@ import pytest
 from greencc.analysis.watch import pricing
 from greencc.analysis.watch.threads import Threads, Use
 from greencc.meters.choice import choose_meter
-from greencc.models.cpu_time import cpu_time_model, detect_cpu
+from greencc.models.cpu_time import cpu_time_model
+from greencc.models.microarchitecture import detect_cpu
 from greencc.record.recording import Idle
 from tests.support.commands import sh
 from tests.support.sysfs import write_hwmon, write_sockets

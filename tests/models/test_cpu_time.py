@@ -3,7 +3,8 @@ import sys
 import pytest
 
 from greencc.models import cpu_time
-from greencc.models.cpu_time import Cpu, cpu_time_model
+from greencc.models.cpu_time import cpu_time_model
+from greencc.models.microarchitecture import Cpu
 from tests.support.commands import sh
 
 

@@ -20,7 +20,7 @@ from greencc.models.microarchitecture import detect_cpu
 from greencc.profile.combine import distinct_warnings
 from greencc.profile.model import Profile, Totals
 from greencc.record.choosing import NOT_TRACED
-from greencc.tracers.pt import session as pt
+from greencc.tracers.pt.session import find_pt
 from greencc.tracers.request import Request, Tracing
 
 # A serial chain, vector arithmetic, division and cache misses should draw unlike powers. None calls
@@ -93,7 +93,7 @@ def _why_no_meter(request: Request) -> GreenccError | None:
 
 def _why_no_pt() -> Unavailable | None:
     try:
-        pt.find_pt()
+        find_pt()
     except Unavailable as problem:
         return problem
     return None

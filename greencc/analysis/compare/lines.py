@@ -14,14 +14,14 @@ _SHELL_SYNTAX = re.compile(r"[|&;<>()$`*?\[~#\n]|^\s*\w+=")
 
 def split_lines(lines: Sequence[str]) -> list[list[str]]:
     """If one line needs a shell, all get one, so that its cost favours none."""
-    if not all(line.strip() for line in lines):
-        raise BadUsage("a command is empty", "give each as one quoted argument")
-    if any(map(_SHELL_SYNTAX.search, lines)):
+    if all(line.strip() for line in lines) and any(map(_SHELL_SYNTAX.search, lines)):
         return [["/bin/sh", "-c", line] for line in lines]
-    return [_split(line) for line in lines]
+    return [split_line(line) for line in lines]
 
 
-def _split(line: str) -> list[str]:
+def split_line(line: str) -> list[str]:
+    if not line.strip():
+        raise BadUsage("a command is empty", "give each as one quoted argument")
     try:
         return shlex.split(line)
     except ValueError as error:

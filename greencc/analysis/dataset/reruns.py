@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from greencc.analysis.compare.lines import split_line
 from greencc.analysis.dataset.blocks import Origin
 from greencc.base.errors import BadInput, BadUsage
 from greencc.base.notices import Notice
@@ -36,7 +37,7 @@ def read_programs(
             raise BadInput(f"{path} is not of one whole run", "record the program again")
         program = Subject(profile.command, profile.folder)
         if plain:
-            program = Subject(_words(plain[index]), os.getcwd())
+            program = Subject(split_line(plain[index]), os.getcwd())
         elif not os.path.isdir(profile.folder):
             raise BadInput(
                 f"{path} was recorded in {profile.folder}, which is gone",
@@ -53,16 +54,6 @@ def read_programs(
             )
         programs.setdefault(shlex.join(profile.command), program).profiles.append(profile)
     return programs
-
-
-def _words(command: str) -> list[str]:
-    try:
-        words = shlex.split(command)
-    except ValueError:
-        words = []
-    if not words:
-        raise BadUsage(f"--plain {command!r} is not a command", "quote it as for a shell")
-    return words
 
 
 def run_whole(

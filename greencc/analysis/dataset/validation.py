@@ -43,11 +43,11 @@ def validate(
             left_out, unseen = (known + priced) / len(runs), priced / (known + priced or 1)
         in_blocks = sum(b.joules for run in runs for b in run.blocks if b.count is not None)
         in_all = sum(run.totals.program_joules for run in runs)
-        whole = statistics.fmean(whole_joules[name])
+        whole = statistics.fmean(its_runs := whole_joules[name])
         yield Prediction(
             program=name,
             whole_joules=whole,
-            whole_stdev_joules=_stdev(whole_joules[name]),
+            whole_stdev_joules=statistics.stdev(its_runs) if len(its_runs) > 1 else None,
             predicted_joules=predicted,
             error=predicted / whole - 1 if whole else None,
             left_out_joules=left_out,
@@ -71,7 +71,3 @@ def _from_others(
 def mean_absolute(errors: Sequence[float | None]) -> float | None:
     known = [abs(error) for error in errors if error is not None]
     return statistics.fmean(known) if known else None
-
-
-def _stdev(values: Sequence[float]) -> float | None:
-    return statistics.stdev(values) if len(values) > 1 else None

@@ -6,11 +6,11 @@ from pathlib import Path
 from greencc.analysis.gate.judgement import Decision, Suite, compare_profiles, compare_suites
 from greencc.analysis.gate.policy import Policy
 from greencc.base.errors import BadInput
-from greencc.profile.model import Profile
 from greencc.profile.store import read_profile
 
 SUFFIX = ".greencc"
 _TABLES = ("objects", "functions", "blocks", "instructions", "sources", "frames")
+_read = partial(read_profile, tables=_TABLES)
 
 
 def compare_paths(before: Path, after: Path, policy: Policy) -> Decision:
@@ -33,7 +33,3 @@ def _suite(folder: Path) -> Suite:
     if not (paths := find_profiles(folder)):
         raise BadInput(f"{folder} holds no *{SUFFIX} profile", "run the tests under greencc first")
     return {name: partial(_read, path) for name, path in paths.items()}
-
-
-def _read(path: Path) -> Profile:
-    return read_profile(path, _TABLES)

@@ -10,8 +10,9 @@ from greencc.meters.choice import EVENTS, MODEL
 from greencc.meters.event_energy import choose_event_model, refuse
 from greencc.meters.meter import Meter
 from greencc.meters.pmu import open_task_event, scaled_count
-from greencc.models.cpu_time import cpu_time_model, detect_cpu
+from greencc.models.cpu_time import cpu_time_model
 from greencc.models.events import EventModel
+from greencc.models.microarchitecture import detect_cpu
 from greencc.profile.header import Basis
 from greencc.record.load import busy_ns_by_socket
 from greencc.record.recording import Idle

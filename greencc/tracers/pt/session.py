@@ -19,7 +19,7 @@ from greencc.base.cleanup import child, scratch_file, scratch_folder
 from greencc.base.errors import Absent, Broken, Denied, Failed, Unavailable
 from greencc.base.paths import sysfs_root
 from greencc.core.branches import read_tsc
-from greencc.tracers.perf_events import PerfEvents, remedy
+from greencc.tracers.perf_events import remedy, sees_kernel
 from greencc.tracers.pt.perf import complaint, environment, find_perf
 from greencc.tracers.pt.trace import Trace
 from greencc.tracers.pt.windows import Windows
@@ -54,10 +54,9 @@ def find_pt() -> Tool:
     if perf.version < _FIRST_TO_PAUSE_ONE_EVENT:
         raise Broken(f"{perf} cannot pause Intel PT", "install 5.12 or later")
     try:
-        PerfEvents().close()
-    except OSError as refusal:
-        cause = f"Intel PT needs perf_event_open, which is refused ({refusal.strerror})"
-        raise Denied(cause, remedy(refusal)) from refusal
+        sees_kernel()
+    except Denied as refusal:
+        raise refusal.within("Intel PT cannot start, since ") from None
     return perf
 
 

@@ -12,7 +12,8 @@ from greencc.meters.choice import METERS
 from greencc.meters.meter import Channel
 from greencc.meters.pmu import open_task_event
 from greencc.meters.sensors import Sensor, SensorMeter
-from greencc.models.cpu_time import cpu_time_model, detect_cpu
+from greencc.models.cpu_time import cpu_time_model
+from greencc.models.microarchitecture import detect_cpu
 from greencc.record.idle import idle_power
 
 

@@ -6,8 +6,9 @@ import pytest
 from greencc.base.errors import GreenccError
 from greencc.binary.costs import CostTable, load_costs, read_table
 from greencc.models.calibration import Calibration, ClassCosts, CpuWatts, store_calibration
-from greencc.models.cpu_time import Cpu, cpu_time_model, detect_cpu
+from greencc.models.cpu_time import cpu_time_model
 from greencc.models.events import read_event_model
+from greencc.models.microarchitecture import Cpu, detect_cpu
 from tests.support.commands import sh
 
 XEON = Cpu("Intel(R) Xeon(R) Gold 6430", "Sapphire Rapids", server=True)
