@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable
 from contextlib import closing
 from dataclasses import MISSING, fields
 from functools import cache
-from operator import attrgetter
+from operator import attrgetter, itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -111,7 +111,8 @@ def _read(database: sqlite3.Connection, path: Path, tables: Collection[str]) -> 
 def _notices(header: dict[str, Any]) -> list[Notice]:
     """The first release stored sentences alone, so each of those is a trouble of its own."""
     if "notices" in header:
-        return [Notice(**parts) for parts in convert(header["notices"], list[dict[str, str]])]
+        known = map(itemgetter("code", "cause", "remedy", "subject"), header["notices"])
+        return [Notice(*convert(parts, list[str], "notices")) for parts in known]
     sentences = convert(header["warnings"], list[str], "warnings")
     return [Notice("uncoded", text.removesuffix("."), subject=text) for text in sentences]
 

@@ -16,37 +16,36 @@ NOT_TRACED = "not-traced"
 @dataclass(frozen=True)
 class Choice:
     meter: Meter | None
+    measured: bool
+    """False if a model must stand for the CPU."""
     tracing: Tracing
     tracers: list[Start]
     warnings: list[Notice]
     """About whatever better choice is on the machine and does not work."""
-
-    @property
-    def measured(self) -> bool:
-        """False if a model must stand for the CPU."""
-        return bool(self.meter and any(channel.in_total for channel in self.meter.channels))
 
 
 def choose(request: Request) -> Choice:
     """Raise for a meter or a tracer that was asked for by name and cannot work."""
     warnings: list[Notice] = []
     meter = choose_meter(request.meter, warnings)
-    if request.require_measured and not (meter and any(c.in_total for c in meter.channels)):
-        cause = warnings[0].rstrip(".") if warnings else "no meter works here"
-        raise Absent(f"--require-measured: {cause}", "`greencc doctor` says how to enable one")
+    measured = bool(meter and any(channel.in_total for channel in meter.channels))
+    if request.require_measured and not measured:
+        why = warnings[0] if warnings else Absent("no meter works here")
+        remedies = filter(None, [why.remedy, "`greencc doctor` says how to enable one"])
+        raise Absent(f"--require-measured: {why.cause}", "; ".join(remedies))
     tracing = Tracing(request.tracer or Tracing.PT)
     try:
-        return Choice(meter, tracing, _tracers(tracing, request), warnings)
+        return Choice(meter, measured, tracing, _tracers(tracing, request), warnings)
     except Unavailable as problem:
         if request.tracer:
             raise
         if not isinstance(problem, Absent):
             warnings.append(not_traced(problem))
-    return Choice(meter, Tracing.SAMPLE, _tracers(Tracing.SAMPLE, request), warnings)
+    return Choice(meter, measured, Tracing.SAMPLE, _tracers(Tracing.SAMPLE, request), warnings)
 
 
 def not_traced(problem: GreenccError) -> Notice:
-    return Notice.because(NOT_TRACED, "Libraries are sampled and not traced", problem)
+    return Notice.because(NOT_TRACED, "Libraries are sampled and not traced,", problem)
 
 
 def _tracers(tracing: Tracing, request: Request) -> list[Start]:
