@@ -80,9 +80,8 @@ def _clang() -> str:
         detail = f"{toolchain.version} at {toolchain.clang}"
     except GreenccError as error:
         raise Absent(error.cause, error.remedy) from error
-    return detail + f" (tested to {NEWEST_TESTED_VERSION})" * (
-        toolchain.major > NEWEST_TESTED_VERSION
-    )
+    is_newer = toolchain.major > NEWEST_TESTED_VERSION
+    return f"{detail} (tested to {NEWEST_TESTED_VERSION})" if is_newer else detail
 
 
 def _llvm() -> str:

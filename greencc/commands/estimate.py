@@ -7,7 +7,7 @@ from greencc.analysis.estimate.targets import Target, estimate, find_binaries
 from greencc.base.errors import BadUsage
 from greencc.binary.binary import Binary
 from greencc.binary.costs import CostTable
-from greencc.commands.options import PATH, format_option
+from greencc.commands.options import PATH, count_option, format_option
 from greencc.commands.output import output_option, protect_inputs, report_file
 from greencc.reports import estimate as views
 from greencc.reports.as_csv import render_csv
@@ -25,10 +25,9 @@ _TEXT_ROWS = 10
     help="What a row is. Default: functions and loops in text, functions in CSV, all in JSON.",
 )
 @format_option("text", "json", "csv")
-@click.option(
+@count_option(
     "--top",
-    type=click.IntRange(min=0),
-    metavar="N",
+    least=0,
     help=f"Show each target's N costliest rows; 0 is all. Default: {_TEXT_ROWS} in text, else all.",
 )
 @click.option(

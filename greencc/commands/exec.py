@@ -4,7 +4,7 @@ from pathlib import Path
 import click
 
 from greencc.base.errors import Failed
-from greencc.commands.options import PATH
+from greencc.commands.options import PATH, count_option
 from greencc.compdb.chainfile import DEFAULT_NAME, read_chains
 from greencc.compdb.runner import Runner
 from greencc.driver.log import as_shell
@@ -12,13 +12,7 @@ from greencc.driver.log import as_shell
 
 @click.command("exec")
 @click.argument("file", type=PATH, default=DEFAULT_NAME)
-@click.option(
-    "-j",
-    "--jobs",
-    type=click.IntRange(min=1),
-    metavar="N",
-    help="Chains to run at once. The default is one per core.",
-)
+@count_option("-j", "--jobs", help="Chains to run at once. The default is one per core.")
 @click.option("--keep", is_flag=True, help="Keep the bitcode and assembly beside each object.")
 def command(file: Path, jobs: int | None, keep: bool) -> None:
     """Run the chains that `rewrite` wrote, stopping at the first failure."""

@@ -10,7 +10,7 @@ from greencc.analysis.compare.comparison import FEWEST_REPEATS, METRICS
 from greencc.base.cleanup import scratch_folder
 from greencc.base.errors import BadUsage
 from greencc.commands.measuring import alpha_option, measuring_options
-from greencc.commands.options import FILE, format_option, seconds
+from greencc.commands.options import FILE, count_option, format_option, seconds
 from greencc.commands.output import check_writable, report_file
 from greencc.commands.progress import say
 from greencc.driver.inline_plan import MOST, Rule
@@ -24,8 +24,6 @@ from greencc.experiments.inline.search import Effort
 from greencc.measure.series import Procedure
 from greencc.reports.plots import check_plot_path
 from greencc.tracers.request import Tracing
-
-_COUNT = click.IntRange(min=1)
 
 
 def _growth(text: str) -> float:
@@ -80,26 +78,18 @@ def _bounds(text: str) -> tuple[int, int]:
     help="The thresholds to search.",
 )
 @click.option("--budget", type=seconds, default=Effort.seconds, help="Search for this long.")
-@click.option(
-    "--trials", type=_COUNT, default=Effort.trials, metavar="N", help="Try N plans at most."
-)
-@click.option("--callees", type=_COUNT, default=24, metavar="N", help="Tune the N most promising.")
-@click.option("-j", "--workers", type=_COUNT, metavar="N", help="Compile N files at once.")
-@click.option("--seed", type=click.IntRange(min=0), default=0, metavar="N", help="For the search.")
-@click.option("--finalists", type=_COUNT, default=3, metavar="N", help="Measure the best N plans.")
+@count_option("--trials", default=Effort.trials, help="Try N plans at most.")
+@count_option("--callees", default=24, help="Tune the N most promising.")
+@count_option("-j", "--workers", help="Compile N files at once.")
+@count_option("--seed", least=0, default=0, help="For the search.")
+@count_option("--finalists", default=3, help="Measure the best N plans.")
 @click.option(
     "--reference",
     multiple=True,
     type=click.Choice(list(REFERENCES), case_sensitive=False),
     help="Measure such a build too.",
 )
-@click.option(
-    "--repeat",
-    type=click.IntRange(min=FEWEST_REPEATS),
-    default=20,
-    metavar="N",
-    help="Measure each build N times.",
-)
+@count_option("--repeat", least=FEWEST_REPEATS, default=20, help="Measure each build N times.")
 @alpha_option
 @click.option(
     "--metric", type=click.Choice(list(METRICS)), default="total", help="What the verdict is on."

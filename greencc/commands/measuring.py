@@ -3,6 +3,7 @@
 import math
 import os
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from functools import wraps
 from typing import Any
@@ -55,13 +56,11 @@ def measuring_options(command: Callable[..., int | None]) -> Callable[..., int |
 def _watts(text: str | None) -> float | None:
     if text is None:
         return None
-    try:
+    with suppress(ValueError):
         watts = 0.0 if text.lower() == "none" else float(text.removesuffix("W"))
-    except ValueError:
-        watts = math.nan
-    if not 0 <= watts < math.inf:
-        raise BadUsage(f"--idle {text} is not a power", "give watts, such as 12.5, or none")
-    return watts
+        if 0 <= watts < math.inf:
+            return watts
+    raise BadUsage(f"--idle {text} is not a power", "give watts, such as 12.5, or none")
 
 
 def tracing(name: str) -> Tracing | None:

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from greencc.commands.options import FILE
+from greencc.commands.options import FILE, count_option
 from greencc.commands.output import protect_inputs
 from greencc.compdb.chainfile import DEFAULT_NAME, write_chains
 from greencc.compdb.database import read_database
@@ -39,10 +39,8 @@ class _LeavesOptionsToMake(click.Command):
 @click.argument("arguments", nargs=-1, metavar="DATABASE | --make [MAKE_ARGS]...")
 @click.option("--make", is_flag=True, help="Take the commands from a dry run of make.")
 @click.option("-o", "--output", type=FILE, default=DEFAULT_NAME, help="The chain file to write.")
-@click.option(
+@count_option(
     "--inline-bytes",
-    type=click.IntRange(min=1),
-    metavar="N",
     help="In each opt step, inline as much as keeps the file's code within N bytes.",
 )
 def command(arguments: tuple[str, ...], make: bool, output: Path, inline_bytes: int | None) -> None:

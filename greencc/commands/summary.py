@@ -27,11 +27,6 @@ def summarise(profile: Profile, path: Path) -> None:
             return
         page.say()
         show_profile(page, shown, "function", _SUMMARY_ROWS)
-        by = (
-            "region"
-            if shown.run.regions
-            else "repeat"
-            if profile.tracer == Tracing.NONE
-            else "line"
-        )
+        detail = "repeat" if profile.tracer == Tracing.NONE else "line"
+        by = "region" if shown.run.regions else detail
         page.say((f"More: greencc report --by {by} {name}", "dim"), wrap=False)

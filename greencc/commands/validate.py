@@ -83,9 +83,10 @@ def _check_blocks(
     seen = (s for its in profiles.values() for profile in its for s in observations(profile))
     origin = only_origin(merge(seen))
     with counting(len(programs) * runs, "Running each program whole: ") as progress:
-        verdicts = list(validate(profiles, run_whole(programs, runs, request, origin, progress)))
+        whole_joules = run_whole(programs, runs, request, origin, progress)
+    predictions = list(validate(profiles, whole_joules))
     notes += views.caveats(origin)
     if form == "json":
-        click.echo(views.validation_json(verdicts, origin, runs, notes))
+        click.echo(views.validation_json(predictions, origin, runs, notes))
     else:
-        views.show_validation(Page(sys.stdout), verdicts, origin, runs, notes)
+        views.show_validation(Page(sys.stdout), predictions, origin, runs, notes)

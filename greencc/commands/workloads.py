@@ -40,6 +40,5 @@ def record_workloads(
     built = build_workloads(folder, scale, probes=tracer not in (Tracing.PT, Tracing.VALGRIND))
     requests = [replace(request, command=c, tracer=tracing(tracer)) for c in built.values()]
     with counting(len(built), "Recording the workloads: ") as progress:
-        return {
-            name: its[0] for name, its in zip(built, measure(requests, 1, progress), strict=True)
-        }
+        profiles = measure(requests, 1, progress)
+    return {name: its[0] for name, its in zip(built, profiles, strict=True)}

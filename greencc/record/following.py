@@ -111,7 +111,9 @@ class Follower:
                 failure, self._checkpoint_ns = error, now  # the program is left to finish its work
         self.partial |= target.ending is None
         try:
-            self._finish(target)
+            if not self._measuring:
+                self._checkpoint()
+            self._set_measuring(target, False, last=True)
             self._sources.samples.flush()
             self._sources.thread_energy.flush()
         except OSError as error:
@@ -124,11 +126,6 @@ class Follower:
         system = min(max(system, 0), max(user + system, 0))  # the two are divided by coarse ticks
         total = max(float(self._cpu_seconds.sum()), 0)
         return Ending(target.ending.exit_code if target.ending else None, total - system, system)
-
-    def _finish(self, target: Target) -> None:
-        if not self._measuring:
-            self._checkpoint()
-        self._set_measuring(target, False, last=True)
 
     def _set_measuring(self, target: Target, measuring: bool, last: bool = False) -> None:
         """The work of switching is done outside the measured time."""

@@ -30,6 +30,7 @@ from greencc.tracers.request import Tracing
 
 _WINDOW_NS = 100_000_000
 _MOST_WINDOWS = 100_000
+_SYMFS = "copy the recorded files into a folder, at their full paths, and name it with --symfs"
 _SCRIPT = "perf script --itrace=be --ns -F +addr,+flags,+pid --show-mmap-events --show-task-events"
 
 
@@ -59,15 +60,13 @@ def import_recording(path: Path, root: str, energy: EnergyLog | None) -> Iterato
         trace = reader.finish()
         _check_trace(path, trace, missing, from_text=data is None)
         merge_slices(none, trace.slices, samples)
-        checkpoints, cpu = _checkpoints(trace), _recording_cpu(data)
-        readings = (
-            _readings(energy, log, checkpoints["time_ns"], spool, warnings) if energy else None
-        )
+        cpu = _recording_cpu(data)
+        readings = _readings(energy, log, trace, spool, warnings) if energy else None
         yield Recording(
             command=_command(path, data),
             started_at=path.stat().st_mtime,
             ending=Ending(None, int(trace.slices["busy_ns"].clip(1).sum()) / 1e9, 0.0),
-            checkpoints=checkpoints,
+            checkpoints=_checkpoints(trace),
             samples=samples,
             readings=readings,
             thread_names=trace.thread_names,
@@ -107,10 +106,7 @@ def _check_builds(data: PerfData, root: str) -> list[str]:
                 )
     if changed:
         also = f", and {listed(missing)} cannot be read" if missing else ""
-        raise BadInput(
-            f"{listed(changed)} changed since {data.path} was recorded{also}",
-            "copy the recorded files into a folder, at their full paths, and name it with --symfs",
-        )
+        raise BadInput(f"{listed(changed)} changed since {data.path} was recorded{also}", _SYMFS)
     return missing
 
 
@@ -121,10 +117,7 @@ def _check_trace(path: Path, trace: Trace, missing: list[str], from_text: bool) 
         )
     missing = missing or sorted(name for name in trace.undecoded if name.startswith("/"))
     if missing and not from_text and not any(span.length for span in trace.spans):
-        raise BadInput(
-            f"nothing in {path} can be decoded without {listed(missing)}",
-            "copy the recorded files into a folder, at their full paths, and name it with --symfs",
-        )
+        raise BadInput(f"nothing in {path} can be decoded without {listed(missing)}", _SYMFS)
     if not len(trace.slices) or trace.slices["last_ns"].max() == trace.slices["first_ns"].min():
         raise BadInput(
             f"{path} has no timed branches", "record with timestamps, and print them with --ns"
@@ -138,10 +131,8 @@ def _check_trace(path: Path, trace: Trace, missing: list[str], from_text: bool) 
 
 def _checkpoints(trace: Trace) -> np.ndarray:
     start_ns, end_ns = trace.slices["first_ns"].min(), trace.slices["last_ns"].max()
-    times_ns = [
-        *range(start_ns, end_ns, max(_WINDOW_NS, (end_ns - start_ns) // _MOST_WINDOWS)),
-        end_ns,
-    ]
+    step_ns = max(_WINDOW_NS, (end_ns - start_ns) // _MOST_WINDOWS)
+    times_ns = [*range(start_ns, end_ns, step_ns), end_ns]
     checkpoints = np.zeros(len(times_ns), checkpoint_type(1))
     checkpoints["time_ns"], checkpoints["measuring"] = times_ns, 1
     return checkpoints
@@ -150,30 +141,18 @@ def _checkpoints(trace: Trace) -> np.ndarray:
 def _read_log(energy: EnergyLog, warnings: list[Notice]) -> np.ndarray:
     """Rows of nanoseconds and microjoules."""
     seconds, joules = read_energy_csv(energy.path, warnings)
-    return (
-        np.transpose([(seconds + energy.offset_seconds) * 1e9, joules * 1e6])
-        .round()
-        .astype(np.int64)
-    )
+    times_ns = (seconds + energy.offset_seconds) * 1e9
+    return np.transpose([times_ns, joules * 1e6]).round().astype(np.int64)
 
 
 def _readings(
-    energy: EnergyLog,
-    log: np.ndarray,
-    checkpoints_ns: np.ndarray,
-    spool: BinaryIO,
-    warnings: list[Notice],
+    energy: EnergyLog, log: np.ndarray, trace: Trace, spool: BinaryIO, warnings: list[Notice]
 ) -> Readings:
-    period_ns = int(np.median(np.diff(log[:, 0])))
-    early_ns, late_ns = log[0, 0] - checkpoints_ns[0], checkpoints_ns[-1] - log[-1, 0]
-    if (
-        max(early_ns, late_ns) > period_ns
-        or log[0, 0] >= checkpoints_ns[-1]
-        or log[-1, 0] <= checkpoints_ns[0]
-    ):
-        first, last, start, end = (
-            f"{ns / 1e9:.6f}" for ns in (*log[[0, -1], 0], *checkpoints_ns[[0, -1]])
-        )
+    period_ns, (first_ns, last_ns) = int(np.median(np.diff(log[:, 0]))), log[[0, -1], 0]
+    start_ns, end_ns = trace.slices["first_ns"].min(), trace.slices["last_ns"].max()
+    early_ns, late_ns = first_ns - start_ns, end_ns - last_ns
+    if max(early_ns, late_ns) > period_ns or first_ns >= end_ns or last_ns <= start_ns:
+        first, last, start, end = (f"{n / 1e9:.6f}" for n in (first_ns, last_ns, start_ns, end_ns))
         raise BadInput(
             f"{energy.path} runs from {first} to {last} s, which does not cover the trace's "
             f"{start} to {end} s",

@@ -27,10 +27,9 @@ from greencc.record.held import HeldFiles
 from greencc.record.idle import idle_power
 from greencc.record.machine import describe_machine
 from greencc.record.packed import PackedRows
-from greencc.record.program import Attached, Program, Target
+from greencc.record.program import Attached, Program, Target, survivors_warning
 from greencc.record.recording import SAMPLE, Idle, Readings, Recording, ThreadEnergy
 from greencc.record.signals import Signals
-from greencc.record.survivors import survivors_warning
 from greencc.record.topology import read_topology
 from greencc.tracers.request import Request, Tracing
 from greencc.tracers.stacks import unwind_rule

@@ -14,27 +14,24 @@ from greencc.meters.sysfs import cpu_place
 PLACEMENTS = ("circular", "sequential")
 
 
-class Place(NamedTuple):
+class Core(NamedTuple):
     socket: int
-    core: tuple[int, int]
-    """Die and core, since each die may number its cores from zero."""
+    die: int
+    number: int
+    """Each die may number its cores from zero."""
 
 
-def read_topology(sysfs: str | None = None) -> dict[int, Place]:
+def read_topology(sysfs: str | None = None) -> dict[int, Core]:
     """Every online CPU. A tree that holds only meters leaves this to /sys."""
     for root in (sysfs or sysfs_root(), "/sys"):
         folders = Path(root, "devices/system/cpu").glob("cpu[0-9]*/topology")
         if cpus := sorted(int(folder.parent.name[3:]) for folder in folders):
-            return {cpu: _place(*cpu_place(root, cpu)) for cpu in cpus}
-    return {cpu: Place(0, (0, cpu)) for cpu in sorted(os.sched_getaffinity(0))}
-
-
-def _place(socket: int, die: int, core: int) -> Place:
-    return Place(socket, (die, core))
+            return {cpu: Core(*cpu_place(root, cpu)) for cpu in cpus}
+    return {cpu: Core(0, 0, cpu) for cpu in sorted(os.sched_getaffinity(0))}
 
 
 def choose_cpus(
-    count: int, placement: str, topology: dict[int, Place], allowed: Collection[int]
+    count: int, placement: str, topology: dict[int, Core], allowed: Collection[int]
 ) -> list[int]:
     """CPUs in the order that threads should take them. Whole cores go before their siblings."""
     usable = [cpu for cpu in topology if cpu in allowed]
@@ -43,7 +40,7 @@ def choose_cpus(
             f"--cpus {count} is more than the {len(usable)} CPUs that this job may use",
             "ask for fewer, or widen the job's cpuset",
         )
-    taken: Counter[Place] = Counter()
+    taken: Counter[Core] = Counter()
     sockets: dict[int, list[tuple[int, int]]] = {}
     for cpu in usable:
         sockets.setdefault(topology[cpu].socket, []).append((taken[topology[cpu]], cpu))

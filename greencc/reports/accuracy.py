@@ -19,6 +19,7 @@ _STYLES = {
     Verdict.INCOMPLETE: "yellow",
 }
 _SHARE_HEADINGS = ("Function", "Apportioned", "Alone", "Difference", "By time")
+_IF_UNSURE = " Quiet the machine, or raise --runs and --scale."
 _OUTCOMES = {
     Verdict.FAIL: "Failed",
     Verdict.UNSURE: "Unsure",
@@ -46,9 +47,7 @@ def show_findings(page: Page, findings: Accuracy) -> None:
     page.say(("Verdict: ", "bold"), (verdict, f"bold {_STYLES[verdict]}"))
     for outcome, word in _OUTCOMES.items():
         if names := [check.name for check in findings.checks if check.verdict == outcome]:
-            advice = " Quiet the machine, or raise --runs and --scale." * (
-                outcome == Verdict.UNSURE
-            )
+            advice = _IF_UNSURE if outcome == Verdict.UNSURE else ""
             page.say(f"{word}: {listed(names, len(names))}.{advice}")
     if not findings.meter:
         page.say("No meter was read, so no claim can be made about joules.")

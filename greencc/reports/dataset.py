@@ -71,28 +71,28 @@ def caveats(origin: Origin) -> Iterator[Notice]:
 
 
 def validation_json(
-    verdicts: Sequence[Prediction], origin: Origin, runs: int, notes: Sequence[str]
+    predictions: Sequence[Prediction], origin: Origin, runs: int, notes: Sequence[str]
 ) -> str:
     document = {
         **origin._asdict(),
         "runs": runs,
-        "mean_absolute_error": mean_absolute([verdict.error for verdict in verdicts]),
-        "left_out_mean_absolute_error": mean_absolute([v.left_out_error for v in verdicts]),
-        "programs": verdicts,
+        "mean_absolute_error": mean_absolute([p.error for p in predictions]),
+        "left_out_mean_absolute_error": mean_absolute([p.left_out_error for p in predictions]),
+        "programs": predictions,
         "warnings": notes,
     }
     return json_text(document)
 
 
 def show_validation(
-    page: Page, verdicts: Sequence[Prediction], origin: Origin, runs: int, notes: Sequence[str]
+    page: Page, predictions: Sequence[Prediction], origin: Origin, runs: int, notes: Sequence[str]
 ) -> None:
     page.say(f"Counts × block energies against the mean of {runs} whole run(s), ", _totals(origin))
-    errors = zip(*((v.error, v.left_out_error) for v in verdicts), strict=True)
+    errors = zip(*((p.error, p.left_out_error) for p in predictions), strict=True)
     means = ["Mean absolute", "", "", *(percent(mean_absolute(column)) for column in errors)]
     page.table(
         ["Program", "Whole run", "Spread", "Error", "Left out", "Unseen", "Uncounted"],
-        [*map(_cells, verdicts), [(cell, "bold") for cell in means]],
+        [*map(_cells, predictions), [(cell, "bold") for cell in means]],
     )
     page.say(
         "Error flatters the method, since the dataset holds the program's own energy. "
@@ -101,12 +101,12 @@ def show_validation(
     page.warn(notes)
 
 
-def _cells(verdict: Prediction) -> list[str]:
-    spread = verdict.whole_stdev_joules
+def _cells(prediction: Prediction) -> list[str]:
+    spread = prediction.whole_stdev_joules
     return [
-        verdict.program[-_NAME_WIDTH:],
-        amount(verdict.whole_joules),
-        percent(spread and spread / verdict.whole_joules),
-        *(percent(error, "+") for error in (verdict.error, verdict.left_out_error)),
-        *map(percent, (verdict.unseen_share, verdict.uncounted_share)),
+        prediction.program[-_NAME_WIDTH:],
+        amount(prediction.whole_joules),
+        percent(spread and spread / prediction.whole_joules),
+        *(percent(error, "+") for error in (prediction.error, prediction.left_out_error)),
+        *map(percent, (prediction.unseen_share, prediction.uncounted_share)),
     ]

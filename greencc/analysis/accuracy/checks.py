@@ -26,13 +26,9 @@ class Assessment:
 
 def overall(checks: Sequence[Assessment]) -> Verdict:
     verdicts = {check.verdict for check in checks}
-    return (
-        Verdict.FAIL
-        if Verdict.FAIL in verdicts
-        else Verdict.PASS
-        if verdicts == {Verdict.PASS}
-        else Verdict.INCOMPLETE
-    )
+    if Verdict.FAIL in verdicts:
+        return Verdict.FAIL
+    return Verdict.PASS if verdicts == {Verdict.PASS} else Verdict.INCOMPLETE
 
 
 def check_total(name: str, reference: str, pairs: Sequence[tuple[Totals, Reading]]) -> Assessment:
@@ -85,10 +81,8 @@ def check_shares(
             names, _shares(apportioned), _shares(measured), _shares(seconds), strict=True
         )
     ]
-    verdicts = {_verdict(row["error"], row["margin"], SHARE_LIMIT) for row in rows}
-    verdict = next(
-        worst for worst in (Verdict.FAIL, Verdict.UNSURE, Verdict.PASS) if worst in verdicts
-    )
+    verdicts = [_verdict(row["error"], row["margin"], SHARE_LIMIT) for row in rows]
+    verdict = min(verdicts, key=(Verdict.FAIL, Verdict.UNSURE, Verdict.PASS).index)
     largest = max(abs(row["error"]) for row in rows)
     summary = (
         f"Each function is within {largest * 100:.1f} points of its share when measured alone, "

@@ -34,10 +34,8 @@ def mismatches(before: Profile, after: Profile, is_test: bool) -> Iterator[str]:
         yield f"only the run {'before' if before.cost_table else 'after'} has counts"
     elif before.cost_table != after.cost_table:
         yield f"the cost tables differ: {before.cost_table} and {after.cost_table}"
-    if before.tracer != after.tracer and {before.tracer, after.tracer} != {
-        Tracing.SAMPLE,
-        Tracing.COUNT,
-    }:
+    tracers = {before.tracer, after.tracer}
+    if len(tracers) > 1 and tracers != {Tracing.SAMPLE, Tracing.COUNT}:
         yield f"the tracers differ: {before.tracer} and {after.tracer}"
     if before.partial or after.partial:
         yield "a profile covers a window of time, and not a fixed amount of work"

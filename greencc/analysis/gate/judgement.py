@@ -94,13 +94,9 @@ class Decision:
             return Verdict.FAIL
         if self.obstacle:
             return Verdict.NOT_COMPARABLE
-        return (
-            Verdict.PASS
-            if Verdict.PASS in verdicts
-            else Verdict.UNSURE
-            if verdicts
-            else Verdict.NO_LIMIT
-        )
+        if Verdict.PASS in verdicts:
+            return Verdict.PASS
+        return Verdict.UNSURE if verdicts else Verdict.NO_LIMIT
 
 
 def compare_profiles(before: Profile, after: Profile, policy: Policy, name: str) -> Decision:

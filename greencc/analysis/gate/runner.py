@@ -13,14 +13,7 @@ from greencc.analysis.gate import trees
 from greencc.analysis.gate.files import SUFFIX, find_profiles
 from greencc.base.cleanup import child, scratch_folder
 from greencc.base.errors import BadInput, Failed
-from greencc.measure.series import (
-    Procedure,
-    Trial,
-    check_status,
-    run_series,
-    run_unrecorded,
-    turns,
-)
+from greencc.measure.series import Procedure, Trial, check_status, run_series, run_unrecorded, turns
 from greencc.profile.combine import as_repeats
 from greencc.profile.store import read_profile, write_profile
 from greencc.record.recording import Recording
@@ -59,11 +52,8 @@ def profiled(setup: Setup, say: Callable[[str], None]) -> Iterator[list[Path]]:
             folder = str(scratch / side / inside)
             requests.append(replace(setup.request, command=command, folder=folder))
         say(f"running each {setup.repeats} times, in turns")
-        # The warm-up also leaves whatever files a first run makes.
-        results, procedure = (
-            [scratch / "profiles" / side for side in SIDES],
-            Procedure(setup.repeats),
-        )
+        results = [scratch / "profiles" / side for side in SIDES]
+        procedure = Procedure(setup.repeats)  # its warm-up leaves whatever files a first run makes
         if setup.profiles:
             _run_tests(requests, procedure, setup.profiles, results)
         else:
