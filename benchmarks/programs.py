@@ -28,6 +28,8 @@ class Program:
         output = FOLDER / f"{self.name}-{hashlib.sha256(key.encode()).hexdigest()[:10]}"
         if not output.exists():
             FOLDER.mkdir(parents=True, exist_ok=True)
+            if self.main.suffix == ".cpp":
+                compiler = GREENCC.removesuffix("cc") + "++" if compiler == GREENCC else clang(True)
             command = [compiler, "-O2", "-w", *self.flags, *flags]
             parts = list(self.library)
             if shared:
@@ -37,8 +39,8 @@ class Program:
         return output
 
 
-def clang() -> str:
-    return find_toolchain().clang
+def clang(cxx: bool = False) -> str:
+    return find_toolchain().driver(cxx)[0]
 
 
 def lua() -> Program:
@@ -54,7 +56,7 @@ def bzip2() -> Program:
     folder = sources.debian("bzip2")
     parts = ("blocksort", "huffman", "crctable", "randtable", "compress", "decompress", "bzlib")
     library = [folder / f"{part}.c" for part in parts]
-    return Program("bzip2", folder / "bzip2.c", library, [], lambda s: ["-c", _document(s * 12)])
+    return Program("bzip2", folder / "bzip2.c", library, [], lambda s: ["-c", document(s * 12)])
 
 
 def libyaml() -> Program:
@@ -62,7 +64,24 @@ def libyaml() -> Program:
     version = [f"-DYAML_VERSION_{part}=0" for part in ("MAJOR", "MINOR", "PATCH")]
     flags = [f"-I{folder}/include", '-DYAML_VERSION_STRING="0"', *version]
     main, library = folder / "tests" / "run-parser.c", sorted(folder.glob("src/*.c"))
-    return Program("libyaml", main, library, flags, lambda s: [_document(s * 60)])
+    return Program("libyaml", main, library, flags, lambda s: [document(s * 60)])
+
+
+def tinyxml2() -> Program:
+    folder, main = sources.debian("tinyxml2"), WORKLOADS / "catalogue.cpp"
+    library = [folder / "tinyxml2.cpp"]
+    return Program("tinyxml2", main, library, [f"-I{folder}"], lambda s: [f"{s * 200:.0f}"])
+
+
+def yaml_cpp() -> Program:
+    folder = sources.debian("yaml-cpp")
+    main, library = folder / "util" / "parse.cpp", sorted(folder.glob("src/*.cpp"))
+    return Program("yaml-cpp", main, library, [f"-I{folder}/include"], lambda s: [document(s * 2)])
+
+
+def sample(source: str, *arguments: str) -> Program:
+    """One of the shipped samples, with a fixed amount of work."""
+    return Program(Path(source).stem, SAMPLES / source, [], ["-pthread"], lambda _: [*arguments])
 
 
 def nqueens(threads: int) -> Program:
@@ -74,7 +93,7 @@ PROGRAMS = {"lua": lua, "bzip2": bzip2, "libyaml": libyaml}
 
 
 @functools.cache
-def _document(megabytes: float) -> str:
+def document(megabytes: float) -> str:
     """A YAML file of made-up records."""
     path, chance = FOLDER / f"records-{megabytes:g}.yaml", random.Random(1)
     words = ["".join(chance.choices("etaoinshrdlu", k=chance.randint(2, 9))) for _ in range(3000)]

@@ -14,6 +14,7 @@ cdef enum:
     # In intervals: how many show a side's power, and how far a negative one may merge.
     SIDE = 8
     REACH = 100
+    MOST_JOINT_ROWS = 200_000
 
 cdef struct Tally:
     int64_t samples
@@ -98,10 +99,12 @@ cdef vector[double] _merged_rates(const double[::1] joules, vector[double]& busy
 
 cdef class Ledger:
     cdef ordered_map[Key, Tally] _places, _threads, _regions, _stacks
+    cdef ordered_map[pair[Key, Key], double] _thread_places, _region_places
 
     def book(self, const Sample[::1] samples, const double[::1] joules, double seconds_per_ns):
         cdef Py_ssize_t index
         cdef Sample sample
+        cdef Key place
         cdef double seconds
         if joules.shape[0] != samples.shape[0]:
             raise ValueError("the arrays differ in length")
@@ -112,6 +115,10 @@ cdef class Ledger:
             _add(&self._threads[Key(sample.pid, sample.tid)], seconds, joules[index])
             _add(&self._regions[Key(sample.region, 0)], seconds, joules[index])
             _add(&self._stacks[Key(sample.stack, 0)], seconds, joules[index])
+            place = Key(sample.file, sample.offset)
+            _add_joint(self._thread_places, Key(sample.pid, sample.tid), place, joules[index])
+            if sample.region >= 0:
+                _add_joint(self._region_places, Key(sample.region, 0), place, joules[index])
 
     def places(self):
         return _rows(self._places)
@@ -124,6 +131,20 @@ cdef class Ledger:
 
     def stacks(self):
         return _rows(self._stacks)
+
+    def thread_places(self):
+        return self._thread_places
+
+    def region_places(self):
+        return self._region_places
+
+
+cdef void _add_joint(
+    ordered_map[pair[Key, Key], double]& rows, Key group, Key place, double joules
+) noexcept:
+    cdef pair[Key, Key] key = pair[Key, Key](group, place)
+    if rows.size() < MOST_JOINT_ROWS or rows.count(key):
+        rows[key] += joules
 
 
 cdef inline void _add(Tally* tally, double seconds, double joules) noexcept:

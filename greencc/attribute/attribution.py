@@ -5,7 +5,7 @@ from collections import defaultdict
 from dataclasses import asdict
 
 from greencc.attribute.booking import Booking, book_by_thread, book_by_time
-from greencc.attribute.breakdowns import add_domains, add_threads_and_regions
+from greencc.attribute.breakdowns import Gains, add_domains, add_threads_and_regions
 from greencc.attribute.code import RanFile, RanFunction, find_code
 from greencc.attribute.cpu_time import CpuTime
 from greencc.attribute.executed import Executed
@@ -14,18 +14,21 @@ from greencc.attribute.metered import TOTAL, Metered, book_metered
 from greencc.attribute.notices import advise
 from greencc.attribute.rows import UNKNOWN, add_file, add_row
 from greencc.attribute.shares import Tally, fractions, total
+from greencc.attribute.simulated import add_simulated
 from greencc.attribute.sources import add_sources
 from greencc.attribute.traced import find_executed
 from greencc.base.notices import Notice
-from greencc.binary.costs import load_costs
+from greencc.binary.costs import load_costs, shipped_costs
 from greencc.core.events import KERNEL, UNMAPPED
 from greencc.meters.choice import MODEL
 from greencc.models.cpu_time import cpu_time_model
 from greencc.models.microarchitecture import detect_cpu
+from greencc.models.simulation import simulation_weights
 from greencc.profile import model
 from greencc.profile.header import Baseline, Basis, ModelInput, PowerModel, TraceSummary
 from greencc.record.recording import Recording
 from greencc.record.slices import TRACED
+from greencc.tracers.request import Tracing
 from greencc.tracers.timers import LIBRARY
 from greencc.tracers.tracer import MappedFile
 
@@ -46,11 +49,15 @@ def attribute(recording: Recording) -> model.Profile:
     _share_out(counted, _place_unsampled(recording, time, booking, counted, elsewhere, warnings))
     run = _make_run(recording, time, booking, files, elsewhere)
     run.power = metered.power
+    simulated = recording.tracer == Tracing.SIMULATE
+    if simulated:
+        warnings += add_simulated(run, files, recording)
     if nodes:
         add_frames(run, nodes, files, booking)
     add_sources(run, [file.binary.elf.modified_at if file.binary else 0 for file in files])
-    add_threads_and_regions(run, recording, booking)
-    add_domains(run, booking, domains)
+    gains = _gains(run, recording, booking, files)
+    add_threads_and_regions(run, recording, booking, gains)
+    add_domains(run, booking, domains, gains)
     warnings += advise(recording, files, run.totals.program_joules)
 
     isas = sorted({file.binary.elf.isa for file in files if file.binary and _is_counted(file)})
@@ -64,7 +71,7 @@ def attribute(recording: Recording) -> model.Profile:
         domains=[],
         idle=None,
         model=power_model,
-        cost_table=", ".join(load_costs(isa).name for isa in isas) or None,
+        cost_table=", ".join(_table_name(isa, simulated) for isa in isas) or None,
         machine=recording.machine,
         warnings=list(dict.fromkeys(warnings)),
         runs=[run],
@@ -88,6 +95,12 @@ def _book_modelled(recording: Recording, time: CpuTime) -> tuple[Booking, PowerM
         **asdict(cpu_time_model(recording.cpu or detect_cpu())), input=ModelInput.CPU_TIME
     )
     return book_by_time(recording, time, power.watts), power
+
+
+def _table_name(isa: str, simulated: bool) -> str:
+    if simulated:
+        return f"{shipped_costs(isa).name}+{simulation_weights().name}"
+    return load_costs(isa).name
 
 
 def _find_places(
@@ -142,6 +155,30 @@ def _find_places(
             nodes.append((parent, ids[owner], offset))
             files[ids[owner]].call_offsets.add(offset)
     return files, elsewhere, nodes
+
+
+def _gains(run: model.Run, recording: Recording, booking: Booking, files: list[RanFile]) -> Gains:
+    by_file = {file.mapped: file for file in files}
+    functions: dict[tuple[MappedFile, int], tuple[float, float]] = {}
+    for file in files:
+        for function in file.functions:
+            if sampled := total(function.sampled.values()).joules:
+                kept = (
+                    run.functions[function.row].joules - run.functions[function.row].traced_joules
+                )
+                in_threads = 1 - function.unsampled_joules / (function.share.joules or 1)
+                gain = kept * in_threads / sampled, kept / sampled
+                functions |= {(file.mapped, address): gain for address in function.sampled}
+        functions |= {(file.mapped, address): (0, 0) for address in file.runtime_addresses}
+    threads, regions = {}, {}
+    for number, offset, *_ in booking.ledger.places():
+        if number != TRACED:
+            owner = _owner(recording, number)
+            gain = (0, 0) if owner == _PROBES else (1, 1)
+            if not isinstance(owner, str) and (binary := by_file[owner].binary):
+                gain = functions.get((owner, binary.elf.address_at(offset) or 0), gain)
+            threads[number, offset], regions[number, offset] = gain
+    return Gains(threads, regions)
 
 
 def _booked_stacks(recording: Recording, booking: Booking) -> list[tuple[int, int, int] | None]:
@@ -226,6 +263,7 @@ def _share_out(counted: list[RanFunction], unsampled: Tally) -> None:
         parts, whole = fractions(samples, amounts, costs), sum(amounts)
         for function, part, cost_part in zip(counted, parts, by_cost, strict=True):
             setattr(function.share, field, whole * part + getattr(unsampled, field) * cost_part)
+            function.unsampled_joules = unsampled.joules * cost_part
 
 
 def _make_run(

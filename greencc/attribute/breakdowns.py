@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping
 from heapq import nlargest
 from operator import itemgetter
+from typing import NamedTuple
 
 from greencc.attribute.booking import Booking
 from greencc.profile import model
@@ -11,32 +12,71 @@ from greencc.record.recording import Recording
 
 _Task = tuple[int, int]
 """A process's id and a thread's."""
+_Place = tuple[int, int]
+"""A file's number and an offset in it."""
 
 
-def add_threads_and_regions(run: model.Run, recording: Recording, booking: Booking) -> None:
-    # Probes are known by function only, so they are taken off these rows evenly.
-    own = run.totals.program_joules / (booking.own_joules or 1)
-    run.threads = _threads(booking, recording.thread_names, own)
+class Gains(NamedTuple):
+    """What became of a sampled joule at each place, once its function's probes were taken off.
+
+    A function also gets a share of the time that was not sampled. That is in its regions, but in no
+    thread: it is mostly of threads that were too short to sample.
+    """
+
+    threads: Mapping[_Place, float]
+    regions: Mapping[_Place, float]
+
+
+def add_threads_and_regions(
+    run: model.Run, recording: Recording, booking: Booking, gains: Gains
+) -> None:
+    by_thread, by_region = _joules(booking, gains, run.totals.program_joules)
+    run.threads = _threads(booking, recording.thread_names, by_thread)
     run.regions = [
         model.Region(number, None if parent < 0 else parent, name, entries, seconds)
         for number, (parent, name, entries, seconds) in enumerate(recording.regions)
     ]
-    for number, _, samples, seconds, joules in booking.ledger.regions():
+    for (number, _, samples, seconds, _), joules in zip(
+        booking.ledger.regions(), by_region, strict=True
+    ):
         if number >= 0:
             region = run.regions[number]
-            region.samples, region.cpu_seconds, region.joules = samples, seconds, joules * own
+            region.samples, region.cpu_seconds, region.joules = samples, seconds, joules
 
 
-def _threads(booking: Booking, names: Mapping[int, str], own: float) -> list[model.Thread]:
+def _joules(
+    booking: Booking, gains: Gains, program_joules: float
+) -> tuple[list[float], list[float]]:
+    """Return the program's joules in each of the ledger's threads, and in each of its regions."""
+    ledger, usual = booking.ledger, program_joules / (booking.own_joules or 1)
+
+    def weighed(
+        rows: list[tuple[int, int, int, float, float]],
+        joint: Mapping[tuple[_Place, _Place], float],
+        by_place: Mapping[_Place, float],
+    ) -> list[float]:
+        joules = {(key, subkey): sampled * usual * (key >= 0) for key, subkey, *_, sampled in rows}
+        for (group, place), sampled in joint.items():
+            joules[group] += sampled * (by_place.get(place, usual) - usual)
+        excess = max(sum(joules.values()) / (program_joules or 1), 1)
+        return [max(amount, 0) / excess for amount in joules.values()]
+
+    return (
+        weighed(ledger.threads(), ledger.thread_places(), gains.threads),
+        weighed(ledger.regions(), ledger.region_places(), gains.regions),
+    )
+
+
+def _threads(booking: Booking, names: Mapping[int, str], joules: list[float]) -> list[model.Thread]:
     rows: dict[_Task, model.Thread] = {}
     tallies, places = booking.ledger.threads(), _thread_rows(booking)
     members = Counter(places)
-    for (pid, tid), (_, _, samples, seconds, joules) in zip(places, tallies, strict=True):
+    for (pid, tid), (_, _, samples, seconds, _), used in zip(places, tallies, joules, strict=True):
         name = names.get(tid) if tid else f"[{members[pid, tid]:,} more threads]"
         row = rows.setdefault((pid, tid), model.Thread(pid, tid, name, 0, 0.0, 0.0))
         row.samples += samples
         row.cpu_seconds += seconds
-        row.joules += joules * own
+        row.joules += used
     return list(rows.values())
 
 
@@ -51,7 +91,9 @@ def _thread_rows(booking: Booking) -> list[_Task]:
     ]
 
 
-def add_domains(run: model.Run, total: Booking, domains: Mapping[str, Booking]) -> None:
+def add_domains(
+    run: model.Run, total: Booking, domains: Mapping[str, Booking], gains: Gains
+) -> None:
     """Complete `run.shares`, which comes with each sampled function's raw part of each domain."""
     raw: dict[str, dict[int, float]] = defaultdict(dict)
     for share in run.shares:
@@ -72,12 +114,14 @@ def add_domains(run: model.Run, total: Booking, domains: Mapping[str, Booking]) 
         weights = [raw[name].get(row.id, row.joules * usual) for row in run.functions]
         scale = program / (sum(weights) or 1)
         by_thread: dict[int, float] = defaultdict(float)
-        for position, (*_, joules) in zip(thread_rows, booking.ledger.threads(), strict=True):
-            by_thread[position] += joules * own
+        threads, regions = _joules(booking, gains, program)
+        for position, joules in zip(thread_rows, threads, strict=True):
+            by_thread[position] += joules
+        numbers = (row[0] for row in booking.ledger.regions())
         by_table = {
             "functions": dict(enumerate(weight * scale for weight in weights)),
             "threads": by_thread,
-            "regions": {row[0]: row[-1] * own for row in booking.ledger.regions() if row[0] >= 0},
+            "regions": {n: joules for n, joules in zip(numbers, regions, strict=True) if n >= 0},
         }
         run.shares += [
             model.Share(name, table, row, joules)

@@ -35,16 +35,23 @@ class RanFunction:
     """Of each block, probes included: its count times its instructions' picojoules."""
     share: Tally = field(default_factory=Tally)
     """What the function gets, probes included. At first, just what was sampled in it."""
+    unsampled_joules: float = 0.0
+    """The part of `share` that is for time with no samples."""
     traced: list[int] | None = None
     """How many executions of each block Intel PT saw."""
     spent: dict[int, Tally] = field(default_factory=dict)
     """What the trace gave each instruction, on top of `share`."""
+    both_counts: tuple[int, int] = (0, 0)
+    """Its executions of blocks by the counters, and in a simulation."""
+    row: int = 0
+    """Its place among the run's functions, once it has one."""
     in_totals: bool = True
     """Its counts are part of the run's counted totals."""
 
 
 @dataclass
 class RanFile:
+    mapped: MappedFile
     path: str
     binary: Binary | None = None
     problem: str | None = None
@@ -58,6 +65,7 @@ class RanFile:
     unknown: Tally = field(default_factory=Tally)
     runtime: Tally = field(default_factory=Tally)
     """Samples in greencc's own runtime."""
+    runtime_addresses: list[int] = field(default_factory=list)
     named: dict[str, Tally] = field(default_factory=dict)
     """Traced code that could not be read, by the symbol that the trace gave it."""
     call_offsets: set[int] = field(default_factory=set)
@@ -73,7 +81,7 @@ def find_code(
     executed: Executed,
     recording: Recording,
 ) -> RanFile:
-    ran = RanFile(file.path.removesuffix(DELETED), named=dict(executed.named))
+    ran = RanFile(file, file.path.removesuffix(DELETED), named=dict(executed.named))
     ran.unknown.add(ran.named.pop("", Tally()))
     try:
         binary = ran.binary = _open(file, counters, executed, recording)
@@ -101,6 +109,7 @@ def find_code(
         if is_runtime or not function.code.blocks:
             everything = total([function.share, *function.spent.values()])
             (ran.runtime if is_runtime else ran.unknown).add(everything)
+            ran.runtime_addresses += inside if is_runtime else ()
         else:
             _count(function, counters if function.code.probes else None, executed, hits[span])
             ran.functions.append(function)
@@ -118,13 +127,17 @@ def _count(
     if counters is not None:
         function.calls, function.counts = code.calls(counters), solve_counts(code.blocks, counters)
     if any(address in executed.counts for address in hits):
-        if counters is None:
+        if function.counts and executed.simulated:
+            function.both_counts = sum(function.counts), sum(block_counts(code, executed.counts))
+        if counters is None or executed.simulated:
             cut_at_entries(code, executed.entries)
         seen = block_counts(code, executed.counts)
         function.traced = seen if executed.spent else None
         if counters is None and executed.whole:
             function.calls, function.counts = calls(code, seen), seen
             function.in_totals = executed.in_totals
+        elif executed.simulated:
+            function.counts = seen
     if function.counts:
         function.costs = [
             count and count * sum(instruction.picojoules for instruction in block.instructions)

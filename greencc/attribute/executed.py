@@ -24,6 +24,8 @@ class Executed:
     """Where control arrived by a branch."""
     whole: bool = True
     """The counts are of the whole run, and not of some windows."""
+    simulated: bool = False
+    """They go with simulated events, so they come before the counters' own."""
     in_totals: bool = True
     """They are part of the run's counted totals."""
     spent: dict[int, Tally] = field(default_factory=dict)

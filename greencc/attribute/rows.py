@@ -13,6 +13,10 @@ from greencc.binary.symbols import function_name
 from greencc.profile import model
 
 UNKNOWN = "[unknown]"
+# Nothing waits for a probe's result, so a core hides most of what the cost table gives it. The rest
+# is fitted by `python -m benchmarks.probes --fit`.
+PROBE_EXPOSURE = 0.5
+_TABLE_PICOJOULES_PER_SECOND = 3e12  # the table's cycle is a nanojoule, at 3 GHz
 
 
 def add_row(run: model.Run, name: str, tally: Tally, object_id: int | None = None) -> None:
@@ -85,19 +89,28 @@ def _add_function(
     row.calls, row.samples = function.calls, function.share.samples
     traced = total(function.spent.values())
     row.cpu_seconds = function.share.seconds + traced.seconds
+    function.row = row.id
     run.functions.append(row)
 
     tallies = [total(sampled.values()) for sampled in ran.values()]
     parts = energy_fractions(tallies, [function.costs[i] if counts else 0 for i in ran])
     spent = _spent_by_instruction(function)
+    own_parts = [part * _own_fraction(code.blocks[i]) for i, part in zip(ran, parts, strict=True)]
+    if code.probes:
+        probes = {i.address for index in ran for i in code.blocks[index].instructions if i.probe}
+        by_table = function.share.joules * sum(own_parts)
+        by_table += sum(joules for address, joules in spent.items() if address not in probes)
+        whole = function.share.joules + traced.joules
+        if by_table > 0:
+            kept = whole * (1 - _probe_fraction(function, 1 - by_table / whole, row.cpu_seconds))
+            own_parts = [part * kept / by_table for part in own_parts]
+            spent = {address: joules * kept / by_table for address, joules in spent.items()}
     instructions = picojoules = 0
-    for (index, sampled), tally, part in zip(ran.items(), tallies, parts, strict=True):
+    for (index, sampled), tally, part in zip(ran.items(), tallies, own_parts, strict=True):
         block = code.blocks[index]
         own = [instruction for instruction in block.instructions if not instruction.probe]
         own_cost = sum(instruction.picojoules for instruction in own)
-        # A sample lands after the instruction that stalled, so costs tell probes apart better.
-        whole_cost = sum(instruction.picojoules for instruction in block.instructions)
-        joules = function.share.joules * part * (own_cost / whole_cost if whole_cost else 1)
+        joules = function.share.joules * part
         count = counts[index] if counts else None
         instructions += (count or 0) * len(own)
         picojoules += (count or 0) * own_cost
@@ -126,6 +139,28 @@ def _add_function(
     if counts:
         row.instructions = instructions
         row.counted_joules = picojoules / 1e12 if function.in_totals else None
+
+
+def _own_fraction(block: Block) -> float:
+    """A sample lands after the instruction that stalled, so costs tell probes apart better."""
+    whole = sum(instruction.picojoules for instruction in block.instructions)
+    return 1 - _probe_picojoules(block) / whole if whole else 1
+
+
+def _probe_picojoules(block: Block) -> int:
+    return sum(instruction.picojoules for instruction in block.instructions if instruction.probe)
+
+
+def _probe_fraction(function: RanFunction, by_table: float, seconds: float) -> float:
+    """Return the part of a function's energy that its probes added.
+
+    Time that it spent stalled, or in a library that was not sampled, is no part of their cost.
+    """
+    if function.counts and seconds:
+        blocks = zip(function.code.blocks, function.counts, strict=True)
+        picojoules = sum(count * _probe_picojoules(block) for block, count in blocks if count)
+        by_table = min(by_table, picojoules / _TABLE_PICOJOULES_PER_SECOND / seconds)
+    return PROBE_EXPOSURE * by_table
 
 
 def _add_users_lines(

@@ -13,9 +13,10 @@ from greencc.binary.binary import Binary
 from greencc.binary.costs import load_costs
 from greencc.record.recording import Recording
 from greencc.tracers.pt.trace import Span, Trace
+from greencc.tracers.request import Tracing
 
 # For code that cannot be read: a typical instruction's size, and its cost.
-_TYPICAL_BYTES, _TYPICAL_PICOJOULES = 4, 1250
+_TYPICAL_BYTES, TYPICAL_PICOJOULES = 4, 1250
 
 _Code = list[tuple[int, int]]
 """The address and the picojoules of each instruction."""
@@ -25,7 +26,10 @@ def find_executed(recording: Recording, paid: Mapping[int, Tally]) -> dict[str, 
     """By path. `paid` is by slice, and leaves out those outside the measured time."""
     if not recording.trace:
         counted = recording.instruction_counts.items()
-        return {path: Executed(file.counts, file.entries) for path, file in counted}
+        simulated = recording.tracer == Tracing.SIMULATE
+        return {
+            path: Executed(file.counts, file.entries, simulated=simulated) for path, file in counted
+        }
     found = _spread(recording.trace, paid)
     for executed in found.values():
         executed.whole = recording.trace.whole
@@ -60,7 +64,7 @@ def _spread(trace: Trace, paid: Mapping[int, Tally]) -> dict[str, Executed]:
 
 def _cost(span: Span, code: _Code | None) -> int:
     if code is None:
-        return (span.length // _TYPICAL_BYTES + 1) * _TYPICAL_PICOJOULES
+        return (span.length // _TYPICAL_BYTES + 1) * TYPICAL_PICOJOULES
     return sum(picojoules for _, picojoules in code)
 
 

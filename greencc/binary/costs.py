@@ -17,6 +17,7 @@ from greencc.models.calibration import find_calibration
 
 ISAS = ("x86-64", "aarch64")
 
+_PREFIXED = re.compile(r"((?:(?:rep\w*|lock|bnd|notrack|xacquire|xrelease) )*\S+) ?(.*)")
 _CONSTANT = re.compile(r"0x[0-9a-f]+")
 
 
@@ -107,3 +108,15 @@ def read_table(isa: str) -> dict[str, Any]:
         raise BadInput(f"no instruction costs for {isa}", f"build for {' or '.join(ISAS)}")
     table: dict[str, Any] = json.loads(table_path(isa).read_bytes())
     return table
+
+
+@cache
+def shipped_costs(isa: str) -> CostTable:
+    """Return the table without any calibration, for figures that must be the same everywhere."""
+    return CostTable(read_table(isa))
+
+
+def split_instruction(text: str) -> tuple[str, str]:
+    """Return an instruction's mnemonic, with its prefixes, and its operands."""
+    found = _PREFIXED.fullmatch(text)
+    return (found[1], found[2]) if found else (text, "")

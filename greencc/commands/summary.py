@@ -28,5 +28,5 @@ def summarise(profile: Profile, path: Path) -> None:
         page.say()
         show_profile(page, shown, "function", _SUMMARY_ROWS)
         detail = "repeat" if profile.tracer == Tracing.NONE else "line"
-        by = "region" if shown.run.regions else detail
+        by = "reason" if shown.run.simulated else "region" if shown.run.regions else detail
         page.say((f"More: greencc report --by {by} {name}", "dim"), wrap=False)

@@ -15,3 +15,7 @@ class Ledger:
         """Rows of region number (-1 for none), 0, samples, seconds and joules, in order."""
     def stacks(self) -> list[tuple[int, int, int, float, float]]:
         """The same by node of the call tree."""
+    def thread_places(self) -> dict[tuple[tuple[int, int], tuple[int, int]], float]:
+        """Joules by the keys of a thread and a place. Past a limit, new pairs are left out."""
+    def region_places(self) -> dict[tuple[tuple[int, int], tuple[int, int]], float]:
+        """The same by region."""

@@ -165,5 +165,5 @@ def check_status(status: int, command: str | Sequence[str], what: str = "") -> N
         shown = line if len(line) <= _LONGEST_COMMAND else f"{line[:_LONGEST_COMMAND]} ..."
         raise Failed(
             f"{what}`{shown}` failed with status {status}",
-            "make it succeed with no standard input, or add `|| true` if that is expected",
+            "make it succeed with no standard input, or wrap it in `sh -c '... || true'`",
         )

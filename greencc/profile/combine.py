@@ -13,6 +13,7 @@ from greencc.base.notices import Notice, distinct
 from greencc.profile.model import REFERENCES, TABLES, Domain, Profile, Run
 
 _COUNTS = ("calls", "instructions", "counted_instructions", "count", "traced", "entries")
+_EVENTS = ("l1_misses", "last_level_misses", "mispredictions", "system_calls", "page_faults")
 _TIMES = ("seconds", "cpu_seconds", "wall_seconds", "traced_seconds")
 
 # What makes two rows of a table the same.
@@ -25,6 +26,7 @@ _IDENTITIES: dict[str, Callable[[Any], Hashable]] = {
     "threads": attrgetter("pid", "tid"),
     "regions": attrgetter("parent", "name"),
     "frames": attrgetter("parent", "function", "file", "line"),
+    "simulated": attrgetter("function", "file", "line", "user_file", "user_line", "called"),
     "domains": attrgetter("name"),
     "shares": attrgetter("domain", "kind", "row"),
 }
@@ -34,7 +36,11 @@ _IDENTITIES: dict[str, Callable[[Any], Hashable]] = {
 def _amounts(row_type: type) -> list[str]:
     """The fields of a row that add up."""
     names = (field.name for field in fields(row_type))
-    return [n for n in names if n in (*_COUNTS, *_TIMES, "samples", "joules") or "_joules" in n]
+    return [
+        n
+        for n in names
+        if n in (*_COUNTS, *_EVENTS, *_TIMES, "samples", "joules") or "_joules" in n
+    ]
 
 
 def _add(into: Any, row: Any) -> None:

@@ -84,6 +84,38 @@ class Instruction:
 
 
 @dataclass(slots=True)
+class SimulatedCost:
+    """What a simulation counted on one line of a function, and the counted joules of each kind.
+
+    The rows that are not `called` add up to the run's. One that is has the part of the libraries'
+    rows that a user's line is to blame for.
+    """
+
+    function: int
+    file: str | None
+    line: int | None
+    user_file: str | None
+    user_line: int | None
+    called: bool
+    instructions: float
+    l1_misses: float
+    last_level_misses: float
+    mispredictions: float
+    system_calls: float
+    page_faults: float
+    instruction_joules: float
+    miss_joules: float
+    misprediction_joules: float
+    system_call_joules: float
+    page_fault_joules: float
+
+    @property
+    def counted_joules(self) -> float:
+        kernel = self.system_call_joules + self.page_fault_joules
+        return self.instruction_joules + self.miss_joules + self.misprediction_joules + kernel
+
+
+@dataclass(slots=True)
 class Source:
     """One of the user's source files, as it was at the run."""
 
@@ -206,6 +238,7 @@ class Run:
     power: list[Power] = field(default_factory=list)
     domains: list[Domain] = field(default_factory=list)
     shares: list[Share] = field(default_factory=list)
+    simulated: list[SimulatedCost] = field(default_factory=list)
 
 
 @dataclass(kw_only=True)
@@ -223,6 +256,7 @@ REFERENCES = {
     "functions": {"object": "objects"},
     "blocks": {"function": "functions"},
     "instructions": {"block": "blocks"},
+    "simulated": {"function": "functions"},
     "regions": {"parent": "regions"},
     "frames": {"parent": "frames", "function": "functions"},
 }

@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 from importlib import import_module
 
-from greencc.base.errors import Absent, GreenccError, Unavailable
+from greencc.base.errors import Absent, Unavailable
 from greencc.base.notices import Notice
 from greencc.meters.choice import choose_meter
 from greencc.meters.meter import Meter
 from greencc.tracers.request import Request, Tracing
-from greencc.tracers.tracer import Start
+from greencc.tracers.tracer import Start, Tracer
 
 NOT_TRACED = "not-traced"
 
@@ -40,12 +40,8 @@ def choose(request: Request) -> Choice:
         if request.tracer:
             raise
         if not isinstance(problem, Absent):
-            warnings.append(not_traced(problem))
+            warnings.append(Notice.because(NOT_TRACED, Tracer.without_it, problem))
     return Choice(meter, measured, Tracing.SAMPLE, _tracers(Tracing.SAMPLE, request), warnings)
-
-
-def not_traced(problem: GreenccError) -> Notice:
-    return Notice.because(NOT_TRACED, "Libraries are sampled and not traced,", problem)
 
 
 def _tracers(tracing: Tracing, request: Request) -> list[Start]:

@@ -8,7 +8,7 @@ from greencc.base.cleanup import scratch_file
 from greencc.base.errors import Failed, GreenccError
 from greencc.base.notices import Notice
 from greencc.core.events import Decoder
-from greencc.record.choosing import not_traced
+from greencc.record.choosing import NOT_TRACED
 from greencc.record.following import Sources
 from greencc.record.recording import Recording
 from greencc.record.slices import merge_slices
@@ -30,7 +30,7 @@ def finish(recording: Recording, sources: Sources, files: ExitStack) -> None:
         try:
             tracer.finish(recording)
         except GreenccError as problem:
-            recording.warnings.append(not_traced(problem))
+            recording.warnings.append(Notice.because(NOT_TRACED, tracer.without_it, problem))
 
     seen, recording.counters = recording.counters, {}
     for file, counts in ((held.as_loaded(file), counts) for file, counts in seen.items()):

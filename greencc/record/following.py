@@ -4,7 +4,7 @@ import os
 import time
 from array import array
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import BinaryIO
 
 import numpy as np
@@ -125,7 +125,8 @@ class Follower:
         user, system = self._cpu_seconds.tolist()
         system = min(max(system, 0), max(user + system, 0))  # the two are divided by coarse ticks
         total = max(float(self._cpu_seconds.sum()), 0)
-        return Ending(target.ending.exit_code if target.ending else None, total - system, system)
+        ending = target.ending or Ending(None, 0, 0)
+        return replace(ending, user_seconds=total - system, system_seconds=system)
 
     def _set_measuring(self, target: Target, measuring: bool, last: bool = False) -> None:
         """The work of switching is done outside the measured time."""

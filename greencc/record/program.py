@@ -118,9 +118,8 @@ class Program:
             pid, status, usage = os.wait4(self._process.pid, os.WNOHANG)
             if pid:
                 code = self._process.returncode = os.waitstatus_to_exitcode(status)
-                self.ending = Ending(
-                    code if code >= 0 else 128 - code, usage.ru_utime, usage.ru_stime
-                )
+                code, faults = code if code >= 0 else 128 - code, usage.ru_minflt + usage.ru_majflt
+                self.ending = Ending(code, usage.ru_utime, usage.ru_stime, faults)
         return self.ending is not None
 
 

@@ -79,6 +79,8 @@ class Ending:
     """None if the program lives on, or is not greencc's child."""
     user_seconds: float
     system_seconds: float
+    page_faults: int = 0
+    """Of the whole run, if it has ended."""
 
 
 @dataclass

@@ -10,6 +10,7 @@ from greencc.profile.calls import Line, call_graph
 from greencc.profile.model import Function, Instruction
 from greencc.reports import overview
 from greencc.reports.cells import brief_place
+from greencc.reports.reasons import in_full, reasons
 from greencc.reports.sites import Margin, direct_callees, home, margins
 from greencc.reports.source import SourceTree
 from greencc.reports.terminal import Page
@@ -17,6 +18,7 @@ from greencc.reports.view import View
 
 _NAME_WIDTH = 60
 _MOST_CALLEES = 3
+_WORTH_A_REASON = 0.01  # of the simulated cost
 # By the least share of the costliest row that earns the style.
 _HEAT = ((0.5, "bold red"), (0.1, "yellow"), (0.0, ""))
 
@@ -28,6 +30,11 @@ class Annotator:
         self._page, self._view, self._run = page, view, view.run
         self._tree, self._context, self._assembly = tree, context, assembly
         self._graph, self._callee_of = call_graph(view.run), direct_callees(view.run)
+        self._reasons = {
+            (row["file"], row["line"]): row
+            for row in reasons(view.run)
+            if row["counted_share"] >= _WORTH_A_REASON
+        }
         self._code: dict[int, list[Instruction]] = defaultdict(list)
         for instruction in sorted(view.run.instructions, key=attrgetter("address")):
             self._code[view.run.blocks[instruction.block].function].append(instruction)
@@ -101,6 +108,10 @@ class Annotator:
                 page.say((_margin("", "", "", "…"), "dim"))
             source = text.lines[line - 1] if 0 < line <= len(text.lines) else ""
             self._show_line(line, source, lines.get(line), hottest)
+            if row := self._reasons.get((path, line)):
+                why = f"simulated: {row['counted_share']:.1%} of the run; {in_full(row)}"
+                indent = source[: len(source) - len(source.lstrip())]
+                page.say(_margin("", "", "", ""), (indent + why, "magenta"), wrap=False)
 
     def _show_line(self, line: int, source: str, margin: Margin | None, hottest: float) -> None:
         if margin is None:

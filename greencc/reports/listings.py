@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from greencc.base.words import count, short_name, short_path
 from greencc.reports import breakdowns, tables
 from greencc.reports.cells import amount, percent, place
+from greencc.reports.reasons import reasons
 from greencc.reports.tables import Row
 from greencc.reports.view import View
 from greencc.tracers.request import Tracing
@@ -20,6 +21,7 @@ _TEXT_OF_KIND: dict[str, Callable[[Any], str]] = {
     "W": lambda watts: amount(watts, "W"),
     "s": lambda seconds: amount(seconds, "s"),
     "count": count,
+    "percent": percent,
     "hex": hex,
     "callee": lambda name: short_name(name, 40),
 }
@@ -57,6 +59,8 @@ class Listing:
     adds_up: bool = True
     whole_runs: bool = False
     """Whether each row is a whole run, which needs no tracer and is not apportioned."""
+    if_empty: str | None = None
+    """What text says in place of a listing with no rows."""
     reads: Collection[str] = ()
     """Which of the profile's LARGE_TABLES it needs."""
 
@@ -104,6 +108,7 @@ _SELF = Column("self_joules", "Self", "J")
 _INCLUSIVE = Column("inclusive_joules", "Incl.", "J")
 _TOTAL = Column("total_joules", "Total", "J")
 ERROR = Column("error_joules", "±", "J")
+_SIMULATED = Column("counted_share", "Simulated", "percent")
 _CALLS = Column("calls", "Calls", "count")
 _COUNT = Column("count", "Count", "count")
 _ENTRIES = Column("entries", "Entries", "count")
@@ -149,6 +154,28 @@ LISTINGS = {
         text=[_INSTRUCTIONS, _LINE, _BLANK],
         html=[_LINE, _SELF_BAR, *_EVIDENCE],
         reads=LARGE_TABLES,
+    ),
+    "reason": Listing(
+        lambda view: reasons(view.run),
+        "Why",
+        "What the simulation counted on each of your lines and in the libraries that it called.",
+        text=[
+            _SIMULATED,
+            Column("reason", "Why", "word"),
+            Column("file", "Your line", "place"),
+            _BLANK,
+        ],
+        html=[
+            *(_LINE, _ENERGY_BAR, _SIMULATED, _INSTRUCTIONS._replace(heading="Instr.")),
+            Column("l1_misses", "L1 misses", "count"),
+            Column("last_level_misses", "LL misses", "count"),
+            Column("mispredictions", "Mispred.", "count"),
+            Column("system_calls", "Syscalls", "count"),
+            Column("page_faults", "Faults", "count"),
+        ],
+        has_rows=lambda view: view.run.simulated,
+        reads=LARGE_TABLES,
+        if_empty="This profile has no simulation. Record one with `greencc run --tracer simulate`.",
     ),
     "call": Listing(
         lambda view: tables.calls(view.run),

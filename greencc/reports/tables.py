@@ -13,6 +13,7 @@ from greencc.profile.calls import call_graph, charged_lines
 from greencc.profile.model import Function, Run
 
 Row = dict[str, Any]
+NO_LINE = "[no line of yours]"
 
 _file_name: Callable[[str], str] = cache(os.path.basename)
 
@@ -72,7 +73,7 @@ def causes(run: Run) -> list[Row]:
         for (file, line), joules in charged.items()
     ]
     rest = max(run.totals.program_joules - sum(charged.values()), 0)
-    rows.append({"file": "[no line of yours]", "line": None, "joules": rest, "self_joules": rest})
+    rows.append({"file": NO_LINE, "line": None, "joules": rest, "self_joules": rest})
     return sorted(rows, key=lambda row: -row["joules"])
 
 
@@ -115,9 +116,13 @@ def by_source(run: Run, by_line: bool) -> list[Row]:
         row["joules"] += joules
         if block.traced_joules:
             row["traced_joules"] += joules * block.traced_joules / block.joules
-        if block.count is not None:
+        if block.count is not None and not run.simulated:
             row["instructions"] = (row["instructions"] or 0) + block.count * length
             row["counted_joules"] = (row["counted_joules"] or 0) + block.count * picojoules / 1e12
+    for cost in (cost for cost in run.simulated if not cost.called):
+        row = group(cost.function, cost.file, cost.line)
+        row["instructions"] = (row["instructions"] or 0) + cost.instructions
+        row["counted_joules"] = (row["counted_joules"] or 0) + cost.counted_joules
     for function in run.functions:
         if function.address is None and (function.joules or function.samples):
             row = group(function.id, None, None)

@@ -22,6 +22,7 @@ class Tracing(Word):
     SAMPLE = "sample", "timed samples and exact counts", *_SAMPLED
     COUNT = "count", "the counts alone", "clock", "marks", "counters"
     VALGRIND = "valgrind", "counts for libraries too, from a second run", "valgrind", *_SAMPLED
+    SIMULATE = "simulate", "the same, with simulated caches and branches", "simulate", *_SAMPLED
     NONE = "none", "totals only", "clock", "marks"
 
     about: str

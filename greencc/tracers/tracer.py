@@ -39,6 +39,18 @@ class Supplies:
     """Leaves out the time so far, if the program was kept waiting."""
 
 
+class Events(NamedTuple):
+    """What a simulation counted."""
+
+    instructions: int
+    l1_misses: int
+    last_level_misses: int
+    mispredictions: int
+    system_calls: int
+    write_misses: int
+    """Those of the last-level misses that were writes."""
+
+
 @dataclass
 class InstructionCounts:
     """How often each instruction of one file ran, by virtual address."""
@@ -46,6 +58,10 @@ class InstructionCounts:
     counts: Counter[int] = field(default_factory=Counter)
     entries: set[int] = field(default_factory=set)
     """Where control arrived by a branch."""
+    events: dict[int, Events] = field(default_factory=dict)
+    """From a simulation, for the instructions that missed, mispredicted or entered the kernel."""
+    calls: dict[tuple[int, str, int], Events] = field(default_factory=dict)
+    """From a simulation, all that ran below a call: by its address, and its target's place."""
 
 
 @dataclass(kw_only=True)
@@ -82,6 +98,8 @@ class Evidence:
 class Tracer:
     """A tracer overrides the steps that it needs. They are listed in the order of a run."""
 
+    without_it = "Libraries are sampled and not traced,"
+    """What the user loses if it fails."""
     before_exec: Callable[[], None] | None = None
     """Called in the program's process, between fork and exec."""
 

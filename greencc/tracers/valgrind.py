@@ -1,18 +1,16 @@
 """Counts every instruction, in libraries too, by running a program again under callgrind."""
 
 import os
-import re
 import stat
 import subprocess
-from bisect import bisect_right
-from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from greencc.base.cleanup import child, scratch_folder
-from greencc.base.errors import BadInput, BadUsage, Failed
+from greencc.base.errors import BadUsage, Failed
 from greencc.base.notices import Notice
+from greencc.tracers.callgrind import read_counts
 from greencc.tracers.request import Request, Tracing
 from greencc.tracers.timers import LIBRARY
 from greencc.tracers.tools import Tool, find_tool
@@ -36,30 +34,34 @@ _OPTIONS = [
     # The second -v logs where each file is loaded.
     *("-v", "-v"),
 ]
-_LOADED = re.compile(r"Reading syms from (.*)\n.* svma (0x[\da-f]+), avma (0x[\da-f]+)")
 _PROBLEMS = {
-    "unhandled instruction": ("valgrind met an unknown instruction", "build without AVX-512"),
+    "unhandled instruction": (
+        "valgrind met an instruction that it lacks",
+        "build without -march=native, AVX-512 or SVE",
+    ),
     "corrupted debuginfo": ("valgrind cannot read the program's DWARF", "build with -gdwarf-4"),
 }
-_NO_FILE = "???"
 _STDIN = 0
 _FIRST_TO_READ_DWARF_5 = (3, 20)
 
 
 def find_valgrind() -> Tool:
-    return find_tool("valgrind", "run `sudo apt install valgrind`")
+    return find_tool("valgrind", "run `sudo apt install valgrind`, or use --tracer sample")
 
 
-def choose(request: Request) -> Start:
+def choose(request: Request, kind: "type[Rerun] | None" = None) -> Start:
     if request.pid:
         raise BadUsage("a running process can only be sampled", "start it under `greencc run`")
     if request.delay_seconds or request.duration_seconds:
         raise BadUsage("valgrind counts whole runs only", "leave out --delay and --duration")
     valgrind = find_valgrind()
-    return lambda _: Rerun(valgrind, request)
+    return lambda _: (kind or Rerun)(valgrind, request)
 
 
 class Rerun(Tracer):
+    tracing = Tracing.VALGRIND
+    options: Sequence[str] = ()
+
     def __init__(self, valgrind: Tool, request: Request) -> None:
         self._valgrind, self._request = valgrind, request
         self._position, self._piped = None, False
@@ -78,7 +80,7 @@ class Rerun(Tracer):
             f.path for f in evidence.files if os.path.isfile(f.path) and f.path != str(LIBRARY)
         )
         evidence.instruction_counts = self._count(loaded, evidence.status, evidence.warnings)
-        evidence.tracer, evidence.counts_libraries = Tracing.VALGRIND, True
+        evidence.tracer, evidence.counts_libraries = self.tracing, True
 
     def _count(
         self, loaded: Iterable[str], status: int, warnings: list[Notice]
@@ -108,7 +110,7 @@ class Rerun(Tracer):
             prefix = str(folder).replace("%", "%%")
             files = [f"--callgrind-out-file={prefix}/%p.out", f"--log-file={prefix}/%p.log"]
             with child(
-                [self._valgrind.path, *_OPTIONS, *files, "--", program, *arguments],
+                [self._valgrind.path, *_OPTIONS, *self.options, *files, "--", program, *arguments],
                 stdin=subprocess.DEVNULL if self._position is None else None,
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,
@@ -116,7 +118,9 @@ class Rerun(Tracer):
                 cwd=self._request.folder,
             ) as process:
                 code = process.wait()
-            logs = {path.stem: _text(path) for path in folder.glob("*.log")}
+            logs = {
+                path.stem: path.read_text(errors="surrogateescape") for path in folder.glob("*.log")
+            }
             found = read_counts(folder, logs)
         code = code if code >= 0 else 128 - code
         log = "".join(logs.values())
@@ -136,59 +140,9 @@ class Rerun(Tracer):
                     "It must do the same work when it is run twice",
                 )
             )
+        for file in found.values():
+            file.calls = {
+                (at, originals.get(path, path), to): seen
+                for (at, path, to), seen in file.calls.items()
+            }
         return {originals.get(path, path): counts for path, counts in found.items()}
-
-
-def read_counts(folder: Path, logs: dict[str, str]) -> dict[str, InstructionCounts]:
-    """Add up the dumps of every process. `logs` is by process id."""
-    found: dict[str, InstructionCounts] = defaultdict(InstructionCounts)
-    for path in folder.glob("*.out*"):
-        with open(path, errors="surrogateescape") as lines:
-            try:
-                _read_dump(lines, found)
-            except (ValueError, IndexError) as error:
-                raise BadInput(
-                    "valgrind's counts are cut short or damaged", "set TMPDIR to a larger disk"
-                ) from error
-        # callgrind names a file only for .text, and gives other code by its address in memory.
-        # A child that only forked logs no loads, and shares its parent's.
-        loads = _loads(logs.get(path.name.partition(".")[0], "")) or _loads("".join(logs.values()))
-        stray = found.pop(_NO_FILE, InstructionCounts())
-        for address, count in stray.counts.items():
-            if index := bisect_right(loads, address, key=lambda load: load[0]):
-                _, bias, name = loads[index - 1]
-                found[name].counts[address - bias] += count
-                if address in stray.entries:
-                    found[name].entries.add(address - bias)
-    return {name: file for name, file in found.items() if "/vgpreload_" not in name}
-
-
-def _read_dump(lines: Iterable[str], found: dict[str, InstructionCounts]) -> None:
-    """The format is in the chapter "Callgrind Format Specification" of valgrind's manual."""
-    name, callee, inclusive = _NO_FILE, None, False
-    for line in lines:
-        if line.startswith("0x"):
-            address, *cost = line.split()
-            if cost and not inclusive:
-                if not 0 <= int(cost[0]) < 2**56:
-                    raise ValueError(line)
-                found[name].counts[int(address, 16)] += int(cost[0])
-        elif line.startswith("ob="):
-            name = line[3:-1]
-        elif line.startswith("cob="):
-            callee = line[4:-1]
-        elif line.startswith(("calls=", "jump=", "jcnd=")):
-            found[callee or name].entries.add(int(line.split()[1], 16))
-            callee = None
-        inclusive = line.startswith("calls=")
-
-
-def _loads(log: str) -> list[tuple[int, int, str]]:
-    """For each file, roughly where its code starts, its load bias and its path."""
-    loads = [(int(at, 16), int(linked, 16), path) for path, linked, at in _LOADED.findall(log)]
-    # .init and the PLT come just before .text, and no file is linked below its first page.
-    return sorted((at - min(linked, 1 << 20), at - linked, path) for at, linked, path in loads)
-
-
-def _text(path: Path) -> str:
-    return path.read_text(errors="surrogateescape")

@@ -76,7 +76,7 @@ def _warnings(candidates: Sequence[Candidate], trials: Sequence[Trial]) -> list[
     if min(candidate.summaries["wall_seconds"].mean for candidate in candidates) < _SHORT_SECONDS:
         warnings.append(
             Notice(
-                "brief-run",
+                "brief-command",
                 f"A command ends within {_SHORT_SECONDS * 1000:.0f} ms, so the meter's steps and "
                 "the cost of starting it weigh on its energy",
                 "Give it more work",

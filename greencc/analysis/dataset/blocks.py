@@ -6,12 +6,11 @@ import shlex
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cache
 from typing import Any, NamedTuple
 
-from greencc.analysis.dataset.normal import normalise, split
+from greencc.analysis.dataset.normal import normalise
 from greencc.base.errors import BadInput
-from greencc.binary.costs import CostTable, read_table
+from greencc.binary.costs import shipped_costs, split_instruction
 from greencc.profile.model import Profile, Run
 
 ISAS = {"x86_64": "x86-64", "aarch64": "aarch64"}
@@ -80,12 +79,6 @@ class UniqueBlock:
         }
 
 
-@cache
-def shipped_costs(isa: str) -> CostTable:
-    """Not as calibrated, so that a dataset does not depend on who merges it."""
-    return CostTable(read_table(isa))
-
-
 def observations(profile: Profile) -> list[BlockObservation]:
     machine, program = profile.machine, shlex.join(profile.command)
     isa = ISAS.get(machine.architecture or "", "x86-64")
@@ -109,7 +102,7 @@ def _in_run(run: Run, origin: Origin, program: str) -> Iterator[BlockObservation
         executions = block.count or block.traced
         if executions and texts[block.id]:
             classes: Counter[str] = Counter()
-            for words in map(split, texts[block.id]):
+            for words in map(split_instruction, texts[block.id]):
                 classes[costs.instruction_class(*words)] += costs.picojoules(*words)
             # Where there is a trace, samples would only blur it.
             each = block.traced_joules / block.traced if block.traced else block.joules / executions

@@ -9,15 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from greencc.analysis.dataset.blocks import (
-    ISAS,
-    BlockObservation,
-    UniqueBlock,
-    only_origin,
-    shipped_costs,
-)
+from greencc.analysis.dataset.blocks import ISAS, BlockObservation, UniqueBlock, only_origin
 from greencc.base.documents import Amount, convert, read_stored
-from greencc.binary.costs import CostTable, read_table
+from greencc.binary.costs import CostTable, read_table, shipped_costs
 
 FORMAT = 1
 # The strongest comes first, and so wins a tie.

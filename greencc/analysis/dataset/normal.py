@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterable, Iterator
 
 from greencc.binary import aarch64, x86_64
+from greencc.binary.costs import split_instruction
 
 _ADDRESS = "<address>"
-_PREFIXED = re.compile(r"((?:(?:rep\w*|lock|bnd|notrack|xacquire|xrelease) )*\S+) ?(.*)")
 _RELATIVE = re.compile(r"\[rip(?: [+-] \w+)?\]")
 _CONSTANT = re.compile(r"0x[0-9a-f]+")
 _LAST_IMMEDIATE = re.compile(r"#\w+$")
@@ -16,14 +16,8 @@ _IMAGE_ALIGNMENT = 2 << 20
 _LARGEST_IMAGE_BYTES = 64 << 20
 
 
-def split(text: str) -> tuple[str, str]:
-    """An instruction's mnemonic, with its prefixes, and its operands."""
-    found = _PREFIXED.fullmatch(text)
-    return (found[1], found[2]) if found else (text, "")
-
-
 def normalise(isa: str, texts: Iterable[str], address: int) -> tuple[str, ...]:
-    code = map(split, texts)
+    code = map(split_instruction, texts)
     normal = _x86_64(code, address) if isa == "x86-64" else _aarch64(code)
     return tuple(f"{mnemonic} {operands}".rstrip() for mnemonic, operands in normal)
 

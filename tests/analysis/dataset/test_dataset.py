@@ -5,11 +5,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from greencc.analysis.dataset.blocks import merge, observations, shipped_costs
+from greencc.analysis.dataset.blocks import merge, observations
 from greencc.analysis.dataset.fit import fit_costs, read_costs
-from greencc.analysis.dataset.normal import normalise, split
+from greencc.analysis.dataset.normal import normalise
 from greencc.analysis.dataset.validation import validate
 from greencc.base.errors import GreenccError
+from greencc.binary.costs import shipped_costs, split_instruction
 from greencc.profile import model
 from greencc.profile.header import Machine
 from tests.support.commands import SAMPLES, profile, sh
@@ -71,7 +72,8 @@ def priced_by_class(name, seed):
     for _ in range(40):
         classes = random.choice(list(CODE), random.integers(4, 12))
         each = sum(
-            FACTORS[c] * shipped_costs("x86-64").picojoules(*split(CODE[c])) for c in classes
+            FACTORS[c] * shipped_costs("x86-64").picojoules(*split_instruction(CODE[c]))
+            for c in classes
         )
         count = int(random.integers(10**5, 10**7))
         blocks.append(([CODE[c] for c in classes], count, each * count / 1e12))
@@ -154,7 +156,7 @@ def test_factors_that_predict_no_other_program_are_not_kept():
     random, seen = np.random.default_rng(0), []
     for name in "abcdefgh":
         texts = [CODE[c] for c in random.choice(list(CODE), 6)]
-        listed = sum(shipped_costs("x86-64").picojoules(*split(text)) for text in texts)
+        listed = sum(shipped_costs("x86-64").picojoules(*split_instruction(text)) for text in texts)
         seen += observations(made_up(name, [(texts, 10**9, listed / 1e3 * random.uniform(1, 3))]))
     factors = fit_costs(merge(seen)).factors.values()
     assert 1 < min(factors) <= max(factors) < 3

@@ -1,0 +1,93 @@
+"""How well `--tracer simulate` follows CPU time, how well it repeats, and what it costs.
+
+None of these programs played a part in fitting the weights or in setting the simulation up.
+"""
+
+import argparse
+import random
+import time
+from statistics import median
+
+from benchmarks import programs
+from benchmarks.commands import FOLDER, print_table, usage_of
+from greencc.base.cleanup import child
+from greencc.measure.series import measure_once
+from greencc.tracers.request import Request, Tracing
+
+_SPIN = ["sh", "-c", "while :; do :; done"]
+
+
+def commands() -> dict[tuple[str, str], list[str]]:
+    """By what bounds each program, and its name. Each takes about a tenth of a second."""
+
+    def built(program: programs.Program) -> list[str]:
+        return [str(program.build(programs.clang())), *program.arguments(0.1)]
+
+    small, large, numbers = programs.document(0.5), programs.document(12), str(FOLDER / "numbers")
+    with open(numbers, "w") as file:
+        chance = random.Random(1)
+        file.writelines(f"{chance.randrange(10**9)}\n" for _ in range(1_000_000))
+    perl = ["env", "PERL_HASH_SEED=1", "perl", "-e"]
+    return {
+        ("libraries", "sed"): ["sed", "-E", "s/([a-z]+)o([a-z]+)/\\2\\1/g", small],
+        ("libraries", "sort"): ["sort", "--parallel=1", "-f", programs.document(6)],
+        ("libraries", "perl, sprintf"): [*perl, '$s = sprintf "%e %x", $_ / 7, $_ for 1..300000'],
+        ("libraries", "tinyxml2"): built(programs.tinyxml2()),
+        ("libraries", "yaml-cpp"): built(programs.yaml_cpp()),
+        ("system calls", "find"): ["find", "/usr/share", "/usr/include", "-size", "+9M"],
+        ("system calls", "dd"): ["dd", f"if={large}", "bs=128", "status=none"],
+        ("system calls", "sh, read"): ["sh", "-c", f"while read line; do :; done < {small}"],
+        ("memory", "xz"): ["xz", "-6", "-T1", "-c", small],
+        ("memory", "shuf"): ["shuf", f"--random-source={large}", numbers],
+        ("memory", "perl, hash"): [*perl, "$h{$_ * 7919} = $_ for 1..300000"],
+        ("memory", "bzip2"): built(programs.bzip2()),
+        ("arithmetic", "factor"): ["factor", *(str(10**18 + n) for n in range(1500))],
+        ("arithmetic", "b2sum"): ["b2sum", *[large] * 6],
+        ("arithmetic", "gzip"): ["gzip", "-c", programs.document(2)],
+        ("arithmetic", "raytrace"): built(programs.sample("raytrace/raytrace.cpp", "700")),
+        ("mixed", "lua"): built(programs.lua()),
+        ("mixed", "libyaml"): built(programs.libyaml()),
+    }
+
+
+def simulate(command: list[str]) -> tuple[float, float]:
+    """Return the simulated joules, and the seconds that it took to get them."""
+    started = time.monotonic()
+    profile = measure_once(Request(tracer=Tracing.SIMULATE, no_aslr=True), command)
+    if profile.tracer != Tracing.SIMULATE:
+        raise SystemExit(" ".join(profile.warnings))
+    return profile.runs[0].totals.counted_joules or 0, time.monotonic() - started
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rounds", type=int, default=11, help="of timed runs")
+    options = parser.parse_args()
+    cases = commands()
+    rounds = [[usage_of(c).cpu_seconds for c in cases.values()] for _ in range(options.rounds)]
+    seconds = list(map(median, zip(*rounds, strict=True)))
+    joules, waits = zip(*map(simulate, cases.values()), strict=True)
+    with child(_SPIN):
+        again = [simulate(command)[0] for command in cases.values()]
+
+    watts = [j / s for j, s in zip(joules, seconds, strict=True)]
+    ratios = [each / median(watts) for each in watts]
+    print_table(
+        ["Bound by", "Program", "CPU time", "Simulated over CPU time", "Again, under load", "Wait"],
+        [
+            [*case, f"{s * 1e3:.0f} ms", f"{ratio:.2f}", f"{later / j - 1:+.3%}", f"{wait:.1f} s"]
+            for case, s, ratio, later, j, wait in zip(
+                cases, seconds, ratios, again, joules, waits, strict=True
+            )
+        ],
+    )
+    print(
+        f"After one scale, of {median(watts):.1f} W: median error "
+        f"{median(abs(ratio - 1) for ratio in ratios):.0%}; highest over lowest "
+        f"{max(ratios) / min(ratios):.1f}; the wait is "
+        f"{median(w / s for w, s in zip(waits, seconds, strict=True)):.0f} times the run"
+    )
+
+
+if __name__ == "__main__":
+    main()
