@@ -1,24 +1,26 @@
-"""Fit the CPU-time model's watts on SPECpower results, and its range on RAPL measurements."""
+"""Fit the CPU-time models: the shared one's watts on SPECpower, and all else on RAPL readings."""
 
 import argparse
 import json
-import math
 from collections import defaultdict
 from pathlib import Path
-from statistics import median, quantiles
+from statistics import geometric_mean, median, quantiles
 from typing import Any
 
 from greencc.models.cpu_time import FITTED_VALUES
 from scripts import power_data
-from scripts.power_data import Server
+from scripts.power_data import Machine, Server
 
-VERSION = 1
+VERSION = 2
 
 SOURCES = [
     "SPECpower_ssj2008 results, as collected in green-coding-solutions/cloud-energy (MIT)",
     "cloud-carbon-footprint/ccf-coefficients (Apache-2.0)",
     "sustainable-computing-io/kepler-model-db (Apache-2.0)",
     "nicovank/Energy-Languages (Apache-2.0)",
+    "mlco2/codecarbon (MIT)",
+    "github-benjamin-davy/turbostressreports (CC0)",
+    "sqmedeiros/energy-powercap (MPL-2.0), sblp2023-time-vs-energy and rouxinol (MIT)",
 ]
 
 
@@ -42,38 +44,66 @@ def fit_watts(servers: list[Server], full_load: dict[str, float]) -> dict[str, f
     return {core: watts * light_over_full(core) for core, watts in full_load.items()} | fitted
 
 
-def fit_range(ratios_by_source: list[list[float]]) -> tuple[float, float]:
-    """The factors that hold 80% of measured over modelled power, each source counting equally."""
-    pooled = [ratio for ratios in ratios_by_source for ratio in quantiles(ratios, n=1000)]
-    low, *_, high = quantiles(pooled, n=10)
-    return low, high
+def middle(ratios: list[float]) -> tuple[float, float]:
+    """The factors that hold the middle 80% of some ratios, and the model's own figure."""
+    low, *_, high = quantiles(ratios, n=10)
+    return min(low, 1), max(high, 1)
 
 
-def widen(factor: float, spread: float) -> float:
-    """Add an independent error to a factor: their logarithms add in quadrature."""
-    logarithm = math.log(factor)
-    return math.exp(math.copysign(math.hypot(logarithm, math.log(spread)), logarithm))
+def fit_line(machines: list[Machine]) -> tuple[float, float]:
+    """The dedicated model's step and slope, from geometric means over the machines."""
+    one_thread = geometric_mean(watts for m in machines if (watts := m.one_thread_watts))
+    slope = geometric_mean(watts for m in machines if (watts := m.slope_watts))
+    return max(one_thread - slope, 0), slope
+
+
+def without(machines: list[Machine], held_out: Machine) -> list[Machine]:
+    return [machine for machine in machines if machine is not held_out]
+
+
+def line_ratios(machine: Machine, step: float, slope: float) -> list[float]:
+    """Measured over modelled power, for each of a machine's readings."""
+    return [
+        r.watts_above_idle / (step * min(r.busy_cpus, 1) + slope * r.busy_cpus)
+        for r in machine.readings
+    ]
+
+
+def fit_line_range(machines: list[Machine]) -> tuple[float, float]:
+    """The dedicated model's range, from its errors on each machine when that is held out.
+
+    It holds the middle 80% of all readings, each machine counting equally. It also holds every
+    machine's one thread: a further machine lies between the extremes of n others with a chance of
+    (n - 1) / (n + 1), which is near 80% for as few as the data has.
+    """
+    pooled, one_thread = [], []
+    for machine in machines:
+        step, slope = fit_line(without(machines, machine))
+        pooled += quantiles(line_ratios(machine, step, slope), n=100, method="inclusive")
+        if watts := machine.one_thread_watts:
+            one_thread.append(watts / (step + slope))
+    ends = [*middle(pooled), *one_thread]
+    return min(ends), max(ends)
+
+
+def slope_ratios(machines: list[Machine], watts: dict[str, float], generic: float) -> list[float]:
+    """What a further busy CPU adds to each machine, over the shared model's watts for its core."""
+    return [
+        slope / watts.get(machine.cpu.microarchitecture or "", generic)
+        for machine in machines
+        if (slope := machine.slope_watts)
+    ]
 
 
 def fit(folder: Path) -> dict[str, Any]:
     servers = power_data.read_specpower(folder)
     watts = fit_watts(servers, power_data.read_ccf(folder))
     generic = median(watts.values())
-    factors = fit_range(
-        [
-            [
-                at_load / watts[server.microarchitecture]
-                for server in servers
-                for at_load in server.watts_by_load.values()
-            ],
-            [
-                r.watts_per_cpu / watts[power_data.KEPLER_CORE]
-                for r in power_data.read_kepler(folder)
-            ],
-            [r.watts_per_cpu / generic for r in power_data.read_energy_languages(folder)],
-        ]
-    )
-    spread = max(max(watts.values()) / generic, generic / min(watts.values()))
+    machines = power_data.read_machines(folder)
+    factors = middle(slope_ratios(machines, watts, generic))
+    # As if no machine's core were known. Not knowing it cannot narrow the range.
+    ends = [*middle(slope_ratios(machines, {}, generic)), *factors]
+    step, slope = fit_line(machines)
     return {
         "version": VERSION,
         "sources": SOURCES,
@@ -81,7 +111,12 @@ def fit(folder: Path) -> dict[str, Any]:
         "generic_watts": round(generic, 1),
         "range": {
             "fitted": [round(factor, 2) for factor in factors],
-            "borrowed": [round(widen(factor, spread), 2) for factor in factors],
+            "borrowed": [round(min(ends), 2), round(max(ends), 2)],
+        },
+        "dedicated": {
+            "step_watts": round(step, 1),
+            "slope_watts": round(slope, 1),
+            "range": [round(factor, 2) for factor in fit_line_range(machines)],
         },
     }
 
@@ -94,6 +129,7 @@ def main() -> None:
     values = fit(arguments.data_folder)
     arguments.output.write_text(json.dumps(values, indent=2) + "\n")
     print(f"{len(values['watts'])} microarchitectures, range {values['range']}")
+    print(f"dedicated: {values['dedicated']}")
 
 
 if __name__ == "__main__":

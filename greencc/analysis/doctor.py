@@ -14,7 +14,7 @@ from greencc.binary.lines import symbolizer
 from greencc.driver.plugin import missing_parts, plugin_path
 from greencc.driver.toolchain import NEWEST_TESTED_VERSION, find_toolchain
 from greencc.meters.choice import EVENTS, METERS, MODEL
-from greencc.meters.event_energy import open_event_energy
+from greencc.meters.event_energy import has_pmu, open_event_energy
 from greencc.models.cpu_time import cpu_time_model
 from greencc.models.microarchitecture import detect_cpu
 from greencc.profile.header import Basis
@@ -137,18 +137,21 @@ def _event_model() -> str:
         return f"hardware event counts, {events.model.name}; modelled, not measured"
     if refusals:
         raise Denied(refusals[0].cause, refusals[0].remedy)
+    if has_pmu():
+        raise _Limited(
+            "hardware event counters, but no weights that beat CPU time on this processor",
+            "run `greencc calibrate` where this processor has a meter",
+        )
     remedy = "a virtual machine needs its PMU passed through"
     raise Absent("no hardware event counters to model energy from", remedy)
 
 
 def _model() -> str:
-    model = cpu_time_model(detect_cpu())
-    detail = (
-        f"CPU time at {model.watts:.1f} W a busy CPU ({model.low_watts:.1f} to "
-        f"{model.high_watts:.1f} W), {model.name}; modelled, not measured"
-    )
+    model = cpu_time_model(cpu := detect_cpu())
+    machine = "virtual" if cpu.virtual else "not virtual"
+    detail = f"this machine is {machine}, so {model.describe()}; modelled, not measured"
     if not model.fitted:
-        raise _Limited(f"{detail}, and fitted to other processors than this one")
+        raise _Limited(f"{detail}, and not fitted to this processor")
     return detail
 
 

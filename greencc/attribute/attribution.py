@@ -2,15 +2,15 @@
 
 import math
 from collections import defaultdict
-from dataclasses import asdict
 
-from greencc.attribute.booking import Booking, book_by_thread, book_by_time
+from greencc.attribute.booking import Booking
 from greencc.attribute.breakdowns import add_domains, add_threads_and_regions
 from greencc.attribute.code import RanFile, RanFunction, find_code
 from greencc.attribute.cpu_time import CpuTime
 from greencc.attribute.executed import Executed
 from greencc.attribute.frames import Node, add_frames
 from greencc.attribute.metered import TOTAL, Metered, book_metered
+from greencc.attribute.modelled import book_modelled
 from greencc.attribute.notices import advise
 from greencc.attribute.rows import UNKNOWN, add_file, add_row
 from greencc.attribute.shares import Tally, fractions, total
@@ -20,10 +20,8 @@ from greencc.base.notices import Notice
 from greencc.binary.costs import load_costs
 from greencc.core.events import KERNEL, UNMAPPED
 from greencc.meters.choice import MODEL
-from greencc.models.cpu_time import cpu_time_model
-from greencc.models.microarchitecture import detect_cpu
 from greencc.profile import model
-from greencc.profile.header import Baseline, Basis, ModelInput, PowerModel, TraceSummary
+from greencc.profile.header import Baseline, Basis, TraceSummary
 from greencc.record.recording import Recording
 from greencc.record.slices import TRACED
 from greencc.tracers.timers import LIBRARY
@@ -38,7 +36,7 @@ def attribute(recording: Recording) -> model.Profile:
     domains = dict(metered.bookings)
     booking, power_model = domains.pop(TOTAL, None), None
     if booking is None:
-        booking, power_model = _book_modelled(recording, time)
+        booking, power_model = book_modelled(recording, time)
 
     files, elsewhere, nodes = _find_places(recording, booking, domains)
     counted = [function for file in files for function in file.functions if function.counts]
@@ -76,18 +74,6 @@ def attribute(recording: Recording) -> model.Profile:
         profile.domains = list(dict.fromkeys(c.domain for c in readings.channels if c.in_total))
         profile.idle = Baseline(readings.idle.watts, readings.idle.source)
     return profile
-
-
-def _book_modelled(recording: Recording, time: CpuTime) -> tuple[Booking, PowerModel]:
-    if energy := recording.thread_energy:
-        booking, events = book_by_thread(recording, time, energy), energy.model
-        watts = booking.total_joules / (time.total or 1)
-        low, high = watts * events.low_factor, watts * events.high_factor
-        return booking, PowerModel(events.name, watts, low, high, energy.fitted, ModelInput.EVENTS)
-    power = PowerModel(
-        **asdict(cpu_time_model(recording.cpu or detect_cpu())), input=ModelInput.CPU_TIME
-    )
-    return book_by_time(recording, time, power.watts), power
 
 
 def _find_places(

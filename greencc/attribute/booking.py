@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from greencc.attribute.cpu_time import CpuTime, chunks
+from greencc.attribute.cpu_time import CpuTime, chunks, fill_windows, running_shares
 from greencc.core.ledger import Ledger
 from greencc.meters.event_energy import THREAD_ENERGY
 from greencc.record.recording import Recording, Rows, ThreadEnergy
@@ -25,13 +25,24 @@ class Booking:
         return max(self.total_joules - self.idle_joules - self.other_joules, 0.0)
 
 
-def book_by_time(recording: Recording, time: CpuTime, watts: float) -> Booking:
-    """Every second of CPU time costs the same."""
-    booking = Booking(total_joules=time.total * watts)
-    booking.unsampled_joules = float(time.unsampled.sum()) * watts
+def book_by_time(
+    recording: Recording, time: CpuTime, slope_watts: float, step_watts: float = 0.0
+) -> Booking:
+    """Each second of CPU time costs the slope, and the threads that ran at once share the step."""
+    booking, running = Booking(), np.zeros_like(time.wall)
     for chunk in chunks(recording):
-        joules = chunk.samples["weight_ns"] * (time.seconds_per_ns * watts)
+        joules = chunk.samples["weight_ns"] * (time.seconds_per_ns * slope_watts)
+        if step_watts and len(chunk.samples):
+            shares = running_shares(chunk.samples) * time.seconds_per_ns
+            shares *= min(time.wall[chunk.windows].sum() / (shares.sum() or 1), 1)
+            running[chunk.windows] = np.bincount(chunk.window, shares, len(chunk))
+            joules += shares * step_watts
         booking.ledger.book(chunk.samples, joules, time.seconds_per_ns)
+    unsampled = fill_windows(time.unsampled.sum(axis=1), (time.wall - running).clip(0))
+    booking.unsampled_joules = float(time.unsampled.sum()) * slope_watts + unsampled * step_watts
+    booking.total_joules = (
+        time.total * slope_watts + (float(running.sum()) + unsampled) * step_watts
+    )
     return booking
 
 

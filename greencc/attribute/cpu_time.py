@@ -11,6 +11,8 @@ from greencc.record.slices import TRACED
 # Windows are handled this many at a time, which bounds memory and keeps numpy busy.
 _CHUNK_WINDOWS = 200
 _END_OF_TIME = 2**63 - 1
+# The kernel's ticks of 10 ms can move this much CPU time across the edge of a window.
+_JITTER_SECONDS = 0.02
 
 
 @dataclass
@@ -79,6 +81,42 @@ class CpuTime:
         """What a sample's weight is worth."""
         self.traced = traced_ns * self.seconds_per_ns
         self.total = float(self.sampled.sum() + self.unsampled.sum())
+
+
+def running_shares(samples: np.ndarray) -> np.ndarray:
+    """Return each sample's share of the nanoseconds in which any thread ran.
+
+    A sample stands for the CPU time just before it. Samples whose times overlap share them equally.
+    """
+    weights = samples["weight_ns"]
+    # Threads that take turns on one CPU never run at once, although their periods overlap. So each
+    # sample is moved back until it is clear of the next one on its CPU, or failing that its thread.
+    lanes = np.where(samples["cpu"] >= 0, samples["cpu"], ~np.abs(samples["tid"]))
+    order = np.argsort(lanes, kind="stable")
+    ends = samples["time_ns"] - samples["time_ns"][0]
+    for lane in np.split(order, np.flatnonzero(np.diff(lanes[order])) + 1):
+        so_far = weights[lane].cumsum()
+        ends[lane] = so_far + np.minimum.accumulate((ends[lane] - so_far)[::-1])[::-1]
+    edges, place = np.unique(np.concatenate([ends - weights, ends]), return_inverse=True)
+    threads = np.bincount(place, np.repeat([1, -1], len(ends))).cumsum()[:-1]
+    earned = np.append(0, (np.diff(edges) / threads.clip(1)).cumsum())
+    shares: np.ndarray = earned[place[len(ends) :]] - earned[place[: len(ends)]]
+    return shares
+
+
+def fill_windows(cpu_seconds: np.ndarray, free_seconds: np.ndarray) -> float:
+    """Return for how long any thread ran, given only each window's CPU time and its free time.
+
+    Within a window, threads are taken to overlap only as far as they must.
+    """
+    running = np.minimum(cpu_seconds, free_seconds)
+    excess = np.minimum(cpu_seconds - running, _JITTER_SECONDS)
+    earlier, later = slice(None, -1), slice(1, None)
+    for source, target in ((earlier, later), (later, earlier)):
+        moved = np.minimum(excess[source], (free_seconds - running)[target])
+        excess[source] -= moved
+        running[target] += moved
+    return float(running.sum())
 
 
 def settle(steps: np.ndarray) -> np.ndarray:

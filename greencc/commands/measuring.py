@@ -21,7 +21,8 @@ _options = options(
         "--meter",
         default="auto",
         metavar="NAME",
-        help=f"Where energy comes from: auto, {', '.join(METERS)}, csv:FILE, events or model.",
+        help=f"Where energy comes from: auto, {', '.join(METERS)}, csv:FILE, events, model, "
+        "model:dedicated or model:shared.",
     ),
     click.option("--require-measured", is_flag=True, help="Refuse to fall back to a model."),
     click.option("--idle", metavar="WATTS|none", help="Use this idle power, not a baseline."),

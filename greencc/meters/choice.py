@@ -16,6 +16,7 @@ from greencc.meters.meter import Meter
 from greencc.meters.nvml import open_nvml
 from greencc.meters.perf_power import open_perf_power
 from greencc.meters.powercap import open_powercap
+from greencc.models.tenancy import Tenancy
 
 
 class ForGpus(partial[Meter]):
@@ -38,6 +39,8 @@ METERS: dict[str, Callable[[str], Meter]] = {
 """Best first. Each function takes the root of sysfs, and returns a meter or raises Unavailable."""
 
 MODEL, EVENTS = "model", "events"
+CPU_TIME_MODELS = {MODEL: None, **{f"{MODEL}:{tenancy}": tenancy for tenancy in Tenancy}}
+"""The names that ask for a CPU-time model, and which. None leaves that to the machine."""
 
 
 def choose_meter(name: str, warnings: list[Notice]) -> Meter | None:
@@ -46,7 +49,7 @@ def choose_meter(name: str, warnings: list[Notice]) -> Meter | None:
     A model must stand for the CPU if this gives None, or a meter with no channel in the total.
     """
     kind, _, path = name.partition(":")
-    if name == MODEL or kind == EVENTS:
+    if name in CPU_TIME_MODELS or kind == EVENTS:
         return None
     if name in METERS:
         return METERS[name](sysfs_root())
@@ -55,7 +58,7 @@ def choose_meter(name: str, warnings: list[Notice]) -> Meter | None:
 
         return Wattmeter(path)
     if name != "auto":
-        names = ", ".join(["auto", *METERS, "csv:FILE", EVENTS, f"{EVENTS}:FILE", MODEL])
+        names = ", ".join(["auto", *METERS, "csv:FILE", EVENTS, f"{EVENTS}:FILE", *CPU_TIME_MODELS])
         raise BadUsage(f"no meter is named {name!r}", f"give --meter one of {names}")
     problems: list[Unavailable] = []
     best = next(_open_each(problems), None)

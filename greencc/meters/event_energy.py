@@ -13,11 +13,12 @@ import numpy as np
 from greencc.base.errors import Absent, Denied
 from greencc.base.notices import Notice
 from greencc.base.paths import sysfs_root
-from greencc.meters.choice import EVENTS, MODEL
+from greencc.meters.choice import CPU_TIME_MODELS, EVENTS
 from greencc.meters.pmu import open_task_event, pmu_folder
 from greencc.meters.sysfs import online_cpus
 from greencc.models.calibration import find_calibration
-from greencc.models.events import DEFAULT, EventModel, read_event_model
+from greencc.models.events import DEFAULT, EventModel, read_event_model, shipped_names
+from greencc.models.microarchitecture import detect_cpu
 
 THREAD_ENERGY = np.dtype([("time_ns", "i8"), ("pid", "i4"), ("tid", "i4"), ("joules", "f8")])
 """The energy that a thread used since its previous row."""
@@ -92,21 +93,37 @@ class EventEnergy:
                 event.close()
 
 
-def choose_event_model(name: str) -> tuple[EventModel, bool] | None:
-    """The model that a --meter asks for, and whether it was fitted on this processor."""
-    kind, _, path = name.partition(":")
-    if kind == EVENTS and path:
-        return read_event_model(path), False
+def has_pmu() -> bool:
     devices = pmu_folder(sysfs_root(), "")
-    if kind != EVENTS and not (name != MODEL and any(any(devices.glob(p)) for p in _CORE_PMUS)):
+    return any(any(devices.glob(pattern)) for pattern in _CORE_PMUS)
+
+
+def choose_event_model(name: str, warnings: list[Notice]) -> tuple[EventModel, bool] | None:
+    """The model that a --meter asks for, and whether it was fitted on this processor.
+
+    Unasked, only this processor's calibration is used, and not if CPU time did better in it.
+    """
+    kind, _, path = name.partition(":")
+    if name in CPU_TIME_MODELS or not (kind == EVENTS or has_pmu()):
         return None
-    calibration = find_calibration()
-    if calibration and calibration.events:
-        return calibration.events, True
-    # This processor's own watts are closer than another's weights.
-    if calibration and calibration.cpu_watts and kind != EVENTS:
-        return None
-    return read_event_model(DEFAULT), False
+    calibration = None if kind == EVENTS and path else find_calibration()
+    own = calibration.events if calibration else None
+    if kind != EVENTS:
+        return (own, True) if own and own.beats_cpu_time is not False else None
+    if not (own or path) and detect_cpu().arm:
+        cause = "the shipped event weights are for x86, and this Arm processor has no calibration"
+        raise Absent(cause, "run `greencc calibrate`, or use --meter model")
+    model = own or read_event_model(path or DEFAULT)
+    if path in shipped_names() and detect_cpu().arm:
+        cause = (
+            f"The weights of {model.name} are for x86. Arm's events mean other things, so these "
+            "joules may lie far outside their range"
+        )
+        warnings.append(Notice("events-other-isa", cause, "Use --meter model"))
+    elif model.beats_cpu_time is False:
+        cause = f"The weights of {model.name} predicted held-out programs worse than CPU time did"
+        warnings.append(Notice("events-worse", cause, "Use --meter model"))
+    return model, own is not None
 
 
 def refuse(name: str, model: EventModel, error: OSError, warnings: list[Notice]) -> None:
@@ -123,7 +140,7 @@ def refuse(name: str, model: EventModel, error: OSError, warnings: list[Notice])
 
 def open_event_energy(name: str, warnings: list[Notice]) -> EventEnergy | None:
     """Open the event model for a --meter value. None means that the CPU-time model must do."""
-    if chosen := choose_event_model(name):
+    if chosen := choose_event_model(name, warnings):
         try:
             return EventEnergy(*chosen)
         except OSError as error:

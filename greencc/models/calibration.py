@@ -24,10 +24,30 @@ class IdlePower:
 
 
 @dataclass(frozen=True)
+class StepAndSlope:
+    step_watts: Amount
+    """While any thread runs."""
+    slope_watts: Amount
+    """For each busy CPU."""
+    low_factor: Amount
+    high_factor: Amount
+    error: Amount
+    """The mean relative error on loads that were held out."""
+
+    def __post_init__(self) -> None:
+        if not (self.slope_watts and self.low_factor <= 1 <= self.high_factor):
+            raise ValueError("its slope is zero, or outside its range")
+
+
+@dataclass(frozen=True)
 class CpuWatts:
+    """For each busy CPU, under a light load."""
+
     watts: Amount
     low_watts: Amount
     high_watts: Amount
+    line: StepAndSlope | None = None
+    """Used in their place. None if the loads could not tell a step from a slope."""
 
 
 @dataclass(frozen=True)

@@ -49,6 +49,8 @@ class EventModel:
     high_factor: Annotated[float, Meta(ge=1)]
     """The range of measured over modelled energy."""
     source: str = ""
+    beats_cpu_time: bool | None = None
+    """Whether its error on held-out programs is below CPU time's. None if that is unknown."""
 
     def __post_init__(self) -> None:
         if not any(self.nanojoules.values()):
@@ -65,9 +67,13 @@ def shipped_path(name: str) -> Path:
     return Path(__file__).with_name(f"events-{name}.json")
 
 
+def shipped_names() -> list[str]:
+    return [path.stem.removeprefix("events-") for path in Path(__file__).parent.glob("events-*")]
+
+
 def read_event_model(name: str) -> EventModel:
     """A shipped model by its name, or any other by its path."""
-    path = shipped_path(name) if name.isalnum() and shipped_path(name).exists() else Path(name)
+    path = shipped_path(name) if name in shipped_names() else Path(name)
     remedy = f"name {DEFAULT}, or a file that `greencc calibrate -o FILE` wrote"
     return read_stored(path, FORMAT, _event_model, remedy)
 

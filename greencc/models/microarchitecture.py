@@ -7,6 +7,9 @@ from collections.abc import Container
 from contextlib import suppress
 from dataclasses import dataclass
 
+from greencc.base.paths import sysfs_root
+from greencc.models.tenancy import has_guest_firmware
+
 
 @dataclass(frozen=True)
 class Cpu:
@@ -15,6 +18,9 @@ class Cpu:
     threads_per_core: int = 1
     server: bool = False
     """A Xeon, EPYC or Arm server part. Laptops and desktops run the same cores at other watts."""
+    arm: bool = False
+    virtual: bool = False
+    """It is a virtual machine's. A container on bare metal is not virtual."""
 
     @property
     def zen(self) -> bool:
@@ -105,7 +111,8 @@ _ARM_CLIENTS = {
 
 def detect_cpu(cpuinfo: str | None = None) -> Cpu:
     """Describe the first processor of this machine, or of the given /proc/cpuinfo text."""
-    if cpuinfo is None:
+    local = cpuinfo is None
+    if local:
         with suppress(OSError), open("/proc/cpuinfo", errors="replace") as file:
             # The first processor is enough, and the kernel takes a while to describe hundreds.
             cpuinfo = file.read(8192)
@@ -113,7 +120,9 @@ def detect_cpu(cpuinfo: str | None = None) -> Cpu:
     for line in (cpuinfo or "").splitlines():
         key, _, value = line.partition(":")
         fields.setdefault(key.strip(), " ".join(value.split()))
-    return _arm_cpu(fields) if "CPU implementer" in fields else _x86_cpu(fields)
+    if "CPU implementer" in fields:
+        return _arm_cpu(fields, virtual=local and has_guest_firmware(sysfs_root()))
+    return _x86_cpu(fields)
 
 
 def _number(fields: dict[str, str], key: str) -> int:
@@ -133,6 +142,7 @@ def _x86_cpu(fields: dict[str, str]) -> Cpu:
         # Rounded up, since only some cores of a hybrid part have two threads.
         threads_per_core=-(-siblings // cores) if siblings > cores > 0 else 1,
         server=any(brand in name.lower() for brand in ("xeon", "epyc", "opteron")),
+        virtual="hypervisor" in fields.get("flags", "").split(),
     )
 
 
@@ -146,8 +156,8 @@ def _x86_microarchitecture(fields: dict[str, str]) -> str | None:
     return next((name for name, models in family.items() if model in models), None)
 
 
-def _arm_cpu(fields: dict[str, str]) -> Cpu:
+def _arm_cpu(fields: dict[str, str], virtual: bool) -> Cpu:
     key = _number(fields, "CPU implementer"), _number(fields, "CPU part")
     core = _ARM_SERVERS.get(key) or _ARM_CLIENTS.get(key)
     unnamed = f"Arm implementer {fields['CPU implementer']} part {fields.get('CPU part', '?')}"
-    return Cpu(core or unnamed, core, server=key in _ARM_SERVERS)
+    return Cpu(core or unnamed, core, server=key in _ARM_SERVERS, arm=True, virtual=virtual)

@@ -6,6 +6,7 @@ from typing import Any
 import msgspec
 
 from greencc.base.words import Word
+from greencc.models.tenancy import Tenancy
 from greencc.tracers.request import Tracing
 
 
@@ -39,6 +40,31 @@ class PowerModel:
     high_watts: float
     fitted: bool
     input: ModelInput
+    tenancy: Tenancy | None = None
+    """Which CPU-time model it is. Profiles from before there were two have the shared one."""
+    step_watts: float | None = None
+    """While any thread runs."""
+    slope_watts: float | None = None
+    """For each busy CPU."""
+
+    def __post_init__(self) -> None:
+        if self.input == ModelInput.CPU_TIME and self.tenancy is None:
+            for name, value in (
+                ("tenancy", Tenancy.SHARED),
+                ("step_watts", 0.0),
+                ("slope_watts", self.watts),
+            ):
+                object.__setattr__(self, name, value)
+
+    @property
+    def label(self) -> str:
+        """Energy is comparable only between models that have the same label."""
+        return f"model:{self.tenancy} ({self.name})" if self.tenancy else self.name
+
+    def range_of(self, joules: float) -> tuple[float, float]:
+        """Return the model's range about any of its figures."""
+        seconds = joules / self.watts if self.watts else 0.0
+        return seconds * self.low_watts, seconds * self.high_watts
 
 
 @dataclass(frozen=True)

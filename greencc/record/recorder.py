@@ -17,6 +17,7 @@ from greencc.base.errors import GreenccError
 from greencc.base.notices import warn
 from greencc.binary.unwind import Rule
 from greencc.core.events import Decoder
+from greencc.meters.choice import CPU_TIME_MODELS
 from greencc.meters.event_energy import open_event_energy
 from greencc.meters.meter import write_rows
 from greencc.meters.registers import RAPL_PERIOD_NS
@@ -123,6 +124,7 @@ def _follow(
         machine=machine,
         folder=folder,
         thread_energy=ThreadEnergy(thread_energy, events.model, events.fitted) if events else None,
+        tenancy=CPU_TIME_MODELS.get(request.meter),
         interrupted=signals.interrupted,
         status=ending.exit_code or 0,
     )

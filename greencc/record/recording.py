@@ -10,6 +10,7 @@ import numpy as np
 from greencc.meters.meter import Channel
 from greencc.models.events import EventModel
 from greencc.models.microarchitecture import Cpu
+from greencc.models.tenancy import Tenancy
 from greencc.profile.header import Machine
 from greencc.record.held import HeldFiles
 from greencc.record.packed import PackedRows
@@ -102,6 +103,8 @@ class Recording(Evidence):
     stacks: list[tuple[int, int, int]] = field(default_factory=list)
     """What a sample's `stack` refers to: parent, file and offset."""
     thread_energy: ThreadEnergy | None = None
+    tenancy: Tenancy | None = None
+    """The CPU-time model that was asked for by name."""
     cpu: Cpu | None = None
     """That of another machine, for an imported recording."""
 

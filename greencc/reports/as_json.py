@@ -18,9 +18,9 @@ def summary(view: View) -> dict[str, Any]:
     intervals = {name: view.interval(name) for name in _REPEATED}
     parts = ("total", "idle", "other", "probe", "program")
     energy = {f"{part}_joules": getattr(totals, f"{part}_joules") for part in parts}
-    for end in ("low", "high"):
-        watts = profile.model and getattr(profile.model, f"{end}_watts")
-        energy[f"{end}_joules"] = watts and watts * totals.cpu_seconds
+    for prefix, joules in (("", totals.total_joules), ("program_", totals.program_joules)):
+        low, high = profile.model.range_of(joules) if profile.model else (None, None)
+        energy |= {f"{prefix}low_joules": low, f"{prefix}high_joules": high}
     return {
         "schema": SCHEMA,
         "command": profile.command,
@@ -36,6 +36,7 @@ def summary(view: View) -> dict[str, Any]:
             "instructions": totals.counted_instructions,
             "joules": totals.counted_joules,
             "cost_table": profile.cost_table,
+            "covered_share": view.counted_share(),
         },
         "trace": profile.trace and asdict(profile.trace) | {"covered_share": view.covered_share()},
         "apart_joules": view.apart(),

@@ -1,4 +1,4 @@
-"""A profile for a pull request or a job summary: the totals, then one table."""
+"""A profile for a pull request or a job summary: the program's energy, then one table."""
 
 from greencc.base.words import short_name
 from greencc.reports import overview
@@ -13,12 +13,15 @@ _NAME_WIDTH = 80
 
 def render_markdown(report: Report) -> str:
     view, listing = report.view, LISTINGS[report.by]
-    totals = [[f.amount(), f.label, f.basis, f.note] for f in overview.figures(view)]
+    amount, basis, source, bounds, notes = overview.headline(view)
+    figures = [*overview.breakdown(view), *overview.apart(view)]
+    details = [*notes, *(f"{f.label}: {f.amount()}, {f.basis} {f.note}" for f in figures)]
     parts = [
         f"### Energy of {escape(overview.title(view))}",
+        f"**Program energy {amount}**, " + escape(f"{basis} {source}; {'; '.join(bounds)}"),
+        "\n".join(f"- {escape(detail)}" for detail in details),
         escape(", ".join(overview.facts(view))),
         *map(escape, overview.scaling(view)),
-        table(["Energy", "Part", "Basis", "Detail"], totals, right=1),
         *(_listing(view, listing, report.top) if listing.applies(view) else []),
         *map(escape, footprint_lines(view, report.rates)),
         *(f"> **Warning:** {escape(warning)}" for warning in view.profile.warnings),

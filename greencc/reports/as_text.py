@@ -1,4 +1,6 @@
-"""A profile for a person: the totals with their basis, then one table."""
+"""A profile for a person: the program's energy with its basis, then one table."""
+
+import textwrap
 
 from greencc.base.words import quantity
 from greencc.reports import overview
@@ -9,6 +11,8 @@ from greencc.reports.terminal import Page
 from greencc.reports.view import View
 
 _TITLE_WIDTH = 40
+_LEAST_DETAIL_WIDTH = 20
+_INDENT = "  "
 _BASIS_STYLES = {"measured": "green", "modelled": "yellow"}
 
 
@@ -51,11 +55,24 @@ def _show_heading(page: Page, view: View) -> None:
 
 
 def _show_totals(page: Page, view: View) -> None:
-    for label, joules, basis, note, margin, stands_alone in overview.figures(view):
-        page.say(
-            f"{label:<8}",
-            (f"{quantity(joules, 'J'):>8}  ", "bold"),
-            "" if margin is None else f"± {quantity(margin, 'J'):>7}  ",
-            "" if stands_alone else (f"{basis} ", _BASIS_STYLES.get(basis, "")),
-            note,
-        )
+    amount, basis, source, bounds, notes = overview.headline(view)
+    page.say(
+        (f"Program energy {amount}", "bold"),
+        ", ",
+        (basis, _BASIS_STYLES.get(basis, "")),
+        f" {source}; {'; '.join(bounds)}",
+    )
+    for note in notes:
+        _show_detail(page, note, _INDENT)
+    figures = [*overview.breakdown(view), *overview.apart(view)]
+    width = max((len(figure.amount()) for figure in figures), default=0)
+    for figure in figures:
+        start = f"{_INDENT}{figure.label:<12}  {figure.amount():>{width}}  "
+        _show_detail(page, f"{figure.basis} {figure.note}", start)
+
+
+def _show_detail(page: Page, text: str, start: str) -> None:
+    """Print some text after `start`, with its further lines indented as far."""
+    for line in textwrap.wrap(text, max(page.width - len(start), _LEAST_DETAIL_WIDTH)):
+        page.say((start + line, "dim"))
+        start = " " * len(start)

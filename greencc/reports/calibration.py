@@ -21,11 +21,19 @@ def show_calibration(
     if watts := models.cpu_watts:
         heading("Power per busy CPU", "cpu_watts")
         say(f"  {watts.watts:.3g} W, from {watts.low_watts:.3g} to {watts.high_watts:.3g} W")
+        if line := watts.line:
+            say(f"Step and slope, used in its place (held-out error above idle: {line.error:.1%})")
+            say(f"  {line.step_watts:.3g} W while any thread runs, for model:dedicated")
+            say(f"  {line.slope_watts:.3g} W per busy CPU, for that and model:shared")
+        else:
+            say("  The loads show no step and slope, so model:dedicated will have no step.")
     if events := models.events:
         heading("Energy per event", "events")
         page.table([], [(name, f"{nj:.4g} nJ") for name, nj in events.nanojoules.items()], indent=2)
         if models.total_error is not None:
             say(f"  Held-out error of the whole reading, idle included: {models.total_error:.1%}")
+        if events.beats_cpu_time is False:
+            say("  CPU time did better on held-out loads, so only --meter events will use these.")
     if costs := models.costs:
         heading(f"Instruction costs, as factors of {costs.table}", "costs")
         page.table(

@@ -7,7 +7,7 @@ from greencc.analysis.compare.lines import compiler_flags
 from greencc.base.statistics import PERCENTILES, POWER, Difference, Summary
 from greencc.base.words import quantity
 from greencc.measure.series import Procedure, Trial
-from greencc.profile.header import ModelInput
+from greencc.models.cpu_time import formula
 from greencc.profile.model import Profile
 from greencc.reports.breakdowns import repeats
 from greencc.reports.schema import json_text
@@ -40,10 +40,16 @@ def basis(profile: Profile) -> str:
     if not (model := profile.model):
         domains = " + ".join(profile.domains)
         return f"Energy is measured by {profile.meter} over {domains}, idle included."
-    if model.input == ModelInput.CPU_TIME:
-        watts = quantity(model.watts, "W")
-        return f"Energy is modelled as {watts} per busy CPU, so this is comparing CPU time."
-    return f"Energy is modelled, so this is comparing weighted {model.input}."
+    low, high = model.range_of(1)
+    span = f"The model range is ×{low:.2g} to ×{high:.2g}, and the intervals below leave it out."
+    if not model.tenancy:
+        return f"Energy is modelled, so this is comparing weighted {model.input}. {span}"
+    what = "CPU time and the time in which any thread ran" if model.step_watts else "CPU time"
+    return (
+        f"Energy is modelled by {model.label} as "
+        f"{formula(model.step_watts or 0, model.slope_watts or 0)}, "
+        f"so this is comparing {what}. {span}"
+    )
 
 
 def verdict(comparison: Comparison, candidate: Candidate) -> str:

@@ -1,6 +1,7 @@
 """Emissions and cost, from a grid intensity and a price that the user gives."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -49,16 +50,20 @@ def footprint(view: View, rates: Rates) -> dict[str, Any]:
 
 def footprint_lines(view: View, rates: Rates) -> list[str]:
     """Return a sentence for each rate that was given, and one on what they cover."""
-    amounts, lines = footprint(view, rates), []
-    total, program = amounts["total"], amounts["program"]
+    amounts, lines, model = footprint(view, rates), [], view.profile.model
+
+    def sentence(key: str, words: Callable[[float], str]) -> str:
+        own, whole = amounts["program"][key], amounts["total"][key]
+        span = f" (model range {' to '.join(map(words, model.range_of(own)))})" if model else ""
+        return f"{words(own)} for the program{span}, out of {words(whole)} for the total."
+
     if rates.grams_per_kwh is not None:
-        whole, own = (quantity(part["co2e_grams"], "g") for part in (total, program))
-        rate = f"{rates.grams_per_kwh:g} g/kWh"
-        lines.append(f"CO2e at {rate}: {whole} for the total, {own} for the program.")
+        emissions = sentence("co2e_grams", lambda grams: quantity(grams, "g"))
+        lines.append(f"CO2e at {rates.grams_per_kwh:g} g/kWh: {emissions}")
     if rates.price_per_kwh is not None:
-        whole, own = (f"{part['cost']:.3g}" for part in (total, program))
-        rate = f"{rates.price_per_kwh:g} per kWh"
-        lines.append(f"Cost at {rate}: {whole} for the total, {own} for the program.")
+        lines.append(
+            f"Cost at {rates.price_per_kwh:g} per kWh: {sentence('cost', '{:.3g}'.format)}"
+        )
     return [*lines, f"This covers {amounts['covers']}."] if lines else []
 
 

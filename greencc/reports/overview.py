@@ -5,21 +5,35 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from greencc.base.words import count, listed, quantity
-from greencc.profile.header import ModelInput
+from greencc.models.cpu_time import formula
 from greencc.reports.view import CONFIDENCE, View
 
 _DOMAINS = {"dram": "DRAM", "gpu": "GPU", "psys": "platform", "machine": "the whole machine"}
 
 
+class Headline(NamedTuple):
+    """The one figure to quote: the program's energy."""
+
+    amount: str
+    basis: str
+    source: str
+    """Words that continue the basis."""
+    bounds: list[str]
+    """Its model range and its confidence interval, each with its name."""
+    notes: list[str]
+    """Sentences on what it means, and on the evidence that divides it."""
+
+
 class Figure(NamedTuple):
+    """A figure that is subordinate to the headline."""
+
     label: str
     joules: float
     basis: str
     note: str
-    """Words that continue the basis, or that replace it if the figure `stands_alone`."""
+    """Words that continue the basis."""
     margin_joules: float | None = None
     """Half its confidence interval, given repeats."""
-    stands_alone: bool = False
 
     def amount(self) -> str:
         margin = "" if self.margin_joules is None else f" ± {quantity(self.margin_joules, 'J')}"
@@ -77,46 +91,70 @@ def scaling(view: View) -> Iterator[str]:
         )
 
 
-def figures(view: View) -> list[Figure]:
+def headline(view: View) -> Headline:
+    profile, joules, bounds = view.profile, view.run.totals.program_joules, []
+    if model := profile.model:
+        basis, source = str(profile.basis), f"from {model.input}"
+        bounds.append(f"model range {_span(*model.range_of(joules))}")
+    else:
+        basis, source = "estimated", f"from a total {origin(view)}"
+    if interval := view.interval("program_joules"):
+        span = _span(max(interval["low"], 0), interval["high"])
+        bounds.append(f"{CONFIDENCE:.0%} confidence interval {span}")
+    notes = [note for note in (_model_note(view), _evidence_note(view)) if note]
+    bounds = bounds or ["one run, so no confidence interval"]
+    return Headline(quantity(joules, "J"), basis, source, bounds, notes)
+
+
+def breakdown(view: View) -> list[Figure]:
+    """Return the total, then what was taken off it to leave the headline. Empty if nothing was."""
     profile, totals = view.profile, view.run.totals
 
-    def figure(label: str, part: str, basis: str, note: str, alone: bool = False) -> Figure:
+    def figure(label: str, part: str, basis: str, note: str) -> Figure:
         interval = view.interval(f"{part}_joules")
         margin = interval["high"] - interval["mean"] if interval else None
-        return Figure(label, getattr(totals, f"{part}_joules"), basis, note, margin, alone)
+        return Figure(label, getattr(totals, f"{part}_joules"), basis, note, margin)
 
-    shown = [figure("Total", "total", profile.basis, _source(view))]
+    taken = []
     if idle := profile.idle:
         note = f"at {quantity(idle.watts, 'W')}, from {idle.source}"
-        shown.append(figure("Idle", "idle", "estimated", note))
-        shown.append(figure("Others", "other", "estimated", "from other processes' CPU time"))
+        taken.append(figure("less idle", "idle", "estimated", note))
+        taken.append(figure("less others", "other", "estimated", "from other processes' CPU time"))
     if totals.probe_joules:
-        shown.append(figure("Probes", "probe", "estimated", "for greencc's own instructions"))
-    shown.append(figure("Program", "program", *_apportioning(view), alone=True))
-    if totals.counted_joules is not None:
-        note = f"{count(totals.counted_instructions)} instructions at fixed costs"
-        shown.append(figure("Counted", "counted", "weighted", note, alone=True))
-    for domain, joules in view.apart().items():
-        name, note = domain_name(domain), "apart from the total, with idle and others"
-        shown.append(Figure(name[0].upper() + name[1:], joules, "measured", note))
-    return shown
+        taken.append(figure("less probes", "probe", "estimated", "for greencc's own instructions"))
+    note = origin(view).removeprefix(f"{profile.basis} ")
+    if not profile.model:
+        note += f", {quantity(totals.total_joules / (totals.wall_seconds or 1), 'W')} mean"
+    return [figure("From a total", "total", profile.basis, note), *taken] if taken else []
 
 
-def _source(view: View) -> str:
-    totals, source = view.run.totals, origin(view).removeprefix(f"{view.profile.basis} ")
+def apart(view: View) -> list[Figure]:
+    """Return the measured domains that are no part of the total."""
+    note = "apart from the total, with idle and others"
+    names = {domain_name(domain): joules for domain, joules in view.apart().items()}
+    return [Figure(n[0].upper() + n[1:], joules, "measured", note) for n, joules in names.items()]
+
+
+def _span(low_joules: float, high_joules: float) -> str:
+    return f"{quantity(low_joules, 'J')} to {quantity(high_joules, 'J')}"
+
+
+def _model_note(view: View) -> str | None:
     if not (model := view.profile.model):
-        return f"{source}, {quantity(totals.total_joules / (totals.wall_seconds or 1), 'W')} mean"
-    if model.input == ModelInput.CPU_TIME:
-        source += f" at {quantity(model.watts, 'W')}"
-    low, high = (watts * totals.cpu_seconds for watts in (model.low_watts, model.high_watts))
-    return f"{source}, {model.name}: {quantity(low, 'J')} to {quantity(high, 'J')}"
+        return None
+    if not model.tenancy:
+        return f"By the event weights of {model.name}."
+    watts = formula(model.step_watts or 0, model.slope_watts or 0)
+    return f"By {model.label}, {model.tenancy.meaning}: {watts}."
 
 
-def _apportioning(view: View) -> tuple[str, str]:
+def _evidence_note(view: View) -> str:
     samples = sum(function.samples for function in view.run.functions)
-    covered = view.covered_share()
+    covered, instructions = view.covered_share(), view.run.totals.counted_instructions
     evidence = [] if covered is None else [f"Intel PT ({covered:.1%} of the CPU time)"]
     evidence += [f"{samples:,} samples"] if view.profile.sampler else []
-    evidence += ["exact counts"] if view.run.totals.counted_instructions is not None else []
-    basis = "estimated" if view.profile.idle else view.profile.basis
-    return basis, f"apportioned by {listed(evidence)}" if evidence else "not apportioned"
+    if instructions is not None:
+        share = view.counted_share()
+        part = "an unknown share" if share is None else f"{share:.0%}"
+        evidence.append(f"{count(instructions)} counted instructions, which cover {part} of it")
+    return f"Apportioned by {listed(evidence)}." if evidence else "Not apportioned."

@@ -10,6 +10,7 @@ from greencc.base.errors import BadUsage
 from greencc.base.statistics import margin
 from greencc.profile.combine import divided, in_domain, mean_run
 from greencc.profile.model import Profile, Run
+from greencc.tracers.request import Tracing
 
 CONFIDENCE = 0.95
 
@@ -59,6 +60,20 @@ class View:
         if totals.traced_seconds is None or not totals.cpu_seconds:
             return None
         return min(totals.traced_seconds / totals.cpu_seconds, 1.0)
+
+    def counted_share(self) -> float | None:
+        """The part of the program's energy that went to counted functions.
+
+        None where nothing was counted, or where no sample or trace placed any of the energy.
+        """
+        totals, functions = self.run.totals, self.run.functions
+        placed = totals.traced_seconds or any(function.samples for function in functions)
+        if totals.counted_instructions is None or self.profile.tracer == Tracing.COUNT:
+            return None
+        if not (placed and totals.program_joules):
+            return None
+        joules = math.fsum(f.joules for f in functions if f.counted_joules is not None)
+        return min(joules / totals.program_joules, 1.0)
 
     def apart(self) -> dict[str, float]:
         """The measured joules of domains that the total neither holds nor overlaps."""

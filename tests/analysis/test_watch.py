@@ -1,13 +1,16 @@
 import json
 import subprocess
+from types import SimpleNamespace
 
 import pytest
 
 from greencc.analysis.watch import pricing
+from greencc.analysis.watch.pricing import ByCpuTime
 from greencc.analysis.watch.threads import Threads, Use
 from greencc.meters.choice import choose_meter
 from greencc.models.cpu_time import cpu_time_model
 from greencc.models.microarchitecture import detect_cpu
+from greencc.models.tenancy import Tenancy
 from greencc.record.recording import Idle
 from tests.support.commands import sh
 from tests.support.sysfs import write_hwmon, write_sockets
@@ -29,11 +32,21 @@ def watch(pid, *options):
 
 
 def test_without_a_meter_threads_are_modelled(busy):
-    frame = watch(busy)
+    frame = watch(busy, "--meter", "model:shared")
     worker, main = frame["threads"]
     assert (frame["basis"], worker["name"], main["tid"]) == ("modelled", "computes", busy)
-    assert worker["watts"] == pytest.approx(worker["cpus"] * cpu_time_model(detect_cpu()).watts)
+    assert worker["watts"] == pytest.approx(
+        worker["cpus"] * cpu_time_model(detect_cpu(), Tenancy.SHARED).watts
+    )
     assert (worker["watts"] > 0, main["watts"]) == (True, 0)
+
+
+def test_threads_that_must_have_overlapped_share_the_step():
+    model, pricing = cpu_time_model(detect_cpu(), Tenancy.DEDICATED), ByCpuTime(Tenancy.DEDICATED)
+    uses = [SimpleNamespace(seconds=seconds) for seconds in (1, 0.5)]
+    each = model.slope_watts + model.step_watts / 1.5
+    assert pricing.joules(uses, 1, []) == pytest.approx([each, each / 2])
+    assert pricing.joules(uses, 10, []) == pytest.approx([model.watts, model.watts / 2])
 
 
 def test_a_counter_model_reads_each_thread(busy, software_model):

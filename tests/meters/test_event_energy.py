@@ -13,7 +13,7 @@ from greencc.meters.event_energy import THREAD_ENERGY, choose_event_model, open_
 from greencc.meters.pmu import scaled_count
 from greencc.models.calibration import Calibration, store_calibration
 from greencc.models.events import EventModel
-from greencc.models.microarchitecture import detect_cpu
+from greencc.models.microarchitecture import Cpu, detect_cpu
 from tests.support.sysfs import write_files
 
 
@@ -50,15 +50,34 @@ def test_a_program_too_short_to_overflow_a_counter_still_has_energy(software_mod
     assert (set(rows["tid"]), rows["joules"].sum() > 0) == ({pid}, True)
 
 
-def test_auto_needs_a_pmu_and_prefers_calibrated_weights(sysfs, tmp_path, monkeypatch):
-    assert open_event_energy("auto", []) is None
-    write_files(sysfs / "bus/event_source/devices/cpu", type=4)
-    model, fitted = choose_event_model("auto")
-    assert (model.name, fitted, choose_event_model("model")) == ("Haswell server", False, None)
+@pytest.mark.parametrize("beats_cpu_time", [True, None, False])
+def test_auto_takes_only_calibrated_weights_that_cpu_time_did_not_beat(
+    sysfs, tmp_path, monkeypatch, beats_cpu_time
+):
     monkeypatch.setenv("GREENCC_CONFIG", str(tmp_path))
-    cpu, own = detect_cpu(), EventModel("own", {"cycles": 1}, 0.9, 1.1)
-    store_calibration(cpu, Calibration(cpu.name, None, events=own))
-    assert choose_event_model("auto") == (own, True)
+    own = EventModel("own", {"cycles": 1}, 0.9, 1.1, beats_cpu_time=beats_cpu_time)
+    path = store_calibration(cpu := detect_cpu(), Calibration(cpu.name, None, events=own))
+    assert choose_event_model("auto", []) is None
+    write_files(sysfs / "bus/event_source/devices/cpu", type=4)
+    assert choose_event_model("auto", []) == (None if beats_cpu_time is False else (own, True))
+    assert choose_event_model("events", []) == (own, True)
+    for name in ("model", "model:shared", "model:dedicated"):
+        assert choose_event_model(name, []) is None
+    path.unlink()
+    assert choose_event_model("auto", []) is None
+
+
+@pytest.mark.parametrize(("arm", "code"), [(False, "events-worse"), (True, "events-other-isa")])
+def test_the_shipped_weights_work_by_name_with_a_warning(monkeypatch, arm, code):
+    monkeypatch.setattr(event_energy, "detect_cpu", lambda: Cpu("any", None, arm=arm))
+    model, fitted = choose_event_model("events:haswell", warnings := [])
+    assert (model.name, fitted, [w.code for w in warnings]) == ("Haswell server", False, [code])
+
+
+def test_arm_is_not_given_the_x86_weights_unnamed(monkeypatch):
+    monkeypatch.setattr(event_energy, "detect_cpu", lambda: Cpu("any", None, arm=True))
+    with pytest.raises(GreenccError, match="are for x86"):
+        choose_event_model("events", [])
 
 
 def test_events_that_cannot_be_counted_are_an_error_when_asked_for():

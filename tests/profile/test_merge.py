@@ -142,6 +142,33 @@ def test_modelled_ranks_add_up():
     assert document["ranks"][0]["other_tenants"] is None
 
 
+def dedicated(profile, cpu_seconds):
+    """One thread of 2 W with a step of 10 W, which lives for 4 s from its rank's number."""
+    profile = modelled(profile, watts=12, tenancy="dedicated", step_watts=10, slope_watts=2)
+    run = profile.runs[0]
+    run.totals.cpu_seconds = cpu_seconds
+    run.totals.total_joules = run.totals.program_joules = run.functions[0].joules = 12 * cpu_seconds
+    return profile
+
+
+def test_a_node_pays_the_step_once():
+    ranks = [dedicated(rank(number, host=host), 4) for number, host in enumerate("aab")]
+    document = merged(*ranks)
+    joules = [8 + 10 * (1 + 3 / 2)] * 2 + [48]
+    assert [row["joules"] for row in document["ranks"]] == pytest.approx(joules)
+    assert document["model"]["watts"] * 12 == pytest.approx(document["energy"]["total_joules"])
+
+
+def test_ranks_that_mostly_sleep_each_pay_the_step():
+    document = merged(dedicated(rank(0), 1), dedicated(rank(1), 1))
+    assert document["energy"]["total_joules"] == pytest.approx(24)
+
+
+def test_ranks_of_different_models_are_refused(capsys):
+    assert run_merge(modelled(rank(0)), dedicated(rank(1), 1)) != 0
+    assert "as dedicated" in capsys.readouterr().err
+
+
 def test_processes_with_no_rank_are_numbered_in_order():
     document = merged(rank(None, host="b"), rank(None, host="a"))
     assert [(row["rank"], row["host"]) for row in document["ranks"]] == [(0, "b"), (1, "a")]

@@ -111,9 +111,9 @@ def _markdown_tables(text):
 def test_markdown_shows_the_rows_of_json(show, recursive, by):
     document = report(recursive)
     text = show("report", recursive, "--format", "markdown", "--by", by, "--top", "3")
-    totals, (_, *rows) = _markdown_tables(text.partition("> **Warning")[0])
-    total = quantity(document["energy"]["total_joules"], "J")
-    assert totals[1][:3] == [total, "Total", "modelled"]
+    ((_, *rows),) = _markdown_tables(text.partition("> **Warning")[0])
+    own = quantity(document["energy"]["program_joules"], "J")
+    assert text.splitlines()[2].startswith(f"**Program energy {own}**, modelled")
     expected = [quantity(row[LISTINGS[by].joules], "J") for row in document[f"{by}s"][:3]]
     assert [row[0] for row in rows] == expected
 
@@ -128,10 +128,10 @@ def test_emissions_and_cost_appear_only_when_asked_for(show, recursive):
     assert document["footprint"]["basis"] == "modelled"
     assert "footprint" not in report(recursive)
     assert report(recursive, "--price", "0")["footprint"]["total"]["co2e_grams"] is None
-    grams = quantity(document["footprint"]["total"]["co2e_grams"], "g")
+    grams = quantity(document["footprint"]["program"]["co2e_grams"], "g")
     for form in ("text", "markdown", "html"):
         text = show("report", recursive, "--format", form, *rates)
-        assert f"CO2e at 400 g/kWh: {grams}" in text
+        assert f"CO2e at 400 g/kWh: {grams} for the program (model range" in text
         assert "Cost at 0.25" in text
         assert "covers energy modelled from CPU time" in text
         assert "kWh" not in show("report", recursive, "--format", form)

@@ -52,7 +52,11 @@ def tab(browser, show):
 def test_a_modelled_run_is_labelled_and_has_no_power_curve(tab, recursive):
     document = report(recursive)
     tab.open(recursive)
-    assert tab.each(".amount")[0] == quantity(document["energy"]["total_joules"], "J")
+    assert tab.each(".amount") == [quantity(document["energy"]["program_joules"], "J")]
+    low, high = (
+        quantity(document["energy"][f"program_{end}_joules"], "J") for end in ("low", "high")
+    )
+    assert tab.text(".bounds") == f"model range {low} to {high}"
     assert tab.each(".badge")[0] == "modelled"
     assert "measured" not in tab.browser.evaluate("document.body.innerText")
     assert "no meter was read" in tab.text("#no-power")

@@ -130,10 +130,10 @@ def check_model(name: str, modelled: Profile, measured_joules: float) -> Assessm
         return Assessment(
             name, Verdict.NOT_JUDGED, "The model or the meter showed no energy above idle."
         )
-    low, high = (joules * watts / model.watts for watts in (model.low_watts, model.high_watts))
+    low, high = model.range_of(joules)
     inside = low <= measured_joules <= high
     summary = (
-        f"{quantity(joules, 'J')} from the model {model.name} against "
+        f"{quantity(joules, 'J')} from {model.label} against "
         f"{quantity(measured_joules, 'J')} measured above idle, which is "
         f"{'inside' if inside else 'outside'} its range of {quantity(low, 'J')} to "
         f"{quantity(high, 'J')}."

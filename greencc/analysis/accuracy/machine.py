@@ -23,6 +23,8 @@ from greencc.record.choosing import NOT_TRACED
 from greencc.tracers.pt.session import find_pt
 from greencc.tracers.request import Request, Tracing
 
+# The shared model does not claim to give what a meter shows above idle.
+_DEDICATED = f"{MODEL}:dedicated"
 # A serial chain, vector arithmetic, division and cache misses should draw unlike powers. None calls
 # another function, and each does the same work in every turn.
 KERNELS = ("xorshift", "matmul", "gcd", "chase")
@@ -73,7 +75,7 @@ def check_machine(
         attempt("sampled shares", bench.sampled_shares, no_meter),
         attempt("traced shares", bench.traced_shares, no_meter or no_pt),
         attempt("traced counts", bench.traced_counts, no_pt),
-        attempt("CPU-time model", lambda name: bench.model(name, MODEL), no_meter),
+        attempt("CPU-time model", lambda name: bench.model(name, _DEDICATED), no_meter),
         attempt("counter model", lambda name: bench.model(name, EVENTS), no_meter),
     ]
     return Accuracy(detect_cpu().name, bench.meter, found, bench.warnings)

@@ -1,18 +1,20 @@
 """What a calibration is fitted on, and the models that come of it."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from greencc.analysis.calibrate.fit import fit, fit_factors, range_of
+from greencc.analysis.calibrate.fit import Fit, fit, fit_factors, range_of
 from greencc.base.errors import BadInput
-from greencc.models.calibration import ClassCosts, CpuWatts
+from greencc.models.calibration import ClassCosts, CpuWatts, StepAndSlope
 from greencc.models.events import EventModel
 
 CPU_TIME = "task-clock"
 _FEWEST_GROUPS = 5
 _LEAST_RISE = 0.02
 _FEW_CPUS = 1.5
+# The heaviest load must keep this many times the CPUs of the lightest busy, to show a slope.
+_LEAST_SPREAD = 1.5
 
 
 @dataclass(frozen=True)
@@ -77,6 +79,11 @@ def fit_models(seen: Observations, name: str) -> Models:
         cpus = seen.events[CPU_TIME] / 1e9
         rows = busy & (cpus > 0)
         _fit_cpu_watts(models, cpus[rows], active[rows], seen.groups[rows])
+        if models.cpu_watts:
+            by_time = _fit_line(models, cpus[rows], active[rows], seen.groups[rows])
+            if models.events:
+                error = float(np.mean(abs(predicted[rows[busy]] / active[rows] - 1)))
+                models.events = replace(models.events, beats_cpu_time=error < by_time.error)
     if seen.counted_watts:
         _fit_costs(models, seen, np.where(busy, active, np.nan))
     return models
@@ -85,14 +92,27 @@ def fit_models(seen: Observations, name: str) -> Models:
 def _fit_cpu_watts(
     models: Models, cpus: np.ndarray, active: np.ndarray, groups: np.ndarray
 ) -> None:
-    # As in the shipped model, the watts are those of a light load and the range covers all loads.
+    # The watts are those of a light load, and the range covers all loads.
     light = cpus <= max(_FEW_CPUS, np.quantile(cpus, 0.25)) if len(cpus) else cpus > 0
     if len(np.unique(groups[light])) > 1:
         result = fit(cpus[light, None], active[light], groups[light])
         watts = float(result.weights[0])
         low, high = range_of(active / cpus / watts)
-        models.cpu_watts = CpuWatts(*map(_rounded, (watts, watts * low, watts * high)))
+        models.cpu_watts = CpuWatts(_rounded(watts), _rounded(watts * low), _rounded(watts * high))
         models.errors["cpu_watts"] = result.error
+
+
+def _fit_line(models: Models, cpus: np.ndarray, active: np.ndarray, groups: np.ndarray) -> Fit:
+    """Add a step and a slope, if the loads tell them apart. Return CPU time's fit to all loads."""
+    lightest, heaviest = np.quantile(cpus, [0.1, 0.9])
+    if models.cpu_watts and heaviest >= _LEAST_SPREAD * max(lightest, 1):
+        result = fit(np.c_[cpus.clip(max=1), cpus], active, groups)
+        if result.weights[1]:
+            low, high = range_of(active / result.held_out.clip(active / 100))
+            line = StepAndSlope(*map(_rounded, (*result.weights, low, high, result.error)))
+            models.cpu_watts = replace(models.cpu_watts, line=line)
+            return result
+    return fit(cpus[:, None], active, groups)
 
 
 def _fit_costs(models: Models, seen: Observations, active: np.ndarray) -> None:

@@ -64,7 +64,7 @@ def energy_mismatch(before: Profile, after: Profile) -> str | None:
             "meters": profile.meter,
             "domains": " + ".join(profile.domains),
             "CPUs": profile.machine.cpu,
-            "models": profile.model and profile.model.name,
+            "models": profile.model and profile.model.label,
             "samplers": profile.sampler,
         }
 

@@ -6,13 +6,14 @@ from contextlib import suppress
 from greencc.analysis.watch.threads import Use
 from greencc.base.notices import Notice
 from greencc.core.counting import Event
-from greencc.meters.choice import EVENTS, MODEL
+from greencc.meters.choice import CPU_TIME_MODELS, EVENTS, MODEL
 from greencc.meters.event_energy import choose_event_model, refuse
 from greencc.meters.meter import Meter
 from greencc.meters.pmu import open_task_event, scaled_count
 from greencc.models.cpu_time import cpu_time_model
 from greencc.models.events import EventModel
 from greencc.models.microarchitecture import detect_cpu
+from greencc.models.tenancy import Tenancy
 from greencc.profile.header import Basis
 from greencc.record.load import busy_ns_by_socket
 from greencc.record.recording import Idle
@@ -57,16 +58,15 @@ class ByMeter:
 class ByCpuTime:
     name, basis = MODEL, Basis.MODELLED
 
-    def __init__(self) -> None:
-        model = cpu_time_model(detect_cpu())
-        self._watts = model.watts
-        self.about = (
-            f"Modelled, not measured: {model.watts:.3g} W per busy CPU ({model.name}), "
-            f"likely {model.low_watts:.2g} to {model.high_watts:.3g} W."
-        )
+    def __init__(self, tenancy: Tenancy | None = None) -> None:
+        self._by_time = cpu_time_model(detect_cpu(), tenancy)
+        self.about = f"Modelled, not measured, by {self._by_time.describe()}."
 
     def joules(self, uses: list[Use], seconds: float, measured: list[float]) -> list[float]:
-        return [use.seconds * self._watts for use in uses]
+        """Within an update, threads are taken to overlap only as far as they must."""
+        busy = sum(use.seconds for use in uses)
+        watts = self._by_time.joules(busy, min(busy, seconds)) / busy if busy else 0
+        return [use.seconds * watts for use in uses]
 
 
 class ByEvents(ByCpuTime):
@@ -79,7 +79,7 @@ class ByEvents(ByCpuTime):
         self._model = model
         self.about = (
             f"Modelled, not measured: event counts ({model.name}), "
-            f"likely ×{model.low_factor:.2g} to ×{model.high_factor:.2g}."
+            f"model range ×{model.low_factor:.2g} to ×{model.high_factor:.2g}."
         )
         self._events: dict[int | None, dict[str, Event]] = {}
         self._joules: dict[int | None, float] = {}
@@ -109,9 +109,9 @@ class ByEvents(ByCpuTime):
 
 
 def model_pricing(name: str, tids: list[int], warnings: list[Notice]) -> ByCpuTime:
-    if tids and (chosen := choose_event_model(name)):
+    if tids and (chosen := choose_event_model(name, warnings)):
         try:
             return ByEvents(chosen[0], tids)
         except OSError as error:
             refuse(name, chosen[0], error, warnings)
-    return ByCpuTime()
+    return ByCpuTime(CPU_TIME_MODELS.get(name))

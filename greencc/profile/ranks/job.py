@@ -56,8 +56,8 @@ def _job(profile: Profile) -> str:
 
 
 def _meter(profile: Profile) -> str:
-    if profile.model:
-        return f"modelled from {profile.model.input}"
+    if model := profile.model:
+        return f"modelled from {model.input}" + (f" as {model.tenancy}" if model.tenancy else "")
     return f"measured by {profile.meter} over {' + '.join(profile.domains)}"
 
 

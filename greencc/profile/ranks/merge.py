@@ -13,6 +13,7 @@ from greencc.profile.model import Domain, Profile, Run, Totals
 from greencc.profile.ranks.job import Rank, job_warnings
 from greencc.profile.ranks.node import book_node
 from greencc.profile.ranks.spans import add_meters, seconds_covered, shared_meter
+from greencc.profile.ranks.step import share_step
 
 # Of the energy above idle. The launcher and the ranks' recorders take some of it on any node.
 _TENANT_SHARE = 0.1
@@ -23,6 +24,7 @@ def merge(ranks: Sequence[Rank]) -> Profile:
     hosts: dict[str, list[Rank]] = defaultdict(list)
     for rank in ranks:
         hosts[rank.host].append(rank)
+    hosts = {host: share_step(members) for host, members in hosts.items()}
 
     warnings, nodes, meters = list(job_warnings(ranks)), [], []
     rows: list[RankShare] = []
@@ -50,7 +52,7 @@ def merge(ranks: Sequence[Rank]) -> Profile:
     return replace(
         first,
         idle=first.idle and Baseline(idle_watts, "the lowest of each node's ranks"),
-        model=first.model and _mean_model(ranks),
+        model=first.model and _mean_model([rank for members in hosts.values() for rank in members]),
         machine=replace(first.machine, host=", ".join(hosts), rank=None),
         warnings=warnings,
         runs=[run],
@@ -107,7 +109,13 @@ def _mean_model(ranks: Sequence[Rank]) -> PowerModel:
     """Nodes may have different processors. Their watts are weighted by CPU time."""
     models = [rank.profile.model for rank in ranks if rank.profile.model]
     seconds = np.array([rank.run.totals.cpu_seconds for rank in ranks])
-    watts = seconds @ [(m.watts, m.low_watts, m.high_watts) for m in models] / (seconds.sum() or 1)
-    name = ", ".join(dict.fromkeys(model.name for model in models))
-    mean, low, high = watts.tolist()
-    return PowerModel(name, mean, low, high, all(m.fitted for m in models), models[0].input)
+    first = models[0]
+    names = ["watts", "low_watts", "high_watts"]
+    names += ["step_watts", "slope_watts"] if first.tenancy else []
+    means = seconds @ [[getattr(m, name) for name in names] for m in models] / (seconds.sum() or 1)
+    return replace(
+        first,
+        name=", ".join(dict.fromkeys(model.name for model in models)),
+        fitted=all(model.fitted for model in models),
+        **dict(zip(names, means.tolist(), strict=True)),
+    )

@@ -32,17 +32,21 @@ def book_node(runs: Sequence[Run], power: Sequence[Power], in_total: Collection[
         joules = sum(row.joules for row in power if row.domain in domains)
         return _settle(account, joules, idle_watts * seconds)
 
-    scale = settle(node.totals, [run.totals for run in runs], in_total)
-    for table in _CODE_TABLES:
-        for row, amount in product(getattr(node, table), _APPORTIONED):
-            if hasattr(row, amount):
-                setattr(row, amount, getattr(row, amount) * scale)
+    scale_code(node, settle(node.totals, [run.totals for run in runs], in_total))
     for index, domain in enumerate(node.domains):
         scale = settle(domain, [run.domains[index] for run in runs], [domain.name])
         for share in node.shares:
             if share.domain == domain.name:
                 share.joules *= scale
     return node
+
+
+def scale_code(run: Run, scale: float) -> None:
+    """Multiply the joules that were apportioned to code, threads and regions."""
+    for table in _CODE_TABLES:
+        for row, amount in product(getattr(run, table), _APPORTIONED):
+            if hasattr(row, amount):
+                setattr(row, amount, getattr(row, amount) * scale)
 
 
 def _settle(account: Totals | Domain, total_joules: float, idle_joules: float) -> float:

@@ -17,7 +17,6 @@ from greencc.reports.html.data import page_data
 from greencc.reports.source import SourceTree
 
 _SCRIPTS = ("common", "list", "power", "flame", "tables", "code", "main")
-_PARTS_OF_TOTAL = ("Program", "Probes", "Others", "Idle")
 
 
 def render_html(report: Report) -> str:
@@ -26,7 +25,7 @@ def render_html(report: Report) -> str:
     style = _asset("report.css")
     script = "\n".join(['"use strict";', *(_asset(f"{name}.js") for name in _SCRIPTS)])
     data = json.dumps(page_data(view, report.by, tree), separators=(",", ":"))
-    figures = overview.figures(view)
+    breakdown = overview.breakdown(view)
     machine = {key: value for key, value in vars(view.profile.machine).items() if value is not None}
     environment = jinja2.Environment(
         autoescape=True, trim_blocks=True, undefined=jinja2.StrictUndefined, finalize=_as_text
@@ -35,8 +34,9 @@ def render_html(report: Report) -> str:
         title=overview.title(view),
         facts=[*overview.facts(view), *overview.scaling(view)],
         share_basis=overview.share_basis(view),
-        figures=figures,
-        parts=_parts(figures),
+        headline=overview.headline(view),
+        figures=[*breakdown, *overview.apart(view)],
+        parts=_parts(view.run.totals.program_joules, breakdown),
         notes=footprint_lines(view, report.rates),
         profile=view.profile,
         has_power=bool(view.run.power),
@@ -51,12 +51,19 @@ def render_html(report: Report) -> str:
     )
 
 
-def _parts(figures: list[overview.Figure]) -> list[tuple[str, float, float]]:
+def _parts(
+    program_joules: float, breakdown: list[overview.Figure]
+) -> list[tuple[str, float, float]]:
     """Return each part of the total with its start and width, in percent."""
-    joules = {figure.label: figure.joules for figure in figures}
+    if not breakdown:
+        return []
+    total, *taken = breakdown
+    joules = {"program": program_joules} | {
+        figure.label.removeprefix("less "): figure.joules for figure in reversed(taken)
+    }
     parts, start = [], 0.0
-    for label in filter(joules.get, _PARTS_OF_TOTAL):
-        width = max(100 * joules[label] / (joules["Total"] or 1), 0)
+    for label in filter(joules.get, joules):
+        width = max(100 * joules[label] / (total.joules or 1), 0)
         parts.append((label, round(start, 2), round(width, 2)))
         start += width
     return parts

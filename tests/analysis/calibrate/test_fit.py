@@ -48,6 +48,28 @@ def test_class_costs_and_watts_per_cpu_come_back():
     assert (models.cpu_watts.watts, models.events) == (pytest.approx(6, rel=0.05), None)
 
 
+def loaded(cpus, watts, **events):
+    noisy = 10 + watts * np.random.default_rng(0).normal(1, 0.01, len(cpus))
+    rates = {"task-clock": cpus * 1e9, **events}
+    return fit_models(Observations("runs", noisy, np.arange(len(cpus)) % 17, rates, 10), "runs")
+
+
+def test_a_step_and_a_slope_come_back_only_from_several_loads():
+    cpus = np.repeat([1.0, 4, 8], 17)
+    line = loaded(cpus, 12 + 3 * cpus).cpu_watts.line
+    assert (line.step_watts, line.slope_watts) == pytest.approx((12, 3), rel=0.03)
+    alone = loaded(np.ones(17), np.full(17, 15)).cpu_watts
+    assert (alone.watts, alone.line) == (pytest.approx(15, rel=0.03), None)
+
+
+def test_events_are_judged_against_cpu_time():
+    cpus = np.repeat([1.0, 4, 8], 17)
+    misses = cpus * np.random.default_rng(1).uniform(0, 1e8, len(cpus))
+    assert loaded(cpus, 12 + 3 * cpus, cycles=cpus * 3e9).events.beats_cpu_time is False
+    by_misses = loaded(cpus, 3 * cpus + misses * 6e-8, **{"cache-misses": misses})
+    assert by_misses.events.beats_cpu_time is True
+
+
 def test_a_meter_that_ignores_the_load_is_refused():
     with pytest.raises(GreenccError, match="hardly rises"):
         fit_models(replace(simulate(0, rows=100), watts=np.full(100, 50.0)), "flat")

@@ -5,10 +5,17 @@ import pytest
 
 from greencc.base.errors import GreenccError
 from greencc.binary.costs import CostTable, load_costs, read_table
-from greencc.models.calibration import Calibration, ClassCosts, CpuWatts, store_calibration
+from greencc.models.calibration import (
+    Calibration,
+    ClassCosts,
+    CpuWatts,
+    StepAndSlope,
+    store_calibration,
+)
 from greencc.models.cpu_time import cpu_time_model
 from greencc.models.events import read_event_model
 from greencc.models.microarchitecture import Cpu, detect_cpu
+from greencc.models.tenancy import Tenancy
 from tests.support.commands import sh
 
 XEON = Cpu("Intel(R) Xeon(R) Gold 6430", "Sapphire Rapids", server=True)
@@ -32,6 +39,13 @@ def store(cpu, **parts):
 def test_watts_go_to_the_same_processor_only(cpu, applies):
     store(XEON, cpu_watts=CpuWatts(21.5, 18, 25))
     assert (cpu_time_model(cpu).watts == 21.5) == applies
+
+
+def test_a_calibrated_step_is_paid_only_on_a_dedicated_machine():
+    store(XEON, cpu_watts=CpuWatts(21.5, 18, 25, StepAndSlope(18, 3, 0.5, 2, 0.1)))
+    dedicated, shared = (cpu_time_model(XEON, tenancy) for tenancy in Tenancy)
+    assert (dedicated.joules(4, 1), dedicated.high_watts) == (30, 42)
+    assert (shared.joules(4, 1), shared.high_watts) == (12, 6)
 
 
 def test_calibrated_costs_have_a_name_of_their_own():
