@@ -88,7 +88,7 @@ def _calibrated_model(name: str, own: CpuWatts, tenancy: Tenancy) -> CpuTimeMode
 def shipped_model(cpu: Cpu, tenancy: Tenancy, values: dict[str, Any]) -> CpuTimeModel:
     """Return the model that `values`, as in FITTED_VALUES, give a processor."""
     if cpu.arm:
-        return CpuTimeModel("unfitted Arm", tenancy, *_ARM_WATTS, fitted=False)
+        return CpuTimeModel("Arm, a rough guess", tenancy, *_ARM_WATTS, fitted=False)
     if tenancy == Tenancy.DEDICATED:
         line = values["dedicated"]
         step, (low, high) = line["step_watts"], line["range"]

@@ -26,7 +26,7 @@ class Tenancy(Word):
     @property
     def meaning(self) -> str:
         """What the energy of this tenancy's model is."""
-        host = "an idle machine" if self == Tenancy.DEDICATED else "a host that is already busy"
+        host = "an idle machine" if self == Tenancy.DEDICATED else "a busy host"
         return f"what the program adds to {host}"
 
 

@@ -56,12 +56,12 @@ def _show_heading(page: Page, view: View) -> None:
 
 def _show_totals(page: Page, view: View) -> None:
     amount, basis, source, bounds, notes = overview.headline(view)
-    page.say(
-        (f"Program energy {amount}", "bold"),
-        ", ",
-        (basis, _BASIS_STYLES.get(basis, "")),
-        f" {source}; {'; '.join(bounds)}",
-    )
+    lead, named = f"Program energy {amount}", "; ".join(bounds)
+    fits = len(f"{lead}, {basis} {source}; {named}") <= page.width
+    style = _BASIS_STYLES.get(basis, "")
+    page.say((lead, "bold"), ", ", (basis, style), f" {source}", f"; {named}" if fits else "")
+    if not fits:
+        page.say(_INDENT, named)
     for note in notes:
         _show_detail(page, note, _INDENT)
     figures = [*overview.breakdown(view), *overview.apart(view)]

@@ -42,7 +42,7 @@ def test_repeats_do_not_hide_the_range_and_counts_are_no_rival(show, form):
     text = words(show, form)
     assert text.index("4.00 J") == text.index(" J") - len("4.00")
     assert "model range 2.00 J to 12.0 J; 95% confidence interval 3.75 J to 4.25 J" in text
-    assert "model:shared (generic), what the program adds to a host that is already busy" in text
+    assert "model:shared (generic), what the program adds to a busy host" in text
     assert "1,234 counted instructions, which cover 25% of it" in text
     assert "77.0 J" not in text
 

@@ -27,7 +27,7 @@ def weights(result):
 
 def test_later_runs_use_the_fit(calibrate):
     assert weights(calibrate("--csv", write(f"{EVENTS},watts"))) == KNOWN_NANOJOULES
-    model, fitted = choose_event_model("events")
+    model, fitted = choose_event_model("events", [])
     assert (model.nanojoules, fitted) == (pytest.approx(KNOWN_NANOJOULES, rel=1e-3), True)
 
 
