@@ -53,10 +53,10 @@ class CpuTimeModel:
 
     def describe(self) -> str:
         """Say which model this is, what it means and how far to trust it."""
-        low, high = (watts / self.watts for watts in (self.low_watts, self.high_watts))
         return (
             f"model:{self.tenancy} ({self.name}), {self.tenancy.meaning}: "
-            f"{formula(self.step_watts, self.slope_watts)}, model range ×{low:.2g} to ×{high:.2g}"
+            f"{formula(self.step_watts, self.slope_watts)}; one thread's {self.watts:.1f} W has a "
+            f"model range of {self.low_watts:.1f} to {self.high_watts:.1f} W"
         )
 
 

@@ -73,17 +73,18 @@ def test_a_coarse_clock_does_not_make_one_thread_overlap_itself():
 @pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two CPUs")
 @pytest.mark.parametrize("tracer", ["sample", "none"])
 def test_real_processes_share_the_step_only_when_they_have_a_cpu_each(tracer):
-    def running_share(*launcher):
+    def seconds(*launcher):
+        """Of CPU time, of the step, and of the run before its sleep."""
         options = ["--meter", "model:dedicated", "--tracer", tracer]
         document = profile(*launcher, sys.executable, "-S", "-c", SPIN, options=options)
-        model, seconds = document["model"], document["cpu_seconds"]
-        assert document["energy"]["total_joules"] == pytest.approx(model["watts"] * seconds)
-        return (model["watts"] - model["slope_watts"]) / model["step_watts"]
+        model, cpu = document["model"], document["cpu_seconds"]
+        step_joules = document["energy"]["total_joules"] - model["slope_watts"] * cpu
+        return cpu, step_joules / model["step_watts"], document["wall_seconds"] - 0.5
 
-    assert running_share("taskset", "-c", min(os.sched_getaffinity(0))) == pytest.approx(
-        1, abs=0.05
-    )
-    assert 0.49 < running_share() < 0.85
+    cpu, running, _ = seconds("taskset", "-c", min(os.sched_getaffinity(0)))
+    assert running == pytest.approx(cpu, rel=0.05)
+    cpu, running, awake = seconds()
+    assert 0.49 * cpu < running < awake + 0.25  # the window in which the sleep began
 
 
 def test_diff_does_not_compare_the_energy_of_two_models():

@@ -97,7 +97,9 @@ def _markdown_tables(text):
     tokens = MarkdownIt("commonmark").enable(["table", "strikethrough"]).parse(text)
     for before, token in zip([None, *tokens], tokens, strict=False):
         assert token.type != "html_block"
-        assert {child.type for child in token.children or ()} <= {"text"}
+        markup = [child.type for child in token.children or () if child.type != "text"]
+        is_headline = token.content.startswith("**Program energy")
+        assert markup == (["strong_open", "strong_close"] if is_headline else [])
         if token.type == "table_open":
             tables.append([])
         elif token.type == "tr_open":
@@ -160,7 +162,7 @@ def test_no_format_passes_on_control_characters(show, odd, form):
 
 def test_odd_names_stay_text_in_tables(show, odd):
     text = show("report", odd, "--format", "markdown").partition("> **Warning")[0]
-    first = _markdown_tables(text)[1][1]
+    first = _markdown_tables(text)[0][1]
     assert first[-2] == ODD_NAME
     assert first[-1].startswith("=<script>'\"|\\x1b[31m\\xe9.c:")
     rows = list(csv.DictReader(io.StringIO(show("report", odd, "--format", "csv"))))

@@ -208,5 +208,5 @@ def test_a_profile_with_no_functions(tab, recursive):
     totals.counted_instructions = totals.counted_joules = None
     write_profile(replace(profile, tracer="none", sampler=None), Path("p"))
     tab.open("p")
-    assert "not apportioned" in tab.text("#summary")
+    assert "Not apportioned" in tab.text("#summary")
     assert tab.text("#table-count") == "0 rows"
