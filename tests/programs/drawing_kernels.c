@@ -6,6 +6,7 @@
  * power depends on its company, which no apportioning can show. */
 #define SPIN_STEPS 100000
 #include "simulated_power.h"
+#include <stdio.h>
 #include <math.h>
 #include <string.h>
 
@@ -36,6 +37,8 @@ KEPT void gcd(int alone) { turn(alone ? GCD_WATTS_ALONE : 30); }
 KEPT void chase(void) { turn(20); }
 
 int main(int argc, char **argv) {
+  if (argc == 2 && !strcmp(argv[1], "--list"))
+    return puts("xorshift matmul gcd chase") < 0;
   load = open_loads();
   for (int i = 1; i < argc; i += 2)
     if (!strcmp(argv[i], "xorshift"))
