@@ -91,15 +91,19 @@ class RegisterMeter:
                 "meter-reset",
                 f"{register} was reset {poller.resets} time(s). The interval around each is left "
                 "out, so the total is slightly low",
+                subject=self.name,
             )
         if poller.unread_ns > 10 * self.period_ns:
             cause = f"{register} could not be read for {poller.unread_ns / 1e9:.2f} s"
             effect = "Energy in that time is spread evenly, or missing if it never came back"
-            yield Notice("meter-gap", f"{cause}. {effect}", "run again")
+            yield Notice("meter-gap", f"{cause}. {effect}", "run again", self.name)
         elif poller.stalled_ns > max(SECOND_NS, 10 * self.period_ns):
             cause = f"{register} stood still for the last {poller.stalled_ns / 1e9:.1f} s"
             yield Notice(
-                "meter-stalled", f"{cause}, so the energy of that time is missing", "run again"
+                "meter-stalled",
+                f"{cause}, so the energy of that time is missing",
+                "run again",
+                self.name,
             )
 
 

@@ -97,7 +97,9 @@ def _markdown_tables(text):
     tokens = MarkdownIt("commonmark").enable(["table", "strikethrough"]).parse(text)
     for before, token in zip([None, *tokens], tokens, strict=False):
         assert token.type != "html_block"
-        assert {child.type for child in token.children or ()} <= {"text"}
+        markup = [child.type for child in token.children or () if child.type != "text"]
+        is_headline = token.content.startswith("**Program energy")
+        assert markup == (["strong_open", "strong_close"] if is_headline else [])
         if token.type == "table_open":
             tables.append([])
         elif token.type == "tr_open":
@@ -111,9 +113,9 @@ def _markdown_tables(text):
 def test_markdown_shows_the_rows_of_json(show, recursive, by):
     document = report(recursive)
     text = show("report", recursive, "--format", "markdown", "--by", by, "--top", "3")
-    totals, (_, *rows) = _markdown_tables(text.partition("> **Warning")[0])
-    total = quantity(document["energy"]["total_joules"], "J")
-    assert totals[1][:3] == [total, "Total", "modelled"]
+    ((_, *rows),) = _markdown_tables(text.partition("> **Warning")[0])
+    own = quantity(document["energy"]["program_joules"], "J")
+    assert text.splitlines()[2].startswith(f"**Program energy {own}**, modelled")
     expected = [quantity(row[LISTINGS[by].joules], "J") for row in document[f"{by}s"][:3]]
     assert [row[0] for row in rows] == expected
 
@@ -128,10 +130,10 @@ def test_emissions_and_cost_appear_only_when_asked_for(show, recursive):
     assert document["footprint"]["basis"] == "modelled"
     assert "footprint" not in report(recursive)
     assert report(recursive, "--price", "0")["footprint"]["total"]["co2e_grams"] is None
-    grams = quantity(document["footprint"]["total"]["co2e_grams"], "g")
+    grams = quantity(document["footprint"]["program"]["co2e_grams"], "g")
     for form in ("text", "markdown", "html"):
         text = show("report", recursive, "--format", form, *rates)
-        assert f"CO2e at 400 g/kWh: {grams}" in text
+        assert f"CO2e at 400 g/kWh: {grams} for the program (model range" in text
         assert "Cost at 0.25" in text
         assert "covers energy modelled from CPU time" in text
         assert "kWh" not in show("report", recursive, "--format", form)
@@ -160,7 +162,7 @@ def test_no_format_passes_on_control_characters(show, odd, form):
 
 def test_odd_names_stay_text_in_tables(show, odd):
     text = show("report", odd, "--format", "markdown").partition("> **Warning")[0]
-    first = _markdown_tables(text)[1][1]
+    first = _markdown_tables(text)[0][1]
     assert first[-2] == ODD_NAME
     assert first[-1].startswith("=<script>'\"|\\x1b[31m\\xe9.c:")
     rows = list(csv.DictReader(io.StringIO(show("report", odd, "--format", "csv"))))

@@ -52,7 +52,11 @@ def tab(browser, show):
 def test_a_modelled_run_is_labelled_and_has_no_power_curve(tab, recursive):
     document = report(recursive)
     tab.open(recursive)
-    assert tab.each(".amount")[0] == quantity(document["energy"]["total_joules"], "J")
+    assert tab.each(".amount") == [quantity(document["energy"]["program_joules"], "J")]
+    low, high = (
+        quantity(document["energy"][f"program_{end}_joules"], "J") for end in ("low", "high")
+    )
+    assert tab.text(".bounds") == f"model range {low} to {high}"
     assert tab.each(".badge")[0] == "modelled"
     assert "measured" not in tab.browser.evaluate("document.body.innerText")
     assert "no meter was read" in tab.text("#no-power")
@@ -204,5 +208,5 @@ def test_a_profile_with_no_functions(tab, recursive):
     totals.counted_instructions = totals.counted_joules = None
     write_profile(replace(profile, tracer="none", sampler=None), Path("p"))
     tab.open("p")
-    assert "not apportioned" in tab.text("#summary")
+    assert "Not apportioned" in tab.text("#summary")
     assert tab.text("#table-count") == "0 rows"

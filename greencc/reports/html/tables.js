@@ -6,7 +6,8 @@ const SORT_KEYS = {
   name: (text) => texts[text].toLowerCase(),
   place: (text) => texts[text].replace(/:(\d+)$/, (_, line) => `:${line.padStart(9, "0")}`),
 };
-const FORMATS = { J: (v) => quantity(v, "J"), s: (v) => quantity(v, "s"), count, hex, word: (v) => String(v ?? "–") };
+const FORMATS = { J: (v) => quantity(v, "J"), s: (v) => quantity(v, "s"), count, hex,
+  percent: (v) => `${(100 * v).toFixed(1)}%`, word: (v) => String(v ?? "–") };
 
 class Tables {
   /** `follow` is given a row's function, file and line, each of which may be null. */
