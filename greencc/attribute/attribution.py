@@ -47,6 +47,7 @@ def attribute(recording: Recording) -> model.Profile:
     _share_out(counted, _place_unsampled(recording, time, booking, counted, elsewhere, warnings))
     run = _make_run(recording, time, booking, files, elsewhere)
     run.power = metered.power
+    run.benchmarks = [model.Benchmark(name, *its) for name, its in recording.benchmarks.items()]
     simulated = recording.tracer == Tracing.SIMULATE
     if simulated:
         warnings += add_simulated(run, files, recording)

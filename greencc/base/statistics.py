@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from statistics import fmean, variance
+from statistics import covariance, fmean, variance
 
 import numpy as np
 
@@ -29,6 +29,13 @@ class Verdict(Word):
     def of(cls, low: float, high: float, limit: float) -> "Verdict":
         """Judge a confidence interval. It fails only if all of it is past the limit."""
         return cls.FAIL if low > limit else cls.PASS if high <= limit else cls.UNSURE
+
+
+class Direction(Word):
+    WORSE = "worse"
+    BETTER = "better"
+    SAME = "same"
+    UNSURE = "unsure"
 
 
 @dataclass(frozen=True)
@@ -79,17 +86,33 @@ def margin(values: Sequence[float], alpha: float = ALPHA) -> float:
     return -float(stdtrit(len(values) - 1, alpha / 2)) * math.sqrt(variance(values) / len(values))
 
 
-def welch(first: Summary, second: Summary, alpha: float, tests: int = 1) -> Difference:
+def welch(first: Summary, second: Summary, alpha: float, tests: float = 1) -> Difference:
     """Welch's two-sided t-test, as one of `tests` that share `alpha` by Bonferroni's rule."""
+    a, b = first.variance / first.count, second.variance / second.count
+    freedom: float = first.count + second.count - 2
+    if a + b:
+        freedom = (a + b) ** 2 / (a**2 / (first.count - 1) + b**2 / (second.count - 1))
+    return _t_test(first, second, 0.0, freedom, alpha, tests)
+
+
+def paired(
+    first: Sequence[float], second: Sequence[float], alpha: float, tests: float = 1
+) -> Difference:
+    """The two-sided t-test for values taken in pairs. A drift that a pair shares cancels."""
+    shared = covariance(first, second) / len(first)
+    return _t_test(summarise(first), summarise(second), shared, len(first) - 1, alpha, tests)
+
+
+def _t_test(
+    first: Summary, second: Summary, shared: float, freedom: float, alpha: float, tests: float
+) -> Difference:
+    """`shared` is the covariance of the two means."""
     from scipy.special import stdtr, stdtrit  # slow to import, and it starts threads
 
     change = second.mean - first.mean
     a, b = first.variance / first.count, second.variance / second.count
-    if error := math.sqrt(a + b):
-        freedom = (a + b) ** 2 / (a**2 / (first.count - 1) + b**2 / (second.count - 1))
-        p_value = 2 * float(stdtr(freedom, -abs(change) / error))
-    else:
-        freedom, p_value = first.count + second.count - 2, float(change == 0)
+    error = math.sqrt(max(a + b - 2 * shared, 0))
+    p_value = 2 * float(stdtr(freedom, -abs(change) / error)) if error else float(change == 0)
     quantile = -float(stdtrit(freedom, alpha / tests / 2))
     return Difference(
         different=p_value * tests < alpha,
@@ -100,18 +123,48 @@ def welch(first: Summary, second: Summary, alpha: float, tests: int = 1) -> Diff
         margin=quantile * error,
         detectable=(quantile + float(stdtrit(freedom, POWER))) * error,
         relative_change=change / first.mean if first.mean else None,
-        relative_interval=_fieller(first, second, quantile),
+        relative_interval=_fieller(
+            first.mean, second.mean, *(quantile**2 * v for v in (a, b, shared))
+        ),
     )
 
 
-def _fieller(first: Summary, second: Summary, quantile: float) -> tuple[float, float] | None:
-    """Fieller's interval for the ratio of the means, less one.
+def _fieller(
+    old: float, new: float, a: float, b: float, shared: float
+) -> tuple[float, float] | None:
+    """Return Fieller's interval for the ratio of two means, less one.
 
-    Unlike the margin over the first mean, it allows for that mean's own error.
+    Unlike the margin over the first mean, it allows for that mean's own error. The means' variances
+    and covariance come multiplied by the square of the quantile.
     """
-    a, b = (quantile**2 * side.variance / side.count for side in (first, second))
-    if (scale := first.mean**2 - a) <= 0:
+    if (scale := old**2 - a) <= 0:
         return None
-    centre, reach = first.mean * second.mean, math.sqrt(a * second.mean**2 + b * scale)
+    centre = old * new - shared
+    reach = math.sqrt(max(a * new**2 + b * scale - shared * (2 * old * new - shared), 0))
     # Energy and time are never negative, so nothing falls by more than all of it.
     return max((centre - reach) / scale, 0) - 1, (centre + reach) / scale - 1
+
+
+@dataclass(frozen=True)
+class Looks:
+    """When a series of at most `rounds` may stop early, and what each look may spend of alpha.
+
+    The early looks share a quarter of it and the last has the rest, so by Bonferroni's rule the
+    chance of a false verdict at any of them is within alpha.
+    """
+
+    rounds: int
+
+    @property
+    def early(self) -> list[int]:
+        """4, 6, 8, 12, 16, 24 and so on. All are even, so that a steady drift has cancelled."""
+        looks = (
+            size << doubling for doubling in range(self.rounds.bit_length()) for size in (4, 6)
+        )
+        return [look for look in looks if look < self.rounds]
+
+    def tests(self, done: int) -> float:
+        """Return what alpha is divided by, for a verdict after so many rounds."""
+        if done < self.rounds:
+            return 4 * max(len(self.early), 1)
+        return 4 / 3 if self.early else 1

@@ -22,16 +22,16 @@ class Word(str, Enum):
         return str.__str__(self)
 
 
-def quantity(value: float, unit: str) -> str:
+def quantity(value: float, unit: str, digits: int = 3) -> str:
     """Three significant digits with an SI prefix: 12.3 mJ."""
     if not value:
         return f"0 {unit}".rstrip()
-    rounded = float(f"{value:.3g}")
+    rounded = float(f"{value:.{digits}g}")
     largest = 1.0 if unit == "s" else math.inf
     fitting = (p for p in _PREFIXES if p[0] <= min(abs(rounded), largest))
     scale, prefix = next(fitting, (1e-12, "p"))
     scaled = rounded / scale
-    decimals = 2 if abs(scaled) < 10 else 1 if abs(scaled) < 100 else 0
+    decimals = digits - (1 if abs(scaled) < 10 else 2 if abs(scaled) < 100 else 3)
     return f"{scaled:.{decimals}f} {prefix}{unit}".rstrip()
 
 

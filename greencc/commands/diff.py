@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from greencc.analysis.gate.files import compare_paths
+from greencc.analysis.gate.judgement import Decision
 from greencc.analysis.gate.policy import Policy, percentage, read_policy
 from greencc.base.errors import BadInput, GreenccError
 from greencc.base.processes import without_blas_threads
@@ -16,6 +17,7 @@ from greencc.reports.difference_formats import FORMATS, write_decision
 
 judging_options = options(
     click.option("--fail-above", metavar="N%", help="Exit 1 if energy rose by more than this."),
+    click.option("--per", metavar="FUNCTION|REGION", help="Judge energy per call or per entry."),
     click.option("--config", type=FILE, help="A TOML file of limits, a floor and exclusions."),
     click.option(
         "--allow-mismatch",
@@ -39,6 +41,7 @@ class Judge:
     def __init__(
         self,
         fail_above: str | None,
+        per: str | None,
         config: Path | None,
         allow_mismatch: bool,
         form: str,
@@ -47,7 +50,7 @@ class Judge:
     ) -> None:
         self.form, self.top, self.output = form, top or None, output
         self.policy = replace(
-            read_policy(config) if config else Policy(), allow_mismatch=allow_mismatch
+            read_policy(config) if config else Policy(), allow_mismatch=allow_mismatch, per=per
         )
         try:
             if fail_above is not None:
@@ -57,10 +60,8 @@ class Judge:
         check_writable(output)
         protect_inputs(output, [config], "the config file")
 
-    def report(self, before: Path, after: Path) -> int:
-        """Give the exit status."""
-        with without_blas_threads():
-            decision = compare_paths(before, after, self.policy)
+    def report(self, decision: Decision) -> int:
+        """Write the decision, and return the exit status."""
         with report_file(self.output) as file:
             write_decision(file, decision, self.form, self.top)
         if decision.verdict == Verdict.FAIL:
@@ -78,4 +79,5 @@ def command(before: Path, after: Path, **given: Any) -> int:
     """Show what changed between two profiles or two folders of them, and fail on a rise."""
     judge = Judge(**given)
     protect_inputs(judge.output, [before, after], "one of the profiles")
-    return judge.report(before, after)
+    with without_blas_threads():
+        return judge.report(compare_paths(before, after, judge.policy))

@@ -7,13 +7,14 @@ from typing import Any
 
 import click
 
-from greencc.analysis.gate.files import SUFFIX, find_profiles
-from greencc.analysis.gate.runner import SIDES, Setup, profiled
+from greencc.analysis.gate.files import SUFFIX, simulation_of
+from greencc.analysis.gate.runner import SIDES, Setup, gate
 from greencc.base.errors import BadUsage
 from greencc.base.files import replacing
+from greencc.base.processes import without_blas_threads
 from greencc.commands.diff import Judge, judging_options
 from greencc.commands.measuring import measuring_options
-from greencc.commands.options import count_option
+from greencc.commands.options import count_option, seconds
 from greencc.commands.output import check_folder
 from greencc.commands.progress import announce
 from greencc.tracers.request import Request
@@ -31,7 +32,15 @@ _FOLDER = click.Path(path_type=Path, file_okay=False)
     metavar="COMMAND",
     help="A shell command that builds a fresh copy. CC and CXX are set to greencc.",
 )
-@count_option("--repeat", default=10, help="Run each side N times.")
+@count_option("--repeat", default=10, help="Run each side N times at most.")
+@click.option("--no-early-stop", is_flag=True, help="Make every run, although the answer is clear.")
+@click.option(
+    "--simulate-budget",
+    type=seconds,
+    default=300,
+    metavar="SECONDS",
+    help="The most time to spend simulating, where timed runs cannot tell. 0 turns that off.",
+)
 @click.option(
     "--profiles",
     type=_FOLDER,
@@ -47,6 +56,8 @@ def command(
     base: str,
     build: str,
     repeat: int,
+    no_early_stop: bool,
+    simulate_budget: float,
     profiles: Path | None,
     aslr: bool,
     keep: Path | None,
@@ -65,9 +76,13 @@ def command(
     if keep:
         check_folder(next(folder for folder in (keep, *keep.parents) if folder.exists()))
 
-    with profiled(Setup(base, build, request, repeat, profiles), announce) as paths:
+    stop_early = not (no_early_stop or profiles)
+    setup = Setup(base, build, request, repeat, profiles, simulate_budget, stop_early)
+    with without_blas_threads():
+        import scipy.special  # noqa: F401  (now, since its threads would disturb the runs)
+    with gate(setup, judge.policy, announce) as (decision, paths):
         try:
-            return judge.report(*paths)
+            return judge.report(decision)
         finally:
             _keep(paths, kept)
 
@@ -79,8 +94,10 @@ def _keep(paths: Sequence[Path], copies: Sequence[Path]) -> None:
             copy.parent.mkdir(parents=True, exist_ok=True)
             draft = drafts.enter_context(replacing(copy))
             if path.is_dir():
-                for name, profile in find_profiles(path).items():
-                    (draft / name).parent.mkdir(parents=True, exist_ok=True)
-                    shutil.copyfile(profile, draft / f"{name}{SUFFIX}")
+                shutil.copytree(path, draft)
             else:
                 shutil.copyfile(path, draft)
+                if simulation_of(path).exists():
+                    shutil.copyfile(
+                        simulation_of(path), drafts.enter_context(replacing(simulation_of(copy)))
+                    )

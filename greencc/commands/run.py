@@ -31,6 +31,7 @@ from greencc.tracers.request import Request, Tracing
     "--tracer",
     type=click.Choice(["auto", *(row.value for row in Tracing)]),
     default="auto",
+    envvar="GREENCC_TRACER",
     help=" ".join(f"{row}: {row.about}." for row in Tracing),
 )
 @click.option("--no-stacks", is_flag=True, help="Sample without call stacks, which costs less.")

@@ -1,5 +1,6 @@
 """The one way to run a series: commands take turns, so a change in the machine falls on all."""
 
+import math
 import os
 import random
 import shlex
@@ -14,6 +15,7 @@ from greencc.attribute.attribution import attribute
 from greencc.base.cleanup import Stopped, killed_with_us
 from greencc.base.errors import Failed, GreenccError
 from greencc.base.processes import inherited_environment
+from greencc.base.statistics import Looks
 from greencc.profile.combine import require_same_meter
 from greencc.profile.model import Profile, Totals
 from greencc.record.program import Program
@@ -59,8 +61,14 @@ def balanced_order(commands: int, rounds: int) -> Iterator[int]:
         yield from order
 
 
-def turns(commands: int, procedure: Procedure) -> Iterator[tuple[int, int]]:
-    """Prepare for each run, and give its number and its command. Warm-ups are numbered below 1."""
+def turns(
+    commands: int, procedure: Procedure, is_clear: Callable[[int], bool] | None = None
+) -> Iterator[tuple[int, int]]:
+    """Prepare for each run, and give its number and its command. Warm-ups are numbered below 1.
+
+    At each early look, `is_clear` is told how many rounds are done, and may end the series.
+    """
+    looks = Looks(procedure.repeats).early
     warmups = [*range(commands)] * procedure.warmups
     order = [*warmups, *balanced_order(commands, procedure.repeats)]
     for number, index in enumerate(order, 1 - len(warmups)):
@@ -68,6 +76,9 @@ def turns(commands: int, procedure: Procedure) -> Iterator[tuple[int, int]]:
             _prepare(procedure.prepare)
         time.sleep(procedure.cooldown_seconds)
         yield number, index
+        rounds, rest = divmod(number, commands)
+        if is_clear and not rest and rounds in looks and is_clear(rounds):
+            return
 
 
 def run_series(
@@ -76,6 +87,7 @@ def run_series(
     take: Callable[[Trial, Recording], None],
     places: Sequence[str] = (),
     strict: bool = True,
+    is_clear: Callable[[int], bool] | None = None,
 ) -> int:
     """Give `take` each measured run while its recording lasts, and return the last exit status.
 
@@ -83,7 +95,7 @@ def run_series(
     is given to `take` too, and ends the series. `places` say in an error where each request ran.
     """
     meter, status = None, 0
-    for number, index in turns(len(requests), procedure):
+    for number, index in turns(len(requests), procedure, is_clear):
         try:
             with record(requests[index]) as recording:
                 if strict:
@@ -120,11 +132,14 @@ def measure_once(request: Request, command: Sequence[str]) -> Profile:
     return measure([replace(request, command=list(command))], 1)[0][0]
 
 
-def run_unrecorded(request: Request) -> int:
+def run_unrecorded(request: Request, most_seconds: float = math.inf) -> int:
     """Run a command that records profiles by itself, and return its exit status."""
+    deadline = time.monotonic() + most_seconds
     with closing(Signals()) as signals, closing(Program(request, signals)) as program:
         while not program.wait(1):
-            pass
+            if time.monotonic() > deadline:
+                cause = f"{request.command[0]} did not finish within {most_seconds:.0f} s"
+                raise Failed(cause, "give it less work, or more time")
     status = (program.ending and program.ending.exit_code) or 0
     stop_if(signals.interrupted, status)
     return status

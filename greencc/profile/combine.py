@@ -12,7 +12,15 @@ from greencc.base.errors import BadUsage, Broken
 from greencc.base.notices import Notice, distinct
 from greencc.profile.model import REFERENCES, TABLES, Domain, Profile, Run
 
-_COUNTS = ("calls", "instructions", "counted_instructions", "count", "traced", "entries")
+_COUNTS = (
+    "calls",
+    "instructions",
+    "counted_instructions",
+    "count",
+    "traced",
+    "entries",
+    "iterations",
+)
 _EVENTS = ("l1_misses", "last_level_misses", "mispredictions", "system_calls", "page_faults")
 _TIMES = ("seconds", "cpu_seconds", "wall_seconds", "traced_seconds")
 
@@ -27,6 +35,7 @@ _IDENTITIES: dict[str, Callable[[Any], Hashable]] = {
     "regions": attrgetter("parent", "name"),
     "frames": attrgetter("parent", "function", "file", "line"),
     "simulated": attrgetter("function", "file", "line", "user_file", "user_line", "called"),
+    "benchmarks": attrgetter("name"),
     "domains": attrgetter("name"),
     "shares": attrgetter("domain", "kind", "row"),
 }

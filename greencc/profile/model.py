@@ -175,6 +175,15 @@ class Region:
 
 
 @dataclass(slots=True)
+class Benchmark:
+    """What Google Benchmark reported of one benchmark: the iterations that it timed."""
+
+    name: str
+    iterations: int
+    cpu_seconds: float
+
+
+@dataclass(slots=True)
 class Domain:
     """The totals of one of the meter's domains, on all sockets."""
 
@@ -239,6 +248,7 @@ class Run:
     domains: list[Domain] = field(default_factory=list)
     shares: list[Share] = field(default_factory=list)
     simulated: list[SimulatedCost] = field(default_factory=list)
+    benchmarks: list[Benchmark] = field(default_factory=list)
 
 
 @dataclass(kw_only=True)

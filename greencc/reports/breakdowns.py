@@ -3,8 +3,9 @@
 from dataclasses import asdict
 from typing import Any
 
+from greencc.profile.units import region_path
 from greencc.reports.tables import Row, with_errors
-from greencc.reports.view import View, path
+from greencc.reports.view import View
 
 
 def threads(view: View) -> list[Row]:
@@ -39,7 +40,7 @@ def regions(view: View) -> list[Row]:
     run = view.run
     rows: list[Row] = [
         {
-            "name": path(run, region.id),
+            "name": region_path(run, region.id),
             "entries": region.entries,
             "seconds": region.seconds,
             "cpu_seconds": region.cpu_seconds,

@@ -5,17 +5,25 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from greencc.analysis.gate.changes import Amount, Change, Presence
-from greencc.analysis.gate.checks import COUNTS, DRIFT, ENERGY, LIBRARIES, Check
-from greencc.analysis.gate.judgement import Decision, Judgement
-from greencc.base.statistics import ALPHA, Verdict
+from greencc.analysis.gate.checks import COUNTS, DRIFT, ENERGY, LIBRARIES, SIMULATED, Check
+from greencc.analysis.gate.judgement import ITERATION, Decision, Judgement
+from greencc.base.statistics import ALPHA, Direction, Verdict
 from greencc.base.words import listed, quantity, short_name
 from greencc.reports.cells import amount, place
 
-_LABELS = {COUNTS: "Counted", LIBRARIES: "Libraries", ENERGY: "Energy"}
+_LABELS = {ENERGY: "Timed runs", SIMULATED: "Simulation", COUNTS: "Counts", LIBRARIES: "Libraries"}
+_BY = {
+    ENERGY: "timed runs",
+    SIMULATED: "simulation",
+    COUNTS: "counts",
+    LIBRARIES: "samples in libraries",
+}
 _RANKS: dict[str, int] = {Verdict.FAIL: 0, Verdict.NOT_COMPARABLE: 1, Verdict.UNSURE: 2}
 _RANKS |= {Verdict.PASS: 4, Verdict.NO_LIMIT: 4}
+_MOVED = (Direction.WORSE, Direction.BETTER)
 _NAME_CELLS = 60
 _MOST_DETAILED = 10
+_WORTH_A_COUNTED_ROW = 0.0005  # of a simulation, in which start-up varies a little
 _WORTH_A_ROW = 0.02  # of the program's energy, for an apportioned change
 
 
@@ -51,10 +59,12 @@ def describe(decision: Decision, top: int | None) -> Iterator[Part]:
     if decision.by_test:
         yield _tests(decision.judgements)
         failed = [found for found in compared if found.verdict == Verdict.FAIL]
-        changed = [f for f in compared if f.verdict == Verdict.NO_LIMIT and f.checks[0].change]
+        changed = [
+            f for f in compared if f.verdict == Verdict.NO_LIMIT and f.ruling.direction in _MOVED
+        ]
         detailed = sorted(failed or changed, key=_urgency)[:_MOST_DETAILED]
         for found in detailed:
-            yield Heading(f"{found.name}: {_finding(found)}", found.verdict)
+            yield Heading(f"{found.name}: {finding(found)}", found.verdict)
             yield from _details(found, top)
         yield from _grouped([f for f in compared if f not in detailed], _unjudged)
     else:
@@ -66,68 +76,124 @@ def describe(decision: Decision, top: int | None) -> Iterator[Part]:
 
 def _headline(decision: Decision) -> str:
     if not decision.by_test:
-        return _finding(decision.judgements[0])
+        return finding(decision.judgements[0])
     tally = Counter(found.verdict for found in sorted(decision.judgements, key=_urgency))
     counts = ", ".join(f"{number} {verdict}" for verdict, number in tally.items())
     return f"{decision.verdict.capitalize()}. Tests: {counts}"
 
 
-def _finding(found: Judgement) -> str:
-    counts = found.checks[0]
-    counted = "no counts" if counts.change is None else f"counted energy {_percent(counts.change)}"
-    if found.limit is None:
-        return f"{counted.capitalize()}, with no limit set"
-    limit = f"the limit of {found.limit * 100:g}%"
+def finding(found: Judgement) -> str:
+    """Return a judgement in one line."""
+    ruling, limit = found.ruling, f"the limit of {(found.limit or 0) * 100:g}%"
     if found.verdict == Verdict.NOT_COMPARABLE:
         return f"Not comparable: {found.mismatches[0]}"
+    change = "energy cannot be compared"
+    if ruling.change is not None and ruling.evidence:
+        per = f" per {_unit(found)}" if found.unit else ""
+        figures = " to ".join(_figures(found, ruling.change))
+        change = f"energy{per} {_percent(ruling.change)} ({figures}) by {_BY[ruling.evidence]}"
+    if ruling.direction == Direction.BETTER:
+        change = f"a saving, {change}"
+    if found.limit is None:
+        return f"{change[0].upper()}{change[1:]}, with no limit set"
     if found.verdict == Verdict.UNSURE:
-        return f"Unsure: {counted}, and these runs cannot tell whether {limit} is passed"
-    if not (check := found.failed_check()):
-        return f"Pass: {counted}, with {limit}"
-    what = {COUNTS: "counted energy", LIBRARIES: "library energy"}.get(check.name, "energy")
-    words = f"Fail: {what} {_percent(check.change)}, past {limit}"
+        doubt = f"but {ruling.reason}" if ruling.reason else f"which may or may not pass {limit}"
+        return f"Unsure: {change}, {doubt}"
+    if found.verdict == Verdict.PASS:
+        return f"Pass: {change}" + f", within {limit}" * (ruling.direction != Direction.BETTER)
+    words = f"Fail: {change}, past {limit}"
     if cause := found.cause():
         name, where = short_name(cause.name or "", _NAME_CELLS), place(cause.file, cause.line)
-        words += f", most in {name} ({where})" if name else f", most at {where}"
+        words += f", most in {name} ({where})" if name and where else f", most in {name or where}"
     return words
 
 
+def _unit(found: Judgement) -> str:
+    return ITERATION if found.unit == ITERATION else f"call or entry of {found.unit}"
+
+
+def _figures(found: Judgement, change: float | None) -> list[str]:
+    """Return the base's energy and what a change makes of it, in enough digits to show it."""
+    if change is None:
+        return ["-", "-"]
+    digits = 3 if abs(change) > 0.2 else 4 if abs(change) > 0.02 else 5
+    return [quantity(found.total_joules * factor, "J", digits) for factor in (1, 1 + change)]
+
+
 def _details(found: Judgement, top: int | None) -> Iterator[Part]:
-    yield Checks([_check_row(found, check) for check in found.checks])
-    counts, _, energy = found.checks
+    checks, counts, total = found.checks, found.counts, found.total_joules
+    # A simulation covers all that counts and samples of libraries do.
+    hidden = (
+        (COUNTS, LIBRARIES)
+        if found.unit == ITERATION or (counts.name == SIMULATED and counts.interval)
+        else ()
+    )
+    yield Checks(
+        [
+            _check_row(found, checks[name])
+            for name in _LABELS
+            if name in checks and name not in hidden
+        ]
+    )
     for kind, rows in (("function", found.functions), ("line", found.lines)):
-        shown = [row for row in rows if row.counted.clear or (row.status and counts.exact)]
-        title = f"Counted energy by {kind}"
-        yield from _table(title, shown, lambda row: row.counted, counts.whole_joules, top)
-    if energy.change is not None:
-        least, cause = _WORTH_A_ROW * energy.whole_joules, found.cause()
+        least = _WORTH_A_COUNTED_ROW * counts.whole_joules * (counts.name == SIMULATED)
+        shown = [
+            row
+            for row in rows
+            if (row.counted.clear or (row.status and counts.exact))
+            and abs(row.counted.change) >= least
+        ]
+        title = f"{_LABELS[counts.name]}, by {kind}"
+        title += ", with the libraries that it called" * (
+            kind == "line" and counts.name == SIMULATED
+        )
+        if counts.whole_joules:
+            yield from _table(
+                title, shown, lambda row: row.counted, counts.whole_joules, total, top
+            )
+    if checks[ENERGY].interval:
+        cause = found.cause()
         shown = [
             row
             for row in sorted(found.lines, key=lambda row: -abs(row.apportioned.change))
-            if row is cause or (row.apportioned.clear and abs(row.apportioned.change) > least)
+            if (cause and (row.file, row.line) == (cause.file, cause.line))
+            or (row.apportioned.clear and abs(row.apportioned.change) > _WORTH_A_ROW * total)
         ]
-        title = "Apportioned energy by line, with the libraries that it called"
-        yield from _table(title, shown, lambda row: row.apportioned, energy.whole_joules, top)
-    if counts.interval and not counts.exact and found.functions:
+        title = "Timed runs, by line, with the libraries that it called"
+        yield from _table(title, shown, lambda row: row.apportioned, total, total, top)
+    if counts.name == COUNTS and counts.interval and not counts.exact and found.functions:
         noisiest = max(found.functions, key=lambda row: row.counted.error)
         yield (
             f"Counts vary between repeats, most in {short_name(noisiest.name or '', _NAME_CELLS)}. "
             "A fixed seed, --no-aslr or more repeats would narrow the interval."
+        )
+    yield from _blind_spots(found)
+
+
+def _blind_spots(found: Judgement) -> Iterator[str]:
+    if found.ruling.reason and found.verdict != Verdict.UNSURE:
+        yield f"Not judged: {found.ruling.reason}."
+    if found.ruling.evidence == COUNTS:
+        share = found.checks[COUNTS].covered_share
+        covered = "an unknown share" if share is None else f"{share:.0%}"
+        yield (
+            f"Counts cover {covered} of the energy. They do not see cache misses, or small changes "
+            "in libraries and the kernel; a simulation does."
         )
 
 
 def _check_row(found: Judgement, check: Check) -> list[str]:
     if check.interval is None:
         words = f"not judged: {check.doubt}"
+    elif (ends := list(map(_percent, check.interval)))[0] != ends[1]:
+        words = " to ".join(ends)
+    elif found.repeats == (1, 1):
+        words = "exact for these two runs; repeats would show whether the path varies"
     else:
-        low, high = map(_percent, check.interval)
-        words = "exact" if check.exact else f"{low} to {high}"
-        if check.exact and found.repeats == (1, 1):
-            words = "exact for these two runs; repeats would show whether the path varies"
-        if verdict := found.verdicts.get(check.name):
-            words = f"{verdict}: {words}"
-    before, after = amount(check.before_joules), amount(check.after_joules)
-    return [before, after, _percent(check.change), _LABELS[check.name], words]
+        words = "exact"
+    if check.name == ENERGY and found.repeats and check.interval:
+        words += f", from {min(found.repeats)} runs a side"
+    return [*_figures(found, check.change), _percent(check.change), _LABELS[check.name], words]
 
 
 def _table(
@@ -135,15 +201,17 @@ def _table(
     changes: list[Change],
     amount_of: Callable[[Change], Amount],
     whole: float,
+    total: float,
     top: int | None,
 ) -> Iterator[Part]:
+    """The amounts are parts of `whole`, and are shown as the same parts of `total`."""
     rows, sizes = [], []
     for change in changes[:top]:
         joules, where = amount_of(change), place(change.file, change.line)
         figures = [
-            "+" * (joules.change > 0) + amount(joules.change),
-            _percent(joules.change / whole if whole else None),
-            amount(joules.before),
+            "+" * (joules.change > 0) + amount(joules.change / whole * total),
+            _percent(joules.change / whole),
+            amount(joules.before / whole * total),
         ]
         moved = change.line_before not in (None, change.line)
         note = change.status or (f"was line {change.line_before}" if moved else "")
@@ -161,25 +229,31 @@ def _table(
 def _tests(judgements: list[Judgement]) -> Table:
     rows, sizes = [], []
     for found in sorted(judgements, key=_urgency):
-        changes = [check.change for check in found.checks] or [None] * len(_LABELS)
-        limit = "-" if found.limit is None else f"{found.limit * 100:g}%"
-        rows.append([_percent(changes[0]), _percent(changes[-1]), limit, found.name, found.verdict])
-        sizes.append(abs(changes[0] or 0))
-    return Table("Change by test", ["Counted", "Energy", "Limit", "Test", "Verdict"], rows, sizes)
+        ruling, limit = found.ruling, "-" if found.limit is None else f"{found.limit * 100:g}%"
+        verdict = f"{found.verdict}" + ", a saving" * (ruling.direction == Direction.BETTER)
+        figures = _figures(found, ruling.change) if found.checks else ["-", "-"]
+        by = _BY.get(ruling.evidence or "", "-")
+        rows.append([_percent(ruling.change), *figures, by, limit, found.name, verdict])
+        sizes.append(abs(ruling.change or 0))
+    per = ", per iteration" * any(found.unit == ITERATION for found in judgements)
+    headings = ["Change", "Before", "After", "By", "Limit", "Test", "Verdict"]
+    return Table(f"Energy by test{per}", headings, rows, sizes)
 
 
 def _urgency(found: Judgement) -> tuple[int, float]:
     """Return a sort key by which tests that need no attention come last."""
     rank = _RANKS.get(found.verdict, 3)
-    return rank, -abs(found.checks[0].change or 0) if found.checks else 0
+    return rank, -abs(found.ruling.change or 0)
 
 
 def _unjudged(found: Judgement) -> Iterator[str]:
-    for check in found.checks:
-        if check.doubt:
-            yield f"{_LABELS[check.name]} not judged: {check.doubt}."
-        elif check.name == COUNTS and not check.exact:
-            yield "Counts vary between repeats, so their interval decides."
+    if found.verdict == Verdict.UNSURE and found.ruling.reason:
+        yield f"Unsure, since {found.ruling.reason}."
+    for name in (ENERGY, found.counts.name) if found.unit != ITERATION else (ENERGY,):
+        if doubt := found.checks[name].doubt:
+            yield f"{_LABELS[name]} not judged: {doubt}."
+    if found.ruling.evidence == COUNTS:
+        yield "Counts do not see cache misses, or small changes in libraries and the kernel."
 
 
 def _warnings(found: Judgement) -> Iterator[str]:
@@ -204,12 +278,15 @@ def _legend(decision: Decision, compared: list[Judgement]) -> Iterator[str]:
         return
     bases = " and ".join(sorted({found.basis or "" for found in compared}))
     words = [
-        "Counted joules are instruction counts weighted by fixed costs, not a measurement.",
-        f"Energy is the program's part of a {bases} total, and Libraries its uncounted share.",
+        f"Energy is the program's part of a {bases} total, and every change is a fraction of it.",
+        f"A rise fails only if its whole {1 - ALPHA:.0%} interval is past the limit.",
     ]
-    if any(check.interval and not check.exact for found in compared for check in found.checks):
-        words.append(f"A check fails only if its whole {1 - ALPHA:.0%} interval is past the limit.")
-    if any(found.checks[-1].interval and not found.interleaved for found in compared):
+    if any(found.counts.change is not None for found in compared):
+        words.append(
+            "Figures from counts or a simulation are instructions weighted by fixed costs and "
+            "scaled to that total, not a measurement."
+        )
+    if any(found.checks[ENERGY].interval and not found.interleaved for found in compared):
         words.append(
             "The two sides did not take turns, so these intervals allow for the machine changing "
             f"speed {DRIFT:g}-fold; `greencc gate` narrows them."

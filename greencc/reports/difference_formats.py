@@ -5,7 +5,7 @@ from dataclasses import asdict
 from typing import Any, TextIO
 
 from greencc.analysis.gate.changes import Change
-from greencc.analysis.gate.checks import COUNTS
+from greencc.analysis.gate.checks import COUNTS, SIMULATED
 from greencc.analysis.gate.judgement import Decision, Judgement
 from greencc.base.statistics import ALPHA, Verdict
 from greencc.base.words import short_name
@@ -20,6 +20,7 @@ FORMATS = ("text", "json", "csv", "markdown")
 
 _STYLES: dict[str, str] = {Verdict.FAIL: "bold red", Verdict.PASS: "bold green"}
 _FIGURES = ("before", "after", "change", "error")
+_RULING = ("direction", "change", "interval", "evidence", "reason")
 _CELL_WIDTH = 100
 _MOST_TESTS = 100
 _COMMENT_CHARACTERS = 60_000  # GitHub refuses a comment of over 65,536
@@ -88,6 +89,7 @@ def _paragraphs(decision: Decision, top: int | None) -> Iterator[str]:
 def _document(decision: Decision) -> dict[str, Any]:
     return {
         "verdict": decision.verdict,
+        "direction": decision.direction,
         "obstacle": decision.obstacle,
         "confidence": 1 - ALPHA,
         "floor_joules": decision.policy.floor_joules,
@@ -102,14 +104,15 @@ def _test(found: Judgement) -> dict[str, Any]:
     return {
         "name": found.name,
         "verdict": found.verdict,
+        **{key: getattr(found.ruling, key) for key in _RULING},
+        "per": found.unit,
         "limit": found.limit,
         "basis": found.basis,
         "repeats": found.repeats,
         "interleaved": found.interleaved,
         "checks": {
-            check.name: asdict(check)
-            | {"exact": check.exact, "verdict": found.verdicts.get(check.name)}
-            for check in found.checks
+            check.name: asdict(check) | {"verdict": found.verdicts.get(check.name)}
+            for check in found.checks.values()
         },
         "cause": cause and _row(cause),
         "functions": _changed(found.functions),
@@ -141,9 +144,11 @@ def _csv_rows(found: Judgement) -> Iterator[Row]:
     )
     blank |= dict.fromkeys(["change", "low", "high", "limit", "note"])
     note = "; ".join([*found.mismatches, *found.warnings])
-    yield blank | {"kind": "test", "status": found.verdict, "limit": found.limit, "note": note}
-    for check in found.checks:
-        prefix = "counted_" if check.name == COUNTS else ""
+    low, high = found.ruling.interval or (None, None)
+    ruling = {"change": found.ruling.change, "low": low, "high": high, "limit": found.limit}
+    yield blank | ruling | {"kind": "test", "status": found.verdict, "note": note}
+    for check in found.checks.values():
+        prefix = "counted_" if check.name in (COUNTS, SIMULATED) else ""
         low, high = check.interval or (None, None)
         yield blank | {
             "kind": "check",

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import Any
 
-from greencc.base.errors import BadUsage
 from greencc.base.statistics import margin
 from greencc.profile.combine import divided, in_domain, mean_run
 from greencc.profile.model import Profile, Run
+from greencc.profile.units import units_of
 from greencc.tracers.request import Tracing
 
 CONFIDENCE = 0.95
@@ -92,42 +92,5 @@ def view(profile: Profile, domain: str | None = None, per: str | None = None) ->
     run = mean_run(profile)
     if per is None:
         return View(profile, run)
-    unit, units = _units(run, per)
+    unit, units = units_of(run, per)
     return View(profile, divided(run, units, whole_counts=False), unit, units)
-
-
-def _units(run: Run, name: str) -> tuple[str, float]:
-    """A region's entries, a function's calls, or a number."""
-    if regions := [region for region in run.regions if name in (region.name, path(run, region.id))]:
-        counts: list[int | None] = [region.entries for region in regions]
-    else:
-        counts = [
-            function.calls
-            for function in run.functions
-            if name in (function.name, function.symbol, function.name.partition("(")[0])
-        ]
-    if counts and None in counts:
-        raise BadUsage(
-            f"the calls of {name} were not counted",
-            "build it with greencc and start it under `greencc run`, or give --per a number",
-        )
-    if counts and not any(counts):
-        raise BadUsage(f"{name} was not entered while recording", "record a longer window")
-    if counts:
-        return name, sum(filter(None, counts))
-    try:
-        number = float(name)
-    except ValueError:
-        number = math.nan
-    if not 0 < number < math.inf:
-        raise BadUsage(
-            f"--per {name} is no region, function that ran or positive number",
-            "a function that was inlined has no calls, so mark it noinline",
-        )
-    return "unit", number
-
-
-def path(run: Run, region: int) -> str:
-    """A region's name after those of the regions around it."""
-    parent, name = run.regions[region].parent, run.regions[region].name
-    return name if parent is None else f"{path(run, parent)}/{name}"

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from greencc.base.processes import inherited_environment
 from greencc.base.words import Word
 
-_SAMPLED = ("perf_events", "marks", "counters")
+_SAMPLED = ("perf_events", "marks", "counters", "google_benchmark")
 
 
 class Tracing(Word):
@@ -46,6 +46,8 @@ class Request:
     environment: Mapping[str, str] = field(default_factory=inherited_environment)
     tracer: Tracing | None = None
     """By default, Intel PT where it works, and otherwise samples."""
+    rerun_seconds: float | None = None
+    """The longest that a second run, under valgrind, may take."""
     stacks: bool = True
     meter: str = "auto"
     require_measured: bool = False

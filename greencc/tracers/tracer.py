@@ -82,6 +82,8 @@ class Evidence:
     """From valgrind, by path."""
     counts_libraries: bool = False
     """The counted totals take in all that was traced, and not only code that has counters."""
+    benchmarks: dict[str, tuple[int, float]] = field(default_factory=dict)
+    """By name, the iterations that Google Benchmark timed, and their CPU time."""
     partial: bool = False
     """Only some of the program's life was measured."""
     interrupted: bool = False

@@ -116,8 +116,13 @@ class Rerun(Tracer):
                 stderr=subprocess.DEVNULL,
                 env=environment,
                 cwd=self._request.folder,
+                start_new_session=self._request.discard_output,
             ) as process:
-                code = process.wait()
+                try:
+                    code = process.wait(self._request.rerun_seconds)
+                except subprocess.TimeoutExpired as late:
+                    cause = f"valgrind did not finish within {late.timeout:.0f} s"
+                    raise Failed(cause, "give it less work, or more time") from late
             logs = {
                 path.stem: path.read_text(errors="surrogateescape") for path in folder.glob("*.log")
             }

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import fmean
 from typing import TypeVar
 
@@ -41,6 +41,9 @@ class Amount:
         return abs(self.change) > _CLEAR * self.error
 
 
+_NOTHING = Amount(0, 0, 0)
+
+
 @dataclass(frozen=True)
 class Change:
     name: str | None
@@ -74,6 +77,20 @@ class Changes:
             self.lines.append(Change(None, file, line, was and was[1], *self._figures(*series)))
         for rows in (self.functions, self.lines):
             rows.sort(key=lambda row: (-abs(row.counted.change), -abs(row.apportioned.change)))
+
+    def take_counts_from(self, simulated: "Changes") -> None:
+        """Keep the timed runs' joules, and put a simulation's figures in place of the counts."""
+
+        def joined(timed: list[Change], counted: list[Change]) -> list[Change]:
+            left = {(row.name, row.file, row.line, row.line_before): row for row in timed}
+            rows = []
+            for row in counted:
+                twin = left.pop((row.name, row.file, row.line, row.line_before), None)
+                rows.append(replace(row, apportioned=twin.apportioned if twin else _NOTHING))
+            return rows + [replace(row, counted=_NOTHING, status=None) for row in left.values()]
+
+        self.functions = joined(self.functions, simulated.functions)
+        self.lines = joined(self.lines, simulated.lines)
 
     def _figures(
         self, old: PerRepeat | None, new: PerRepeat | None

@@ -37,8 +37,22 @@ def mismatches(before: Profile, after: Profile, is_test: bool) -> Iterator[str]:
     tracers = {before.tracer, after.tracer}
     if len(tracers) > 1 and tracers != {Tracing.SAMPLE, Tracing.COUNT}:
         yield f"the tracers differ: {before.tracer} and {after.tracer}"
-    if before.partial or after.partial:
-        yield "a profile covers a window of time, and not a fixed amount of work"
+
+
+def window(before: Profile, after: Profile) -> tuple[str, str] | None:
+    """Return the cause and the remedy, if a side has no fixed amount of work."""
+    if not (before.partial or after.partial):
+        return None
+    cause = "a profile covers a window of time, and not a fixed amount of work"
+    return cause, "judge a unit of work with --per FUNCTION or --per REGION"
+
+
+def simulation_doubt(before: Profile, after: Profile) -> str | None:
+    if before.cost_table != after.cost_table:
+        return "the two were simulated with different weights; record both with one greencc"
+    if any(notice.code == "another-path" for notice in (*before.warnings, *after.warnings)):
+        return "the program did other work under valgrind; give it a fixed amount"
+    return None
 
 
 def remarks(before: Profile, after: Profile) -> Iterator[Notice]:

@@ -27,8 +27,8 @@ class Symbol(NamedTuple):
 class PerRepeat:
     """A figure for each repeat."""
 
-    picojoules: list[int]
-    """Counted. They are whole numbers, so that equal counts give equal sums."""
+    picojoules: list[float]
+    """Counted or simulated. Whole runs give whole numbers, so that equal counts give equal sums."""
     joules: list[float]
 
     @classmethod
@@ -47,6 +47,8 @@ class Costs:
         self.functions: dict[Symbol, PerRepeat] = defaultdict(lambda: PerRepeat.zeros(self.repeats))
         self.lines: dict[Line, PerRepeat] = defaultdict(lambda: PerRepeat.zeros(self.repeats))
         """Their joules include the libraries that they called."""
+        self.owners: dict[Line, str] = {}
+        """The name of a function that ran each line."""
         self.starts: dict[Symbol, int | None] = {}
         self.code: dict[tuple[Symbol, int], tuple[Line | None, str]] = {}
         """The line and text of each instruction that ran, by its offset in its function."""
@@ -67,10 +69,16 @@ class Costs:
         return all(run.totals.counted_joules is not None for run in self.profile.runs)
 
     @property
+    def simulated(self) -> bool:
+        return all(run.simulated for run in self.profile.runs)
+
+    @property
+    def samples(self) -> int:
+        return sum(function.samples for run in self.profile.runs for function in run.functions)
+
+    @property
     def joules_per_sample(self) -> float:
-        runs = self.profile.runs
-        samples = sum(function.samples for run in runs for function in run.functions)
-        return sum(run.totals.program_joules for run in runs) / (samples or 1)
+        return sum(run.totals.program_joules for run in self.profile.runs) / (self.samples or 1)
 
     def _add(self, repeat: int, run: Run) -> None:
         symbols = [self._symbol(run, function) for function in run.functions]
@@ -79,6 +87,7 @@ class Costs:
                 self.functions[symbol].joules[repeat] += function.joules
             self.starts[symbol] = function.line or self.starts.get(symbol)
         dropped_counted = self._add_instructions(repeat, run, symbols)
+        self._add_simulated(repeat, run, symbols)
         dropped = 0.0
         for (path, line), joules in charged_lines(run).items():
             if self._excluded(file := self._relative(path)):
@@ -108,12 +117,28 @@ class Costs:
             symbol = symbols[block.function]
             offset = instruction.address - (run.functions[block.function].address or 0)
             self.code[symbol, offset] = line, instruction.text
-            if picojoules := (block.count or 0) * instruction.picojoules:
+            if line:
+                self.owners.setdefault(line, symbol.name)
+            if not run.simulated and (picojoules := (block.count or 0) * instruction.picojoules):
                 self.total.picojoules[repeat] += picojoules
                 self.functions[symbol].picojoules[repeat] += picojoules
                 if line:
                     self.lines[line].picojoules[repeat] += picojoules
         return dropped
+
+    def _add_simulated(self, repeat: int, run: Run, symbols: list[Symbol]) -> None:
+        """A user's line has the libraries that it called too, and they are excluded with it."""
+        for cost in run.simulated:
+            picojoules = round(cost.counted_joules * 1e12)
+            line = (self._relative(cost.user_file), cost.user_line) if cost.user_file else None
+            if line and self._excluded(line[0]):
+                self.total.picojoules[repeat] -= picojoules * cost.called
+                continue
+            if line:
+                self.lines[line].picojoules[repeat] += picojoules
+            if not cost.called:
+                self.total.picojoules[repeat] += picojoules
+                self.functions[symbols[cost.function]].picojoules[repeat] += picojoules
 
     def _symbol(self, run: Run, function: Function) -> Symbol:
         owner = None if function.object is None else run.objects[function.object].path

@@ -3,14 +3,16 @@
 from functools import partial
 from pathlib import Path
 
-from greencc.analysis.gate.judgement import Decision, Suite, compare_profiles, compare_suites
+from greencc.analysis.gate.judgement import Decision, Side, Suite, compare_pair, compare_suites
 from greencc.analysis.gate.policy import Policy
 from greencc.base.errors import BadInput
+from greencc.profile.model import TABLES, Profile
 from greencc.profile.store import read_profile
 
 SUFFIX = ".greencc"
-_TABLES = ("objects", "functions", "blocks", "instructions", "sources", "frames")
-_read = partial(read_profile, tables=_TABLES)
+SIMULATED_SUFFIX = ".simulated"
+"""Added to a profile's name, it is that of a simulation of the same build."""
+_TABLES = [name for name in TABLES if name not in ("threads", "power", "domains", "shares")]
 
 
 def compare_paths(before: Path, after: Path, policy: Policy) -> Decision:
@@ -20,7 +22,7 @@ def compare_paths(before: Path, after: Path, policy: Policy) -> Decision:
     for folder, other in ((before, after), (after, before)):
         if folder.is_dir():
             raise BadInput(f"{folder} is a folder and {other} is not", "name two of a kind")
-    return compare_profiles(_read(before), _read(after), policy, after.stem)
+    return compare_pair(_read(before), _read(after), policy, after.stem)
 
 
 def find_profiles(folder: Path) -> dict[str, Path]:
@@ -33,3 +35,21 @@ def _suite(folder: Path) -> Suite:
     if not (paths := find_profiles(folder)):
         raise BadInput(f"{folder} holds no *{SUFFIX} profile", "run the tests under greencc first")
     return {name: partial(_read, path) for name, path in paths.items()}
+
+
+def simulation_of(path: Path) -> Path:
+    return path.with_name(path.name + SIMULATED_SUFFIX)
+
+
+def _read(path: Path) -> Side:
+    timed = read_profile(path, _TABLES)
+    if simulation_of(path).is_file():
+        simulated = read_profile(simulation_of(path), _TABLES)
+        # The profile may have been recorded again, of another build.
+        if _builds(simulated) == _builds(timed):
+            return Side(timed, simulated)
+    return Side(timed)
+
+
+def _builds(profile: Profile) -> set[str | None]:
+    return {binary.build_id for binary in profile.runs[0].objects if binary.instrumented}

@@ -1,64 +1,105 @@
 """From pairs of profiles to a verdict."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
+from statistics import fmean
+from typing import NamedTuple
 
-from greencc.analysis.gate import conditions
+from greencc.analysis.gate import conditions, work
 from greencc.analysis.gate.changes import Change, Changes, Presence
 from greencc.analysis.gate.checks import (
     COUNTS,
     ENERGY,
+    SIMULATED,
     Check,
+    Sides,
     check_counts,
     check_energy,
     check_libraries,
-    interleaved,
+    check_simulated,
+    too_few_runs,
 )
 from greencc.analysis.gate.costs import Costs
 from greencc.analysis.gate.matching import Matching
 from greencc.analysis.gate.policy import Policy
-from greencc.base.notices import Notice
-from greencc.base.statistics import Verdict
+from greencc.analysis.gate.ruling import NOMINAL_LIMIT, Ruling, rule
+from greencc.base.notices import Notice, distinct
+from greencc.base.statistics import Direction, Verdict
+from greencc.profile.calls import Line
+from greencc.profile.combine import distinct_warnings
 from greencc.profile.model import Profile
 
-Suite = Mapping[str, Callable[[], Profile]]
-"""Profiles by the name of their test, read only when their turn comes."""
+ITERATION = "iteration"
+
+
+class Side(NamedTuple):
+    """What is known of one build."""
+
+    timed: Profile
+    simulated: Profile | None = None
+
+
+Suite = Mapping[str, Callable[[], Side]]
+"""By the name of their test, read only when their turn comes."""
 
 
 @dataclass(frozen=True)
 class Judgement:
-    """Of one test, or of the only pair."""
+    """Of one test or benchmark, or of the only pair."""
 
     name: str
     verdict: Verdict | Presence
+    ruling: Ruling = Ruling(Verdict.UNSURE, Direction.UNSURE)  # noqa: RUF009
     limit: float | None = None
+    unit: str | None = None
+    """What its joules are per, if not per run."""
     basis: str | None = None
     repeats: tuple[int, int] | None = None
     interleaved: bool = False
-    checks: list[Check] = field(default_factory=list)
+    checks: dict[str, Check] = field(default_factory=dict)
     verdicts: dict[str, Verdict] = field(default_factory=dict)
-    """By the name of the check. Empty with no limit, or if the two are not comparable."""
+    """What each check would say by itself. Empty with no limit, or if not comparable."""
     functions: list[Change] = field(default_factory=list)
     lines: list[Change] = field(default_factory=list)
+    owners: Mapping[Line, str] = field(default_factory=dict)
     mismatches: list[str] = field(default_factory=list)
+    remedy: str = "record both sides alike, or add --allow-mismatch"
+    """For the first of the mismatches."""
     warnings: list[Notice] = field(default_factory=list)
     broken: bool = False
     """The later run failed, and not as the earlier one did."""
 
-    def failed_check(self) -> Check | None:
-        """Counts or libraries, whichever rose more. They say more than the whole energy does."""
-        failed = [check for check in self.checks if self.verdicts.get(check.name) == Verdict.FAIL]
-        return max(failed, key=lambda check: (check.name != ENERGY, check.change), default=None)
+    @property
+    def total_joules(self) -> float:
+        """The base's energy, which every change is a fraction of."""
+        return self.checks[ENERGY].before_joules or 0.0
+
+    @property
+    def counts(self) -> Check:
+        """The check whose joules the `counted` figures of functions and lines are in."""
+        return self.checks.get(SIMULATED) or self.checks[COUNTS]
+
+    def rises(self) -> list[tuple[Change, float]]:
+        """Return the lines that rose, each with its function's name and its part of the total.
+
+        The largest comes first. Counts place a rise if they explain half of it, or else samples.
+        """
+        explained = (self.counts.change or 0) >= (self.ruling.change or 0) / 2
+        whole = self.counts.whole_joules if explained else self.total_joules
+        rises = []
+        for row in (self.lines or self.functions) if whole else ():
+            amount = row.counted if explained else row.apportioned
+            if amount.change > 0:
+                name = row.name or self.owners.get((row.file or "", row.line))
+                rises.append((replace(row, name=name), amount.change / whole))
+        return sorted(rises, key=lambda rise: (not rise[0].line, -rise[1]))
 
     def cause(self) -> Change | None:
-        """What rose most by that check: a function for counts, and otherwise a line."""
-        if not (check := self.failed_check()):
-            return None
-        if check.name == COUNTS:
-            return max(self.functions, key=lambda row: row.counted.change)
-        rows = self.lines or self.functions
-        return max(rows, key=lambda row: row.apportioned.change, default=None)
+        """Return the line that rose most, if the test failed."""
+        return (
+            next((row for row, _ in self.rises()), None) if self.verdict == Verdict.FAIL else None
+        )
 
 
 @dataclass(frozen=True)
@@ -79,10 +120,16 @@ class Decision:
         for found in refused:
             if found.broken or len(refused) == len(self.gated):
                 cause = f"{found.name}: " * self.by_test + found.mismatches[0]
-                return f"{cause}; record both sides alike, or add --allow-mismatch"
-        checks = [check for found in self.gated for check in found.checks]
-        if checks and not any(c.interval or (c.name == COUNTS and c.change) for c in checks):
-            return checks[0].doubt
+                return f"{cause}; {found.remedy}"
+        checks = [check for found in self.gated for check in found.checks.values()]
+        if checks and not any(
+            c.interval or (c.name in (COUNTS, SIMULATED) and c.change) for c in checks
+        ):
+            return (
+                self.gated[0].checks[ENERGY].doubt
+                if self.gated[0].unit == ITERATION
+                else checks[0].doubt
+            )
         if self.policy.limit is not None and not any(found.checks for found in self.judgements):
             return "no test is on both sides; give the profiles of a test the same name"
         return None
@@ -94,80 +141,147 @@ class Decision:
             return Verdict.FAIL
         if self.obstacle:
             return Verdict.NOT_COMPARABLE
-        if Verdict.PASS in verdicts:
-            return Verdict.PASS
-        return Verdict.UNSURE if verdicts else Verdict.NO_LIMIT
+        if not verdicts:
+            return Verdict.NO_LIMIT
+        return Verdict.PASS if verdicts == {Verdict.PASS} else Verdict.UNSURE
+
+    @property
+    def direction(self) -> Direction:
+        """That of the test which needs most attention."""
+        found = {one.ruling.direction for one in self.judgements if one.checks}
+        order = (Direction.WORSE, Direction.UNSURE, Direction.BETTER, Direction.SAME)
+        return next((direction for direction in order if direction in found), Direction.UNSURE)
 
 
-def compare_profiles(before: Profile, after: Profile, policy: Policy, name: str) -> Decision:
-    return Decision([_judge(name, before, after, policy, None)], False, policy)
+def compare_pair(before: Side, after: Side, policy: Policy, name: str) -> Decision:
+    if rows := _benchmarks("", before.timed, after.timed, policy, 1):
+        return Decision(rows, True, policy, _unused_limits(policy, rows))
+    return Decision([_judge(name, before, after, policy, 1, is_test=False)], False, policy)
 
 
 def compare_suites(before: Suite, after: Suite, policy: Policy) -> Decision:
-    shared = before.keys() & after.keys()
-    judgements = [
-        _judge(name, before[name](), after[name](), policy, len(shared))
-        if name in shared
-        else Judgement(name, Presence.NEW if name in after else Presence.GONE)
-        for name in sorted({*before, *after})
-    ]
-    warnings = [
-        Notice(
-            "unused-limit",
-            f"The limit for {pattern} fits no test",
-            "A test's name is that of its profile's file",
-            pattern,
-        )
+    shared, judgements = before.keys() & after.keys(), []
+    for name in sorted({*before, *after}):
+        if name not in shared:
+            judgements.append(Judgement(name, Presence.NEW if name in after else Presence.GONE))
+            continue
+        old, new = before[name](), after[name]()
+        rows = _benchmarks(f"{name}/", old.timed, new.timed, policy, len(shared))
+        judgements += rows or [_judge(name, old, new, policy, len(shared), is_test=True)]
+    return Decision(judgements, True, policy, _unused_limits(policy, judgements))
+
+
+def _unused_limits(policy: Policy, judgements: list[Judgement]) -> list[Notice]:
+    remedy = "A test's name is that of its profile's file, or of its benchmark"
+    return [
+        Notice("unused-limit", f"The limit for {pattern} fits no test", remedy, pattern)
         for pattern in policy.tests
-        if not any(pattern == d.name or fnmatchcase(d.name, pattern) for d in judgements)
+        if not any(pattern == one.name or fnmatchcase(one.name, pattern) for one in judgements)
     ]
-    return Decision(judgements, True, policy, warnings)
 
 
-def _judge(
-    name: str, first: Profile, second: Profile, policy: Policy, tests: int | None
-) -> Judgement:
-    """`tests` is how many share the chance of a false alarm, or None outside a suite."""
-    before, after = Costs(first, policy.excludes), Costs(second, policy.excludes)
-    matching = Matching(before, after)
-    changes = Changes(before, after, matching)
-    varies = conditions.path_varies(before, after, matching, changes.functions)
+def _benchmarks(
+    prefix: str, before: Profile, after: Profile, policy: Policy, tests: int
+) -> list[Judgement]:
+    """Return a judgement per iteration for each benchmark of a Google Benchmark program."""
+    old, new = work.benchmark_names(before), work.benchmark_names(after)
+    if policy.per or not (old and new):
+        return []
+    rows = []
+    for name in sorted(old | new):
+        if name in old and name in new:
+            sides = Side(work.per_iteration(before, name)), Side(work.per_iteration(after, name))
+            found = _judge(
+                prefix + name,
+                *sides,
+                replace(policy, floor_joules=0),
+                tests * len(old & new),
+                False,
+            )
+            rows.append(replace(found, unit=ITERATION))
+        else:
+            rows.append(Judgement(prefix + name, Presence.NEW if name in new else Presence.GONE))
+    return rows
+
+
+def _judge(name: str, old: Side, new: Side, policy: Policy, tests: int, is_test: bool) -> Judgement:
+    """`tests` is how many share the chance of a false alarm."""
+    first, second = old.timed, new.timed
     doubt = conditions.energy_mismatch(first, second)
-    checks = [
-        check_counts(before, after, tests or 1, varies),
-        check_libraries(before, after, tests or 1, doubt),
-        check_energy(before, after, tests or 1, doubt),
-    ]
-    limit = policy.limit_of(name)
-    mismatches = list(conditions.mismatches(first, second, is_test=tests is not None))
-    verdicts = {}
+    timed = _sides(first, second, policy, tests, doubt or too_few_runs(first, second))
+    changes, varies = _changes(timed)
+    counted = Check(COUNTS, doubt="the simulation counts instead")
+    checks = [counted, check_libraries(timed), check_energy(timed)]
+    if doubt:  # joules of two meters or machines have no difference
+        checks[1:] = [replace(check, change=None, likely=None) for check in checks[1:]]
+    simulations = old.simulated or first, new.simulated or second
+    if not timed.before.simulated:
+        checks[0] = check_counts(timed, varies)
+    owners = timed.after.owners
+    if all(run.simulated for profile in simulations for run in profile.runs):
+        simulated = _sides(*simulations, policy, tests, conditions.simulation_doubt(*simulations))
+        if old.simulated:
+            changes.take_counts_from(_changes(simulated)[0])
+        checks.append(check_simulated(simulated, timed))
+        owners = simulated.after.owners | owners
+
+    limit, by_name = policy.limit_of(name), {check.name: check for check in checks}
+    mismatches = list(conditions.mismatches(first, second, is_test))
+    remedy = Judgement.remedy
+    if (
+        unequal := None
+        if policy.per
+        else conditions.window(first, second) or work.different_work(first, second)
+    ):
+        mismatches.append(unequal[0])
+        remedy = remedy if mismatches[1:] else unequal[1]
+    # The floor is in the joules of a whole run.
+    floor = policy.floor_joules / (fmean(run.totals.program_joules for run in first.runs) or 1)
+    applied = max(NOMINAL_LIMIT if limit is None else limit, floor)
+    ruling, verdicts = rule(by_name, applied, timed.interleaved), {}
+    if unequal and not policy.allow_mismatch:
+        ruling = Ruling(Verdict.UNSURE, Direction.UNSURE, reason=f"{unequal[0]}; {unequal[1]}")
     if limit is None:
         verdict = Verdict.NO_LIMIT
     elif mismatches and not policy.allow_mismatch:
         verdict = Verdict.NOT_COMPARABLE
     else:
-        verdicts = {check.name: check.verdict(limit, policy.floor_joules) for check in checks}
-        verdict = _overall(verdicts, counted=before.counted and after.counted)
+        verdict = ruling.verdict
+        verdicts = {
+            c.name: Verdict.of(*c.interval, applied) if c.interval else Verdict.NOT_JUDGED
+            for c in checks
+        }
     return Judgement(
         name=name,
         verdict=verdict,
+        ruling=ruling,
         limit=limit,
+        unit=policy.per,
         basis=" and ".join(dict.fromkeys([first.basis, second.basis])),
-        repeats=(before.repeats, after.repeats),
-        interleaved=interleaved(before, after),
-        checks=checks,
+        repeats=(len(first.runs), len(second.runs)),
+        interleaved=timed.interleaved,
+        checks=by_name,
         verdicts=verdicts,
         functions=changes.functions,
         lines=changes.lines,
+        owners=owners,
         mismatches=mismatches,
-        warnings=list(conditions.remarks(first, second)),
+        warnings=distinct([*conditions.remarks(first, second), *distinct_warnings(simulations)]),
         broken=conditions.failure(second) not in (0, conditions.failure(first)),
+        remedy=remedy,
     )
 
 
-def _overall(verdicts: dict[str, Verdict], counted: bool) -> Verdict:
-    """Any check can fail it. Only the counts can pass it, or with none the energy."""
-    if Verdict.FAIL in verdicts.values():
-        return Verdict.FAIL
-    deciding = verdicts[COUNTS] if counted else verdicts[ENERGY]
-    return Verdict.UNSURE if deciding == Verdict.NOT_JUDGED else deciding
+def _sides(before: Profile, after: Profile, policy: Policy, tests: int, doubt: str | None) -> Sides:
+    old, new = (
+        Costs(work.per_unit(profile, policy.per) if policy.per else profile, policy.excludes)
+        for profile in (before, after)
+    )
+    return Sides(old, new, tests * policy.looks, doubt)
+
+
+def _changes(sides: Sides) -> tuple[Changes, bool]:
+    """Return them, and whether a change in counts looks like chance."""
+    matching = Matching(sides.before, sides.after)
+    changes = Changes(sides.before, sides.after, matching)
+    return changes, conditions.path_varies(sides.before, sides.after, matching, changes.functions)

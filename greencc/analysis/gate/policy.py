@@ -34,6 +34,10 @@ class Policy:
     tests: dict[str, float | None] = field(default_factory=dict)
     """Limits by a test's name, or by a pattern."""
     allow_mismatch: bool = False
+    per: str | None = None
+    """A function or region. Energy is then judged per call or per entry."""
+    looks: float = 1
+    """What the chance of a false alarm is divided by, for a series that may stop early."""
 
     def limit_of(self, test: str) -> float | None:
         """Return the test's own limit, or that of the first pattern that fits, or the default."""

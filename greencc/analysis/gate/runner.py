@@ -4,24 +4,47 @@ import os
 import shutil
 import subprocess
 import sys
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
+from statistics import fmean
+from typing import NamedTuple
 
 from greencc.analysis.gate import trees
-from greencc.analysis.gate.files import SUFFIX, find_profiles
+from greencc.analysis.gate.checks import ENERGY, SHORTEST_SECONDS, energy_interval
+from greencc.analysis.gate.files import SUFFIX, compare_paths, find_profiles, simulation_of
+from greencc.analysis.gate.judgement import ITERATION, Decision, Judgement
+from greencc.analysis.gate.policy import Policy
+from greencc.analysis.gate.ruling import NOMINAL_LIMIT
 from greencc.base.cleanup import child, scratch_folder
-from greencc.base.errors import BadInput, Failed
-from greencc.measure.series import Procedure, Trial, check_status, run_series, run_unrecorded, turns
+from greencc.base.errors import BadInput, Failed, Unavailable
+from greencc.base.notices import Notice
+from greencc.base.statistics import ALPHA, Looks, Verdict
+from greencc.measure.series import (
+    Procedure,
+    Trial,
+    check_status,
+    measure_once,
+    run_series,
+    run_unrecorded,
+    turns,
+)
 from greencc.profile.combine import as_repeats
+from greencc.profile.model import Totals
 from greencc.profile.store import read_profile, write_profile
+from greencc.profile.units import units_of
+from greencc.record.choosing import NOT_TRACED
 from greencc.record.recording import Recording
-from greencc.tracers.request import Request
+from greencc.tracers.request import Request, Tracing
+from greencc.tracers.valgrind import find_valgrind
 
 # Equally long, since the length of a path moves the stack and changes what string functions do.
 SIDES = ("base", "work")
 _TITLES = ("the base", "the working tree")
+# What a simulation usually takes; see docs/figures.md.
+_START_SECONDS, _SLOWDOWN = 1.5, 70
 
 
 @dataclass(frozen=True)
@@ -31,13 +54,22 @@ class Setup:
     """A shell command."""
     request: Request
     repeats: int
-    profiles: Path | None = None
+    profiles: Path | None
     """Where the command leaves profiles of its own, if it is a test runner."""
+    simulation_seconds: float
+    """The budget for simulating both sides."""
+    stop_early: bool
+
+
+class Gated(NamedTuple):
+    decision: Decision
+    paths: list[Path]
+    """The base's profile and the working tree's, or a folder of them for each."""
 
 
 @contextmanager
-def profiled(setup: Setup, say: Callable[[str], None]) -> Iterator[list[Path]]:
-    """Give the base's profile and the working tree's, or a folder of them for each."""
+def gate(setup: Setup, policy: Policy, say: Callable[[str], None]) -> Iterator[Gated]:
+    """Build, run and judge. The profiles last as long as the `with` block."""
     checkout = trees.find_checkout()
     commit = trees.find_commit(checkout, setup.base)
     inside = Path.cwd().relative_to(checkout)
@@ -51,24 +83,100 @@ def profiled(setup: Setup, say: Callable[[str], None]) -> Iterator[list[Path]]:
             command = [_in_copy(word, checkout, scratch / side) for word in setup.request.command]
             folder = str(scratch / side / inside)
             requests.append(replace(setup.request, command=command, folder=folder))
-        say(f"running each {setup.repeats} times, in turns")
+        say(f"running each {setup.repeats} times{' at most' * setup.stop_early}, in turns")
         results = [scratch / "profiles" / side for side in SIDES]
         procedure = Procedure(setup.repeats)  # its warm-up leaves whatever files a first run makes
         if setup.profiles:
             _run_tests(requests, procedure, setup.profiles, results)
         else:
-            _run_program(requests, procedure, results)
-        joined = [_join_repeats(side, side.with_name(f"{side.name}-joined")) for side in results]
-        yield joined if setup.profiles else [next(folder.iterdir()) for folder in joined]
+            done = _run_program(requests, procedure, results, policy if setup.stop_early else None)
+            policy = replace(
+                policy, looks=Looks(setup.repeats).tests(done) if setup.stop_early else 1
+            )
+        folders = [_join_repeats(side, side.with_name(f"{side.name}-joined")) for side in results]
+        paths = folders if setup.profiles else [next(folder.iterdir()) for folder in folders]
+        decision = compare_paths(paths[0], paths[1], policy)
+        if setup.simulation_seconds and any(map(_needs_simulation, decision.judgements)):
+            try:
+                _simulate(setup, requests, folders, say)
+                decision = compare_paths(paths[0], paths[1], policy)
+            except (Unavailable, Failed) as problem:
+                effect = "Nothing was simulated, so counts stand in where timed runs cannot tell,"
+                decision.warnings.append(Notice.because("not-simulated", effect, problem))
+        yield Gated(decision, paths)
 
 
-def _run_program(requests: list[Request], procedure: Procedure, results: list[Path]) -> None:
+def _run_program(
+    requests: list[Request], procedure: Procedure, results: list[Path], stop_by: Policy | None
+) -> int:
+    """Return how many rounds were run. With a policy, they stop once its verdict is clear."""
+    joules: list[list[float]] = [[] for _ in requests]
+    name, longest_seconds = os.path.basename(requests[0].command[0]), 0.0
+
     def take(trial: Trial, _: Recording) -> None:
-        folder = results[trial.command] / str(trial.number)
+        nonlocal longest_seconds, stop_by
+        folder, run = results[trial.command] / str(trial.number), trial.profile.runs[0]
         folder.mkdir(parents=True)
-        write_profile(trial.profile, folder / (os.path.basename(trial.profile.command[0]) + SUFFIX))
+        write_profile(trial.profile, folder / (name + SUFFIX))
+        units = units_of(run, stop_by.per)[1] if stop_by and stop_by.per else 1
+        joules[trial.command].append(run.totals.program_joules / units)
+        longest_seconds = max(longest_seconds, run.totals.cpu_seconds)
+        if run.benchmarks:  # each has a verdict of its own
+            stop_by = None
 
-    run_series(requests, procedure, take, _TITLES)
+    def is_clear(done: int) -> bool:
+        if not stop_by or stop_by.exclude or longest_seconds < 2 * SHORTEST_SECONDS:
+            return False
+        alpha, limit = ALPHA / Looks(procedure.repeats).tests(done), stop_by.limit_of(name)
+        low, high = energy_interval(joules[0], joules[1], True, alpha)
+        floor = stop_by.floor_joules / (fmean(joules[0]) or 1)
+        return high < 0 or low > max(NOMINAL_LIMIT if limit is None else limit, floor)
+
+    run_series(requests, procedure, take, _TITLES, is_clear=is_clear)
+    return len(joules[0])
+
+
+def _needs_simulation(found: Judgement) -> bool:
+    """Whether timed runs left a whole run of fixed work undecided."""
+    if not found.checks or found.unit == ITERATION or found.mismatches:
+        return False
+    return found.ruling.evidence != ENERGY or found.ruling.verdict == Verdict.UNSURE
+
+
+def _simulate(
+    setup: Setup, requests: list[Request], folders: list[Path], say: Callable[[str], None]
+) -> None:
+    """Put a simulation beside each profile. Raises if that fails, or would take too long."""
+    find_valgrind()
+    timed = [find_profiles(folder) for folder in folders]
+    profiles = (read_profile(path, ()) for paths in timed for path in paths.values())
+    seconds = sum(_simulation_seconds(profile.runs[0].totals) for profile in profiles)
+    if seconds > setup.simulation_seconds:
+        raise Failed(
+            f"it would take about {seconds:.0f} s",
+            "raise --simulate-budget, or give the program less work",
+        )
+    say("timed runs cannot tell, so simulating each once")
+    deadline = time.monotonic() + setup.simulation_seconds
+    for request, paths in zip(requests, timed, strict=True):
+        left = max(deadline - time.monotonic(), 1)
+        if setup.profiles:
+            environment = _environment() | {"GREENCC_TRACER": Tracing.SIMULATE}
+            run_unrecorded(replace(request, environment=environment), left)
+            for name, path in find_profiles(Path(request.locate(str(setup.profiles)))).items():
+                if name in paths:
+                    shutil.move(path, simulation_of(paths[name]))
+        else:
+            profile = measure_once(
+                replace(request, tracer=Tracing.SIMULATE, rerun_seconds=left), request.command
+            )
+            for notice in (notice for notice in profile.warnings if notice.code == NOT_TRACED):
+                raise Failed(notice.subject, notice.remedy)
+            write_profile(profile, simulation_of(*paths.values()))
+
+
+def _simulation_seconds(totals: Totals) -> float:
+    return _START_SECONDS + totals.wall_seconds + _SLOWDOWN * totals.cpu_seconds
 
 
 def _in_copy(word: str, checkout: Path, copy: Path) -> str:

@@ -36,7 +36,7 @@ def changed(rows):
 
 def test_a_rise_of_three_per_cent_is_caught_and_named(greencc, built):
     for name, flags in (("base", ()), ("again", ()), ("more", ("-DMORE=3",))):
-        greencc("run", "-q", "-o", name, built(SOURCE, *flags))
+        greencc("run", "-q", "-o", name, built(SOURCE, *flags), "4000000")
     assert greencc("diff", "base", "again", LIMIT).startswith("Pass")
     text = greencc("diff", "base", "more", LIMIT, status=1)
     assert "most in parse" in text.splitlines()[0]

@@ -79,7 +79,7 @@ def test_folders_are_compared_test_by_test(greencc, stored):
     assert "misspelt" in result["warnings"][0]
     text = greencc("diff", "a", "b", "--config=gate.toml", "--fail-above=4%")
     assert "1 new" in text
-    assert "Energy not judged" in text
+    assert "Timed runs not judged" in text
 
 
 def test_in_a_folder_only_a_test_that_broke_stops_the_gate(greencc, stored):

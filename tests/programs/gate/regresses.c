@@ -42,7 +42,7 @@ __attribute__((noinline)) static unsigned long scan(long letters) {
 }
 
 int main(int argc, char **argv) {
-  long steps = argc > 1 ? atol(argv[1]) : 1000;
+  long steps = argc > 1 ? atol(argv[1]) : 100000;
   memset(text, 'a', sizeof text - 1);
   printf("%lu\n", parse(1, steps) + render(2, steps) + scan(steps / 4));
   return getenv("REGRESSES_FAILS") != NULL;
