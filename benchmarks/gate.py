@@ -1,126 +1,97 @@
-"""How often `greencc gate` catches a regression and names it, and how often it passes no change."""
+"""How often `greencc gate` fails a change, and names its line, beside the change's true cost.
+
+The truth comes from plain builds that take turns, so start it on a quiet machine. The gates then
+run two at a time, each as the other's busy neighbour.
+"""
 
 import argparse
 import json
-import os
 import shutil
 import subprocess
-import sys
 import tempfile
-from collections.abc import Callable
-from contextlib import ExitStack
-from dataclasses import dataclass
+import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from statistics import median
 from typing import Any
 
-from benchmarks import sources
-from benchmarks.commands import GREENCC, TEST_PROGRAMS, WORKLOADS, output_of
-from greencc.commands import dispatch
+from benchmarks.changes import COUNTED, PLAIN, SIDES, Change, in_file, in_yaml_cpp
+from benchmarks.commands import FOLDER, GREENCC, WORKLOADS, output_of, print_table, usage_of
+from greencc.base.statistics import ALPHA, paired
 
-SOURCE = TEST_PROGRAMS / "gate" / "regresses.c"
-WORKLOAD = WORKLOADS / "mixed.lua"
-STEPS = "100000"
+Test = dict[str, Any]
 
 
-@dataclass(frozen=True)
-class Case:
-    title: str
-    base: Path
-    work: Path
-    arguments: list[str]
-    is_right: Callable[[dict[str, Any]], bool]
+def truth(change: Change, rounds: int) -> str:
+    """Return the change in CPU time, with its 99% interval."""
+    seconds: dict[str, list[float]] = {side: [] for side in SIDES}
+    for number in range(rounds):
+        for side in SIDES[:: -1 if number % 2 else 1]:
+            command = [change.program(side, PLAIN), *change.arguments]
+            seconds[side].append(usage_of(command).cpu_seconds)
+    found = paired(seconds["base"], seconds["work"], ALPHA)
+    ends = " to ".join(f"{end:+.1%}" for end in found.relative_interval or ())
+    return f"{found.relative_change:+.1%} ({ends})"
 
 
-def passes(test: dict[str, Any]) -> bool:
-    return bool(test["verdict"] != "fail")
-
-
-def names_parse(test: dict[str, Any]) -> bool:
-    return bool(test["verdict"] == "fail" and test["cause"]["name"] == "parse")
-
-
-def names_the_calling_line(test: dict[str, Any]) -> bool:
-    if test["checks"]["libraries"]["verdict"] != "fail":
-        return False
-    return "the calling line" in SOURCE.read_text().splitlines()[test["cause"]["line"] - 1]
-
-
-def build_cases(scratch: Path) -> dict[str, Case]:
-    def build(name: str, *arguments: str | Path) -> Path:
-        output_of(GREENCC, "-O2", *arguments, "-o", scratch / name)
-        return scratch / name
-
-    base, again = build("base", SOURCE), build("again", SOURCE, "-Wl,--build-id=0x01020304")
-    more, rescans = build("more", SOURCE, "-DMORE=3"), build("rescans", SOURCE, "-DRESCAN")
-    lua = build("lua", "-DLUA_USE_POSIX", *sources.lua_files(), "-lm")
-    return {
-        "rise": Case("3% more in one function, caught and named", base, more, [STEPS], names_parse),
-        "same": Case("Unchanged, passes", base, again, [STEPS], passes),
-        "libc": Case("Unchanged and mostly in libc, passes", rescans, rescans, [STEPS], passes),
-        "lua": Case("Lua unchanged, passes", lua, lua, [str(WORKLOAD), "5"], passes),
-        "strlen": Case(
-            "strlen in a loop, caught at its line", base, rescans, [STEPS], names_the_calling_line
-        ),
-    }
-
-
-def enter_checkout(case: Case, folder: Path) -> None:
+def gate(change: Change) -> Test:
     """The binaries are what is committed and changed, which saves two builds in each try."""
-    folder.mkdir()
-    os.chdir(folder)
-    shutil.copy(case.base, "app")
     git = ["git", "-c", "user.name=Benchmark", "-c", "user.email=benchmark@example.invalid"]
-    for arguments in (["init"], ["add", "app"], ["commit", "--no-gpg-sign", "-m", "Base"]):
-        output_of(*git, *arguments)
-    shutil.copy(case.work, "app")
+    with tempfile.TemporaryDirectory() as name:
+        shutil.copy(change.program("base", COUNTED), f"{name}/app")
+        for arguments in (["init"], ["add", "app"], ["commit", "--no-gpg-sign", "-m", "Base"]):
+            output_of(*git, *arguments, folder=Path(name))
+        shutil.copy(change.program("work", COUNTED), f"{name}/app")
+        command = [GREENCC, "gate", "--build=true", "--fail-above=2%", "--format=json", "./app"]
+        started = time.monotonic()
+        done = subprocess.run([*command, *change.arguments], cwd=name, capture_output=True)
+    if not done.stdout:
+        raise SystemExit(done.stderr.decode(errors="replace"))
+    test: Test = json.loads(done.stdout)["tests"][0]
+    return test | {"seconds": time.monotonic() - started}
 
 
-def gate(case: Case, options: list[str], output: Path) -> dict[str, Any]:
-    """In this process, which saves a start-up for each try."""
-    fixed = ["--build=true", "--fail-above=2%", "--format=json", f"--output={output}"]
-    if (status := dispatch(["gate", *fixed, *options, "./app", *case.arguments], ["gate"])) > 1:
-        raise SystemExit(status)
-    test: dict[str, Any] = json.loads(output.read_text())["tests"][0]
-    return test
+def is_named(change: Change, test: Test) -> bool:
+    if not (cause := test["cause"]) or not cause["line"]:
+        return False
+    paths = (change.folder / "work").rglob(Path(cause["file"]).name)
+    lines = [path.read_text().splitlines()[cause["line"] - 1] for path in paths]
+    return any(mark in line for mark in change.marks for line in lines)
 
 
-def summary(case: Case, tests: list[dict[str, Any]]) -> str:
-    def span(check: str) -> str:
-        changes = [test["checks"][check]["change"] for test in tests]
-        return f"{min(changes):+.2%} to {max(changes):+.2%}"
-
-    unsure = sum(test["verdict"] == "unsure" for test in tests)
-    return (
-        f"{case.title}: {sum(map(case.is_right, tests))} of {len(tests)}, {unsure} unsure; "
-        f"counted {span('counts')}, {tests[0]['basis']} energy {span('energy')}"
-    )
+def tally(tests: list[Test], key: str) -> str:
+    return ", ".join(f"{n} {word}" for word, n in Counter(t[key] for t in tests).most_common())
 
 
-def main() -> int:
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("cases", nargs="*", help="rise, same, libc, lua or strlen; default: all")
-    parser.add_argument("--tries", type=int, default=20)
-    parser.add_argument("--repeat", type=int, default=5)
-    parser.add_argument("--aslr", action="store_true", help="leave addresses random")
-    parser.add_argument("--busy", action="store_true", help="keep another core busy")
+    parser.add_argument("files", nargs="*", type=Path, help="more, like workloads/changes.txt")
+    parser.add_argument("--only", nargs="+", default=[""], help="the starts of changes' names")
+    parser.add_argument("--rounds", type=int, default=40, help="of plain builds")
+    parser.add_argument("--tries", type=int, default=10)
     options = parser.parse_args()
-    gate_options = [f"--repeat={options.repeat}", *["--aslr"] * options.aslr]
-    right = True
-    with tempfile.TemporaryDirectory() as name, ExitStack() as stack:
-        scratch = Path(name)
-        cases = build_cases(scratch)
-        stack.callback(os.chdir, os.getcwd())
-        if options.busy:
-            spinner = stack.enter_context(subprocess.Popen([sys.executable, "-c", "while 1: pass"]))
-            stack.callback(spinner.kill)
-        for key in options.cases or cases:
-            case, output = cases[key], scratch / "result.json"
-            enter_checkout(case, scratch / f"checkout-{key}")
-            tests = [gate(case, gate_options, output) for _ in range(options.tries)]
-            print(f"{summary(case, tests)}; load average {os.getloadavg()[0]:.1f}", flush=True)
-            right &= all(map(case.is_right, tests))
-    return 0 if right else 1
+    changes = [c for path in [*options.files, WORKLOADS / "changes.txt"] for c in in_file(path)]
+    changes += in_yaml_cpp() if any("yaml-cpp".startswith(w[:8]) for w in options.only) else ()
+    changes = [change for change in changes if change.name.startswith(tuple(options.only))]
+    truths, rows = [truth(change, options.rounds) for change in changes], []
+    with ThreadPoolExecutor(2) as pool, open(FOLDER / "gate.jsonl", "w", buffering=1) as log:
+        results = pool.map(gate, [change for change in changes for _ in range(options.tries)])
+        for change, true_change in zip(changes, truths, strict=True):
+            tests = [next(results) for _ in range(options.tries)]
+            print(
+                json.dumps({"change": change.name, "truth": true_change, "tests": tests}), file=log
+            )
+            rows.append(
+                [
+                    *(change.name, true_change, tally(tests, "verdict"), tally(tests, "evidence")),
+                    f"{median(test['change'] or 0 for test in tests):+.1%}",
+                    str(sum(is_named(change, test) for test in tests) or ""),
+                    f"{median(test['seconds'] for test in tests):.0f} s",
+                ]
+            )
+    print_table(["Change", "Truth", "Verdicts", "By", "Reported", "Named", "Wait"], rows)
 
 
 if __name__ == "__main__":
-    raise SystemExit(main())
+    main()

@@ -121,7 +121,7 @@ def _intel_pt() -> str:
 
 def _valgrind() -> str:
     tool = find_valgrind()
-    return f"{tool} at {tool.path}; --tracer valgrind counts library blocks, slowly"
+    return f"{tool} at {tool.path}; --tracer valgrind and simulate count libraries too, slowly"
 
 
 def _meter(name: str) -> str:

@@ -1,7 +1,5 @@
 """Starts and stops child processes. `subprocess` would double the driver's start-up time."""
 
-from __future__ import annotations
-
 import os
 
 from greencc.driver.plan import Step
@@ -30,7 +28,7 @@ class Children:
         self._running: set[int] = set()
         self._signals = [n for n in _INTERRUPTS if signal.getsignal(n) != signal.SIG_IGN]
 
-    def __enter__(self) -> Children:
+    def __enter__(self) -> "Children":
         for number in self._signals:
             signal.signal(number, self._interrupt)
         return self
@@ -76,14 +74,14 @@ class Children:
         raise Interrupted(number)
 
 
-def become(step: Step) -> NoReturn:
+def become(step: Step) -> "NoReturn":
     """Replace this process, so that streams, signals and status are the step's own."""
     for number in _IGNORED_BY_PYTHON:
         signal.signal(number, signal.SIG_DFL)
     os.execve(step.arguments[0], step.arguments, _environment(step))
 
 
-def die_of(number: int) -> NoReturn:
+def die_of(number: int) -> "NoReturn":
     """End by a signal, since make and shells tell that from any exit status."""
     if number != signal.SIGKILL:
         signal.signal(number, signal.SIG_DFL)

@@ -2,7 +2,6 @@
 
 import os
 
-from greencc.base import limits
 from greencc.base.errors import BadInput
 
 _REMEDY = "see whether they name each other again and again, or split the command"
@@ -45,6 +44,8 @@ class _Expansion:
             return None
 
     def _count(self, path: str, depth: int) -> None:
+        from greencc.base import limits  # few commands have a response file
+
         self._files += 1
         self._bytes += os.path.getsize(path)
         if depth == limits.RESPONSE_NESTING:
