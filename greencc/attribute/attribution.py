@@ -72,6 +72,7 @@ def attribute(recording: Recording) -> model.Profile:
         model=power_model,
         cost_table=", ".join(_table_name(isa, simulated) for isa in isas) or None,
         machine=recording.machine,
+        commit=recording.commit,
         warnings=list(dict.fromkeys(warnings)),
         runs=[run],
         trace=TraceSummary(trace.whole, trace.branches, dict(trace.errors)) if trace else None,

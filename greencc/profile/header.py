@@ -88,6 +88,19 @@ class Machine:
 
 
 @dataclass(frozen=True)
+class Commit:
+    """What git had checked out in the folder of the run."""
+
+    hash: str
+    committed_at: int
+    """Seconds since the epoch."""
+    subject: str = ""
+    dirty: bool | None = None
+    """Whether tracked files differed from it. None if git could not tell in time."""
+    parents: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
 class TraceSummary:
     """Of Intel PT, in the first run: its branches by kind, and its gaps by cause."""
 
@@ -132,6 +145,7 @@ class Header:
     partial: bool = False
     """It covers a window of the program's life, and not all of it."""
     ranks: list[RankShare] = field(default_factory=list)
+    commit: Commit | None = None
 
     def as_json(self, *names: str) -> dict[str, Any]:
         """Return some fields as plain data."""

@@ -22,6 +22,7 @@ from greencc.meters.event_energy import open_event_energy
 from greencc.meters.meter import write_rows
 from greencc.meters.registers import RAPL_PERIOD_NS
 from greencc.record.choosing import Choice, choose
+from greencc.record.commit import commit_of
 from greencc.record.finishing import finish
 from greencc.record.following import Follower, Sources
 from greencc.record.held import HeldFiles
@@ -67,6 +68,9 @@ def _follow(
     meter, warnings = choice.meter, choice.warnings
     sockets = {cpu: place.socket for cpu, place in read_topology().items()}
     machine, folder = describe_machine(request.cpus), request.folder or os.getcwd()
+    # Before the tracers, which would follow git. One rank asks for a whole job, and a process
+    # that is already running has nothing to do with this folder.
+    commit = None if request.pid or machine.rank else commit_of(folder)
     thread_energy, spool, packed = (files.enter_context(scratch_file()) for _ in range(3))
     held = files.enter_context(closing(HeldFiles()))
     _hold_program(request, held)
@@ -121,6 +125,7 @@ def _follow(
         partial=follower.partial,
         sockets=sockets,
         machine=machine,
+        commit=commit,
         folder=folder,
         thread_energy=ThreadEnergy(thread_energy, events.model, events.fitted) if events else None,
         tenancy=CPU_TIME_MODELS.get(request.meter),

@@ -11,7 +11,7 @@ from greencc.meters.meter import Channel
 from greencc.models.events import EventModel
 from greencc.models.microarchitecture import Cpu
 from greencc.models.tenancy import Tenancy
-from greencc.profile.header import Machine
+from greencc.profile.header import Commit, Machine
 from greencc.record.held import HeldFiles
 from greencc.record.packed import PackedRows
 from greencc.tracers.tracer import Evidence
@@ -100,6 +100,7 @@ class Recording(Evidence):
     sockets: dict[int, int] = field(default_factory=dict)
     """By CPU."""
     machine: Machine = field(default_factory=Machine)
+    commit: Commit | None = None
     regions: list[tuple[int, str, int, float]] = field(default_factory=list)
     """What a sample's `region` refers to: parent, name, entries and seconds."""
     stacks: list[tuple[int, int, int]] = field(default_factory=list)

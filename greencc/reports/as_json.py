@@ -29,7 +29,7 @@ def summary(view: View) -> dict[str, Any]:
         "wall_seconds": totals.wall_seconds,
         "cpu_seconds": totals.cpu_seconds,
         **profile.as_json(
-            "tracer", "sampler", "meter", "basis", "domains", "idle", "model", "machine"
+            "tracer", "sampler", "meter", "basis", "domains", "idle", "model", "machine", "commit"
         ),
         "energy": energy,
         "counted": {
