@@ -1,6 +1,6 @@
-"""The decision of `diff` and `gate` as text, Markdown, JSON and CSV."""
+"""The decision of `diff` and `gate` as text, Markdown, JSON and CSV, and its table of formats."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import asdict
 from typing import Any, TextIO
 
@@ -12,11 +12,10 @@ from greencc.base.words import short_name
 from greencc.reports import markdown
 from greencc.reports.as_csv import render_csv
 from greencc.reports.difference import Checks, Heading, Table, describe
+from greencc.reports.difference_ci import render_decision_sarif, render_github, render_junit
 from greencc.reports.schema import json_text
 from greencc.reports.tables import Row
 from greencc.reports.terminal import Page
-
-FORMATS = ("text", "json", "csv", "markdown")
 
 _STYLES: dict[str, str] = {Verdict.FAIL: "bold red", Verdict.PASS: "bold green"}
 _FIGURES = ("before", "after", "change", "error")
@@ -26,21 +25,26 @@ _MOST_TESTS = 100
 _COMMENT_CHARACTERS = 60_000  # GitHub refuses a comment of over 65,536
 
 
-def write_decision(file: TextIO, decision: Decision, form: str, top: int | None) -> None:
-    """Write the decision in one of FORMATS. `top` limits the tables of text and Markdown."""
-    if form == "text":
-        _show(Page(file), decision, top)
-    elif form == "markdown":
-        file.write(_comment(decision, top))
-    elif form == "json":
-        file.write(json_text(_document(decision)) + "\n")
-    else:
-        rows = [row for found in decision.judgements for row in _csv_rows(found)]
-        bases = sorted({found.basis for found in decision.judgements if found.basis})
-        file.write(render_csv(rows, " and ".join(bases)))
+Writer = Callable[[TextIO, Decision, int | None], object]
+"""Its last argument limits the tables and the annotated lines."""
 
 
-def _show(page: Page, decision: Decision, top: int | None) -> None:
+def _rendered(render: Callable[[Decision, int | None], str]) -> Writer:
+    return lambda file, decision, top: file.write(render(decision, top))
+
+
+def _json(decision: Decision, top: int | None) -> str:
+    return json_text(_document(decision)) + "\n"
+
+
+def _csv(decision: Decision, top: int | None) -> str:
+    rows = [row for found in decision.judgements for row in _csv_rows(found)]
+    bases = sorted({found.basis for found in decision.judgements if found.basis})
+    return render_csv(rows, " and ".join(bases))
+
+
+def _show(file: TextIO, decision: Decision, top: int | None) -> None:
+    page = Page(file)
     for number, part in enumerate(describe(decision, top)):
         if number and not isinstance(part, Checks):
             page.say()
@@ -163,3 +167,14 @@ def _csv_rows(found: Judgement) -> Iterator[Row]:
         }
     for kind, changes in (("function", found.functions), ("line", found.lines)):
         yield from (blank | {"kind": kind} | row for row in _changed(changes))
+
+
+FORMATS: dict[str, Writer] = {
+    "text": _show,
+    "json": _rendered(_json),
+    "csv": _rendered(_csv),
+    "markdown": _rendered(_comment),
+    "github": _rendered(render_github),
+    "sarif": _rendered(render_decision_sarif),
+    "junit": _rendered(render_junit),
+}
