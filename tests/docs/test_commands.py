@@ -42,6 +42,11 @@ BUILD = "CC=greencc cmake -B build -DGREENCC_RUN_WORKLOADS=OFF"
 GIVEN = [
     (r"^greencc .*\./app|^greencc (report|annotate|diff|dataset \w)", "app", APP),
     (r"^greencc (report|annotate)(?!.*\.greencc)", ".greencc", "greencc run ./app input.txt"),
+    (
+        r"^greencc trend .*history",
+        "history",
+        f"{APP}; mkdir history; greencc run -o history/first.greencc ./app input.txt",
+    ),
     (r"parse\.c", "parse.c", "cp app.c parse.c"),
     (r"\./server", "server", f"greencc -O2 -DSECONDS={45 if IN_FULL else 1} app.c -o server"),
     (r" 4242", "daemon", "greencc -O2 -DSECONDS=600 app.c -o daemon"),

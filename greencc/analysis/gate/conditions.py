@@ -28,7 +28,7 @@ def mismatches(before: Profile, after: Profile, is_test: bool) -> Iterator[str]:
         for side, status in zip(("before", "after"), statuses, strict=True):
             if status:
                 yield f"the run {side} failed with exit status {status}"
-    if _arguments(before) != _arguments(after):
+    if arguments(before) != arguments(after):
         yield f"the commands differ: {shlex.join(before.command)} and {shlex.join(after.command)}"
     if bool(before.cost_table) != bool(after.cost_table):
         yield f"only the run {'before' if before.cost_table else 'after'} has counts"
@@ -107,6 +107,6 @@ def path_varies(before: Costs, after: Costs, matching: Matching, functions: list
     return bool(shared) and all(shared) and len(moves) == 2
 
 
-def _arguments(profile: Profile) -> list[str]:
+def arguments(profile: Profile) -> list[str]:
     """Without the folders of absolute paths, in which two builds differ."""
     return [_FOLDER.sub("/", word) for word in profile.command[1:]]

@@ -22,7 +22,7 @@ def compare_paths(before: Path, after: Path, policy: Policy) -> Decision:
     for folder, other in ((before, after), (after, before)):
         if folder.is_dir():
             raise BadInput(f"{folder} is a folder and {other} is not", "name two of a kind")
-    return compare_pair(_read(before), _read(after), policy, after.stem)
+    return compare_pair(read_side(before), read_side(after), policy, after.stem)
 
 
 def find_profiles(folder: Path) -> dict[str, Path]:
@@ -34,14 +34,14 @@ def find_profiles(folder: Path) -> dict[str, Path]:
 def _suite(folder: Path) -> Suite:
     if not (paths := find_profiles(folder)):
         raise BadInput(f"{folder} holds no *{SUFFIX} profile", "run the tests under greencc first")
-    return {name: partial(_read, path) for name, path in paths.items()}
+    return {name: partial(read_side, path) for name, path in paths.items()}
 
 
 def simulation_of(path: Path) -> Path:
     return path.with_name(path.name + SIMULATED_SUFFIX)
 
 
-def _read(path: Path) -> Side:
+def read_side(path: Path) -> Side:
     timed = read_profile(path, _TABLES)
     if simulation_of(path).is_file():
         simulated = read_profile(simulation_of(path), _TABLES)

@@ -95,7 +95,7 @@ def greencc(capfd):
 
     def call(*arguments, status=0):
         capfd.readouterr()
-        found = dispatch([str(word) for word in arguments], ["run", "diff", "gate"])
+        found = dispatch([str(word) for word in arguments], ["run", "diff", "gate", "trend"])
         printed = capfd.readouterr()
         assert found == status, printed
         if status == 2:
