@@ -8,18 +8,18 @@ from pathlib import Path
 
 from greencc.models.events import read_event_model
 from tests.docs.pages import SHELLS, assert_none, example, pages
-from tests.support.commands import SAMPLES, clang, profile, report, sh
+from tests.support.commands import ROOT, SAMPLES, clang, profile, report, sh
 
 # The examples that a test here, or the project that test_commands.py works in, makes use of.
 TRIED = {
     ("docs/api.md", "c"),
     ("docs/api.md", "python"),
     ("docs/calibration.md", "csv"),
+    ("docs/ci.md", "yaml"),
     ("docs/cmake.md", "cmake"),
     ("docs/compilation-database.md", "json"),
     ("docs/cuda.md", "json"),
     ("docs/gate.md", "toml"),
-    ("docs/gate.md", "yaml"),
     ("docs/inlining.md", "c"),
     ("docs/meters.md", "csv"),
     ("docs/models.md", "json"),
@@ -114,24 +114,43 @@ def test_the_chain_file_is_what_rewrite_writes(tmp_path):
 
 
 def test_the_recipe_for_github_actions_comments_on_a_pull_request(project, tmp_path, monkeypatch):
-    steps = re.findall(r"run: ([>|])\n((?: {10}.*\n)+)", example("docs/gate.md", "yaml"))
+    action = (ROOT / "action.yml").read_text()
+    inputs = dict(re.findall(r"^  ([\w-]+):\n.*\n    default: \"?(.*?)\"?$", action, re.MULTILINE))
+    recipe = example("docs/ci.md", "yaml").partition("id: energy")[2].partition("\n      - ")[0]
+    given = dict(re.findall(r"^ {10}([\w-]+): (.*)", recipe, re.MULTILINE))
+    assert given.keys() <= {*inputs, "build", "run"}
+    inputs |= given | {"options": "--repeat 2 --simulate-budget 0"}
+    inputs["run"] += " '$(touch expanded) one word'"
+    scripts = re.findall(r"run: \|\n((?: {8}.*\n)+)", action)
+    assert "${{" not in "".join(scripts)
+    _, gate, comment = map(textwrap.dedent, scripts)
+
     gh = tmp_path / "gh"
     gh.write_text(f'#!/bin/sh\ncp "$5" "{tmp_path}/comment-on-$3"\n')
     gh.chmod(0o755)
     monkeypatch.setenv("PATH", f"{tmp_path}{os.pathsep}{os.environ['PATH']}")
-    summary = tmp_path / "summary"
-    runner = {"RUNNER_TEMP": str(tmp_path), "GITHUB_STEP_SUMMARY": str(summary), "NUMBER": "7"}
-    for style, script in steps:
-        script = " ".join(script.split()) if style == ">" else textwrap.dedent(script)
-        sh(
-            "bash",
-            "-e",
-            "-c",
-            script.replace(" gate ", " gate --repeat 2 "),
-            env=os.environ | runner,
-        )
-    assert "Pass" in summary.read_text()
+    summary, output = tmp_path / "summary", tmp_path / "output"
+    runner = {"RUNNER_TEMP": tmp_path, "GITHUB_STEP_SUMMARY": summary, "GITHUB_OUTPUT": output}
+    passed = re.findall(r"(\w+): \$\{\{ inputs\.([\w-]+) \}\}", action)
+    runner |= {variable: inputs[name] for variable, name in passed if variable.isupper()}
+    sh("bash", "-eo", "pipefail", "-c", gate, env=os.environ | runner)
+    outputs = dict(line.split("=", 1) for line in output.read_text().splitlines())
+    assert outputs["verdict"] in ("pass", "unsure")
+    assert outputs["verdict"].capitalize() in summary.read_text()
+    assert len(os.listdir(outputs["reports"])) == 4
+    assert not Path("expanded").exists()
+    runner |= {"NUMBER": "7", "REPORTS": outputs["reports"]}
+    sh("bash", "-eo", "pipefail", "-c", comment, env=os.environ | runner)
     assert (tmp_path / "comment-on-7").read_text() == summary.read_text()
+    sh(
+        "bash",
+        "-eo",
+        "pipefail",
+        "-c",
+        gate,
+        env=os.environ | runner | {"GATE_BASE": "?"},
+        status=2,
+    )
 
 
 def test_the_keys_of_the_json_report_are_documented(built):

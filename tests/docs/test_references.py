@@ -148,8 +148,7 @@ def test_variables_in_the_manual_and_in_the_product_are_the_same():
         sorted(read - named - INTERNAL_VARIABLES),
         "Describe these variables in docs/, or add them to INTERNAL_VARIABLES here:",
     )
-    # The recipe for GitHub Actions has a variable of its own.
-    unknown = [name for name in named - {"GREENCC_SOURCE"} if name not in source_text(FOLDERS[:-2])]
+    unknown = [name for name in named if name not in source_text(FOLDERS[:-2])]
     assert_none(unknown, "The manual names these variables, but nothing reads them:")
 
 
