@@ -6,6 +6,7 @@ from itertools import zip_longest
 from xml.etree import ElementTree
 
 from greencc.analysis.gate.changes import Change, Presence
+from greencc.analysis.gate.checks import SIMULATED
 from greencc.analysis.gate.judgement import Decision, Judgement
 from greencc.base.statistics import Direction, Verdict
 from greencc.base.words import printable, short_name
@@ -59,9 +60,14 @@ def _rule(found: Judgement) -> Rule | None:
     return UNLIMITED if rose else None
 
 
+def _counts_explain(found: Judgement) -> bool:
+    """Whether counts show half of the change, and so place it, as in `Judgement.rises`."""
+    return (found.counts.change or 0) / (found.ruling.change or 1) >= 1 / 2
+
+
 def _falls(found: Judgement) -> list[tuple[Change, float]]:
     """Return the lines that fell and still exist, with their parts of the total."""
-    counted = (found.counts.change or 0) <= (found.ruling.change or 0) / 2
+    counted = _counts_explain(found)
     whole = found.counts.whole_joules if counted else found.total_joules
     falls = [
         (row, change / whole)
@@ -91,7 +97,11 @@ def _blame(found: Judgement, row: Change, part: float) -> str:
     name = row.name or found.owners.get((row.file or "", row.line))
     subject = f"This line of {short_name(name, _NAME_CELLS)}" if name else "This line"
     joules = amount(abs(part) * found.total_joules)
-    return f"{subject} {'adds' if part > 0 else 'saves'} {joules}, {abs(part):.1%} of the total."
+    # The verdict beside it may rest on other evidence, and then their figures differ.
+    by = "simulation" if found.counts.name == SIMULATED else "counts"
+    verb = "adds" if part > 0 else "saves"
+    by = by if _counts_explain(found) else "samples"
+    return f"{subject} {verb} {joules} by {by}, {abs(part):.1%} of the total."
 
 
 def _results_of(found: Judgement, named: bool, top: int | None) -> Iterator[Result]:

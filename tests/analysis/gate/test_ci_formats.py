@@ -41,7 +41,9 @@ def test_annotations_have_a_level_and_a_line(suite, greencc):
     (_, where, odd), (_, _, rose), (_, unsure, _), (_, _, fell) = found
     assert (where["file"], where["line"]) == ("a, b.c", "1")
     assert "a,b:c%0A<&" in odd
-    assert rose.startswith("This line of work adds 500 mJ, 50.0% of the total. rose: Fail")
+    assert rose.startswith(
+        "This line of work adds 500 mJ by counts, 50.0% of the total. rose: Fail"
+    )
     assert "saves 500 mJ" in fell
     assert "file" not in unsure
 
