@@ -1,16 +1,23 @@
 import sys
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
 import click
 
-from greencc.analysis.compare.comparison import FEWEST_REPEATS, METRICS, compare
+from greencc.analysis.compare.comparison import FEWEST_REPEATS, METRICS, compare, stopping_rule
 from greencc.analysis.compare.lines import split_lines
 from greencc.base.cleanup import stop_status
 from greencc.base.errors import Failed
 from greencc.base.notices import Notice
-from greencc.commands.measuring import alpha_option, measuring_options
+from greencc.base.statistics import Looks
+from greencc.commands.measuring import (
+    alpha_option,
+    early_stop_option,
+    measuring_options,
+    stderr_option,
+)
 from greencc.commands.options import FILE, PATH, count_option, format_option, seconds
 from greencc.commands.output import check_folder, check_writable, report_file
 from greencc.commands.progress import counting
@@ -27,7 +34,10 @@ from greencc.tracers.request import Request, Tracing
 
 @click.command("compare", context_settings={"show_default": True})
 @click.argument("lines", nargs=-1, metavar="'COMMAND A' 'COMMAND B'...")
-@count_option("--repeat", least=FEWEST_REPEATS, default=20, help="Measure each command N times.")
+@count_option(
+    "--repeat", least=FEWEST_REPEATS, default=20, help="Measure each command N times at most."
+)
+@early_stop_option
 @count_option("--warmup", least=0, default=1, help="Drop N runs of each.")
 @click.option(
     "--cooldown",
@@ -44,6 +54,7 @@ from greencc.tracers.request import Request, Tracing
     default="total",
     help="What the verdict is on: total energy, the program's part of it, wall time or CPU time.",
 )
+@stderr_option
 @measuring_options
 @format_option("text", "json", "csv", help="json and csv hold every run.")
 @click.option("-o", "--output", type=FILE, help="Write to this file.")
@@ -54,6 +65,8 @@ from greencc.tracers.request import Request, Tracing
 def command(
     lines: tuple[str, ...],
     repeat: int,
+    no_early_stop: bool,
+    show_stderr: bool,
     warmup: int,
     cooldown: float,
     prepare: str | None,
@@ -70,14 +83,17 @@ def command(
         raise click.UsageError("Name two commands or more, each in quotes.")
     check_plot_path(plot)
     check_writable(output, plot)
-    request = replace(request, tracer=Tracing.NONE, discard_output=True)
+    request = replace(request, tracer=Tracing.NONE, discard_output=True, show_stderr=show_stderr)
     requests = [replace(request, command=words) for words in split_lines(lines)]
     procedure = Procedure(repeat, warmup, cooldown, prepare)
     evidence = Export(export) if export else None
     if export:
         check_folder(export)
     planned = repeat * len(lines)
-    trials, status = _collect(requests, procedure, evidence)
+    looks = None if no_early_stop else Looks(repeat)
+    trials: list[Trial] = []
+    is_clear = stopping_rule(trials, len(lines), alpha, METRICS[metric], looks)
+    status = _collect(trials, requests, procedure, evidence, is_clear)
 
     runs = Counter(trial.command for trial in trials)
     if any(runs[index] < FEWEST_REPEATS for index in range(len(lines))):
@@ -86,8 +102,8 @@ def command(
             "let it run for longer",
             status,
         )
-    comparison = compare(lines, trials, alpha, METRICS[metric])
-    if len(trials) < planned:
+    comparison = compare(lines, trials, alpha, METRICS[metric], looks)
+    if len(trials) < planned and not comparison.stopped_early:
         comparison.warnings.append(
             Notice("interrupted", f"Interrupted after {len(trials)} of {planned} runs")
         )
@@ -109,10 +125,13 @@ def command(
 
 
 def _collect(
-    requests: list[Request], procedure: Procedure, export: Export | None
-) -> tuple[list[Trial], int]:
-    """Return all the trials, or those before a signal to stop; and the exit status."""
-    trials: list[Trial] = []
+    trials: list[Trial],
+    requests: list[Request],
+    procedure: Procedure,
+    export: Export | None,
+    is_clear: Callable[[int], bool] | None,
+) -> int:
+    """Add to `trials` until the series ends or a signal stops it, and return the exit status."""
 
     def take(trial: Trial, recording: Recording) -> None:
         if export:
@@ -122,6 +141,6 @@ def _collect(
 
     try:
         with counting(len(requests) * procedure.repeats) as progress:
-            return trials, run_series(requests, procedure, take)
+            return run_series(requests, procedure, take, is_clear=is_clear)
     except KeyboardInterrupt as stop:
-        return trials, stop_status(stop)
+        return stop_status(stop)

@@ -13,7 +13,7 @@ from greencc.base.errors import BadUsage
 from greencc.base.files import replacing
 from greencc.base.processes import without_blas_threads
 from greencc.commands.diff import Judge, judging_options
-from greencc.commands.measuring import measuring_options
+from greencc.commands.measuring import measuring_options, stderr_option
 from greencc.commands.options import count_option, seconds
 from greencc.commands.output import check_folder
 from greencc.commands.progress import announce
@@ -49,6 +49,7 @@ _FOLDER = click.Path(path_type=Path, file_okay=False)
 )
 @click.option("--aslr", is_flag=True, help="Leave addresses random, although counts may vary.")
 @click.option("--keep", type=_FOLDER, metavar="FOLDER", help="Store both sides' profiles here.")
+@stderr_option
 @judging_options
 @measuring_options
 @click.argument("program", nargs=-1, required=True, metavar="PROGRAM [ARGS]...")
@@ -61,6 +62,7 @@ def command(
     profiles: Path | None,
     aslr: bool,
     keep: Path | None,
+    show_stderr: bool,
     program: tuple[str, ...],
     request: Request,
     **judging: Any,
@@ -68,6 +70,7 @@ def command(
     """Build a base revision and the working tree, run them in turns, and compare them."""
     judge = Judge(**judging)
     request = replace(request, command=list(program), no_aslr=not aslr, discard_output=True)
+    request = replace(request, show_stderr=show_stderr)
     if profiles and (profiles.is_absolute() or ".." in profiles.parts):
         raise BadUsage(f"--profiles {profiles} is outside the build", "give a path below here")
     kept = [keep / (side if profiles else side + SUFFIX) for side in SIDES] if keep else []

@@ -9,7 +9,12 @@ import click
 from greencc.analysis.compare.comparison import FEWEST_REPEATS, METRICS
 from greencc.base.cleanup import scratch_folder
 from greencc.base.errors import BadUsage
-from greencc.commands.measuring import alpha_option, measuring_options
+from greencc.commands.measuring import (
+    alpha_option,
+    early_stop_option,
+    measuring_options,
+    stderr_option,
+)
 from greencc.commands.options import FILE, count_option, format_option, seconds
 from greencc.commands.output import check_writable, report_file
 from greencc.commands.progress import say
@@ -89,12 +94,16 @@ def _bounds(text: str) -> tuple[int, int]:
     type=click.Choice(list(REFERENCES), case_sensitive=False),
     help="Measure such a build too.",
 )
-@count_option("--repeat", least=FEWEST_REPEATS, default=20, help="Measure each build N times.")
+@count_option(
+    "--repeat", least=FEWEST_REPEATS, default=20, help="Measure each build N times at most."
+)
+@early_stop_option
 @alpha_option
 @click.option(
     "--metric", type=click.Choice(list(METRICS)), default="total", help="What the verdict is on."
 )
 @click.option("--ignore-output", is_flag=True, help="Check only the exit status of variants.")
+@stderr_option
 @measuring_options
 @click.option("--plan", type=FILE, default="greencc-inline.plan", help="Where the winner goes.")
 @format_option(*FORMATS)
@@ -143,7 +152,13 @@ def _design(arguments: list[str], **given: Any) -> Design:
         references=list(dict.fromkeys(given["reference"])),
         effort=Effort(bounds, given["budget"], given["trials"], workers, given["seed"]),
         check_output=not given["ignore_output"],
-        request=replace(given["request"], tracer=Tracing.NONE, discard_output=True),
+        request=replace(
+            given["request"],
+            tracer=Tracing.NONE,
+            discard_output=True,
+            show_stderr=given["show_stderr"],
+        ),
+        stop_early=not given["no_early_stop"],
         procedure=Procedure(given["repeat"]),
         metric=METRICS[given["metric"]],
         **{key: given[key] for key in ("cost", "max_growth", "objective", "callees")},

@@ -81,3 +81,10 @@ alpha_option = click.option(
     metavar="P",
     help="The accepted chance of a false verdict.",
 )
+
+early_stop_option = click.option(
+    "--no-early-stop", is_flag=True, help="Make every run, although the answer is clear."
+)
+stderr_option = click.option(
+    "--show-stderr", is_flag=True, help="Show the program's stderr, even if it does not fail."
+)

@@ -8,7 +8,7 @@ import signal
 import subprocess
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, suppress
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, replace
 
 from greencc.attribute.attribution import attribute
@@ -16,6 +16,7 @@ from greencc.base.cleanup import Stopped, killed_with_us
 from greencc.base.errors import Failed, GreenccError
 from greencc.base.processes import inherited_environment
 from greencc.base.statistics import Looks
+from greencc.base.stderr import StderrTail
 from greencc.profile.combine import require_same_meter
 from greencc.profile.model import Profile, Totals
 from greencc.record.program import Program
@@ -25,6 +26,7 @@ from greencc.record.signals import INTERRUPTS, Signals
 from greencc.tracers.request import Request
 
 _LONGEST_COMMAND = 200
+_POLL_SECONDS = 0.25
 
 
 @dataclass(frozen=True)
@@ -97,10 +99,12 @@ def run_series(
     meter, status = None, 0
     for number, index in turns(len(requests), procedure, is_clear):
         try:
-            with record(requests[index]) as recording:
+            with _keeping_stderr(requests[index]) as request, record(request) as recording:
                 if strict:
                     stop_if(recording.interrupted, recording.status)
-                    check_status(recording.status, requests[index].command)
+                    if recording.status and request.stderr:
+                        request.stderr.show()
+                    check_status(recording.status, request.command)
                 if number > 0:
                     profile = attribute(recording)
                     require_same_meter(meter := meter or profile.meter, profile.meter)
@@ -112,6 +116,15 @@ def run_series(
         if (status := recording.status) or recording.interrupted:
             break
     return status
+
+
+@contextmanager
+def _keeping_stderr(request: Request) -> Iterator[Request]:
+    if request.show_stderr or not request.discard_output:
+        yield request
+        return
+    with closing(StderrTail()) as tail:
+        yield replace(request, stderr=tail)
 
 
 def measure(
@@ -135,13 +148,16 @@ def measure_once(request: Request, command: Sequence[str]) -> Profile:
 def run_unrecorded(request: Request, most_seconds: float = math.inf) -> int:
     """Run a command that records profiles by itself, and return its exit status."""
     deadline = time.monotonic() + most_seconds
-    with closing(Signals()) as signals, closing(Program(request, signals)) as program:
-        while not program.wait(1):
-            if time.monotonic() > deadline:
-                cause = f"{request.command[0]} did not finish within {most_seconds:.0f} s"
-                raise Failed(cause, "give it less work, or more time")
-    status = (program.ending and program.ending.exit_code) or 0
-    stop_if(signals.interrupted, status)
+    with _keeping_stderr(request) as request:
+        with closing(Signals()) as signals, closing(Program(request, signals)) as program:
+            while not program.wait(_POLL_SECONDS):
+                if time.monotonic() > deadline:
+                    cause = f"{request.command[0]} did not finish within {most_seconds:.0f} s"
+                    raise Failed(cause, "give it less work, or more time")
+        status = (program.ending and program.ending.exit_code) or 0
+        stop_if(signals.interrupted, status)
+        if status and request.stderr:
+            request.stderr.show()
     return status
 
 

@@ -22,6 +22,7 @@ from greencc.tracers.request import Request
 
 _QUERY_PERSONALITY, _NO_RANDOM_ADDRESSES = -1, 0x40000
 _START_FIELD = 19
+_TRIM_SECONDS = 0.05  # between looks at a stderr that is growing fast
 _GRACE_SECONDS = 0.05  # for those that the program told to end as it ended
 
 
@@ -56,7 +57,7 @@ class Program:
     def __init__(
         self, request: Request, signals: Signals, before_exec: Callable[[], None] | None = None
     ) -> None:
-        self._signals = signals
+        self._signals, self._stderr = signals, request.stderr
         self.ending: Ending | None = None
         self._early: list[int] = []
         placement = _openmp_placement(request.cpus) if request.cpus else {}
@@ -99,6 +100,8 @@ class Program:
                 self._send(number)
             seconds = 0
         if not self._has_ended():
+            if self._stderr and self._stderr.trim():
+                seconds = min(seconds, _TRIM_SECONDS)
             sent = self._signals.take(seconds)
             if sent and sent.si_signo in FORWARDED:
                 pid = self._process.pid
@@ -187,6 +190,7 @@ def _start(request: Request, before_exec: Callable[[], None] | None) -> "subproc
             request.command,
             stdin=stream,
             stdout=stream,
+            stderr=request.stderr.descriptor if request.stderr else None,
             env=request.environment,
             close_fds=False,
             cwd=folder,

@@ -126,13 +126,28 @@ def _show_boxes(page: Page, comparison: Comparison) -> None:
 def _show_tests(page: Page, comparison: Comparison, metrics: Sequence[str]) -> None:
     (first, *others), profile = comparison.candidates, conditions(comparison)
     correction = f", corrected for {len(others)} tests" if len(others) > 1 else ""
-    page.say((f"Welch's t-test against {first.label}{correction}", "bold"))
+    page.say((f"Paired t-test against {first.label}{correction}", "bold"))
     rows = [
         [f"{other.label}  {title(metric, profile)}", *effect(other.differences[metric], metric)]
         for other in others
         for metric in metrics
     ]
     page.table(["", *effect_headings(comparison)], rows)
+    page.say(why_it_ended(comparison))
+
+
+def why_it_ended(comparison: Comparison) -> str:
+    """Say how many runs were tested, why no more were made, and what that did to the test."""
+    rounds, looks = comparison.rounds, comparison.looks
+    if not (looks and looks.early):
+        return f"The test is on {rounds} runs of each."
+    if comparison.stopped_early:
+        why = f"Stopped after {rounds} of {looks.rounds} runs of each, since the answer was clear."
+    elif rounds < looks.rounds:
+        why = f"The test is on the {rounds} runs of each that ended."
+    else:
+        why = f"Made all {rounds} runs of each, since no earlier look settled every verdict."
+    return f"{why} Intervals and p-values allow for looking early."
 
 
 def effect_headings(comparison: Comparison) -> list[str]:
@@ -183,4 +198,5 @@ def json_header(comparison: Comparison) -> Row:
     """Return the members of a JSON document that say how a comparison was measured and judged."""
     profile, keys = conditions(comparison), ("meter", "basis", "domains", "model", "machine")
     header = {key: getattr(profile, key) for key in keys}
-    return header | {"note": basis(profile), "metric": comparison.metric, "alpha": comparison.alpha}
+    judged = ("metric", "alpha", "rounds", "stopped_early", "correction")
+    return header | {"note": basis(profile)} | {key: getattr(comparison, key) for key in judged}

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from greencc.base.processes import inherited_environment
+from greencc.base.stderr import StderrTail
 from greencc.base.words import Word
 
 _SAMPLED = ("perf_events", "marks", "counters", "google_benchmark")
@@ -61,6 +62,10 @@ class Request:
     """Ask for the same addresses in every run. A container may refuse."""
     discard_output: bool = False
     """Give the program /dev/null for stdin and stdout, and a session of its own."""
+    show_stderr: bool = False
+    """Pass its stderr on. With `discard_output`, a series otherwise shows it only on failure."""
+    stderr: StderrTail | None = None
+    """Where a series has sent its stderr."""
 
     def locate(self, name: str) -> str:
         """Return the path by which greencc reaches a file that the program calls `name`."""

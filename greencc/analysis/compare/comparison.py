@@ -1,10 +1,11 @@
 """Trials, set against those of the first command."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from greencc.base.notices import Notice
-from greencc.base.statistics import Difference, Summary, summarise, welch
+from greencc.base.processes import without_blas_threads
+from greencc.base.statistics import Difference, Looks, Summary, paired, summarise
 from greencc.measure.series import Trial
 from greencc.profile.combine import distinct_warnings
 from greencc.profile.header import Basis
@@ -21,6 +22,7 @@ FEWEST_REPEATS = 2
 
 _SHORT_SECONDS = 0.05
 _OTHERS_SHARE = 0.1
+_LARGEST_REAL_T = 1e6  # beyond it, the pairs differ by the same amount but for rounding
 
 
 @dataclass(frozen=True)
@@ -40,26 +42,78 @@ class Comparison:
     """The one that the verdict rests on. Taking whichever differs would inflate `alpha`."""
     alpha: float
     warnings: list[Notice]
+    rounds: int
+    """How many runs of each command were paired."""
+    looks: Looks | None
+    """None if the series was not allowed to stop early."""
+    stopped_early: bool
+    correction: float
+    """What `alpha` is divided by, for the number of commands and of looks."""
+
+
+def is_clear(columns: Sequence[Sequence[float]], alpha: float, looks: Looks) -> bool:
+    """Whether a series may stop: it is at an early look, and every command differs from the first.
+
+    `columns` has each command's values, round by round. Pairs that all differ by the same amount
+    prove nothing, since a meter with coarse steps gives such pairs by chance.
+    """
+    first, *others = columns
+    if not others or len(first) not in looks.early or any(len(o) != len(first) for o in others):
+        return False
+    tests = len(others) * looks.tests(len(first))
+    differences = (paired(first, other, alpha, tests) for other in others)
+    return all(d.different and d.t and abs(d.t) < _LARGEST_REAL_T for d in differences)
+
+
+def stopping_rule(
+    trials: Sequence[Trial], commands: int, alpha: float, metric: str, looks: Looks | None
+) -> Callable[[int], bool] | None:
+    """Return the `is_clear` of a series that adds its runs to `trials`."""
+    if looks is None:
+        return None
+    with without_blas_threads():
+        import scipy.special  # noqa: F401  (now, since its threads would disturb the runs)
+    return lambda _: is_clear(values_of(trials, commands, metric), alpha, looks)
+
+
+def values_of(trials: Sequence[Trial], commands: int, metric: str) -> list[list[float]]:
+    """Return each command's values, round by round."""
+    return [
+        [getattr(trial.totals, metric) for trial in trials if trial.command == index]
+        for index in range(commands)
+    ]
 
 
 def compare(
-    names: Sequence[str], trials: Sequence[Trial], alpha: float, metric: str = "total_joules"
+    names: Sequence[str],
+    trials: Sequence[Trial],
+    alpha: float,
+    metric: str = "total_joules",
+    looks: Looks | None = None,
 ) -> Comparison:
-    """Every command needs FEWEST_REPEATS trials."""
+    """Test the runs of each round as pairs. Every command needs FEWEST_REPEATS trials.
+
+    The runs of a round that was cut short are in the summaries, and in no test.
+    """
+    values = {key: values_of(trials, len(names), key) for key in METRICS.values()}
+    rounds = min(map(len, values[metric]))
+    stopped_early = looks is not None and is_clear(values[metric], alpha, looks)
+    correction: float = max(len(names) - 1, 1)
+    if looks:  # an interruption brings the last look forward
+        correction *= looks.tests(rounds if stopped_early else looks.rounds)
     candidates: list[Candidate] = []
     for index, name in enumerate(names):
         own = [trial for trial in trials if trial.command == index]
-        summaries = {
-            key: summarise([getattr(trial.totals, key) for trial in own])
-            for key in METRICS.values()
-        }
+        summaries = {key: summarise(columns[index]) for key, columns in values.items()}
         differences = {
-            key: welch(first, summaries[key], alpha, tests=len(names) - 1)
-            for key, first in (candidates[0].summaries.items() if candidates else ())
+            key: paired(columns[0][:rounds], columns[index][:rounds], alpha, correction)
+            for key, columns in values.items()
+            if index
         }
         label = chr(ord("A") + index) if len(names) <= 26 else str(index + 1)
         candidates.append(Candidate(label, name, own, summaries, differences))
-    return Comparison(candidates, metric, alpha, _warnings(candidates, trials))
+    warnings = _warnings(candidates, trials)
+    return Comparison(candidates, metric, alpha, warnings, rounds, looks, stopped_early, correction)
 
 
 def others_share(runs: Sequence[Totals]) -> float | None:

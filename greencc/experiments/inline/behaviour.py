@@ -1,15 +1,18 @@
 """The user's command, run on any build of its program."""
 
 import hashlib
+import math
 import subprocess
 import time
 from collections.abc import Mapping
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
 from greencc.base.cleanup import child, scratch_file
 from greencc.base.errors import Failed
 from greencc.base.processes import inherited_environment
+from greencc.base.stderr import StderrTail
 from greencc.experiments.inline.builder import Build
 from greencc.measure.series import Procedure, Trial, run_series, stop_if
 from greencc.meters.choice import MODEL
@@ -19,18 +22,33 @@ from greencc.tracers.request import Request, Tracing
 
 _TIMEOUT_FACTOR = 20  # times the baseline's, before a variant counts as hung
 _LEAST_TIMEOUT_SECONDS = 10
+_TRIM_SECONDS = 0.05
+
+
+def _wait(process: "subprocess.Popen[bytes]", seconds: float, tail: StderrTail) -> int:
+    deadline = time.monotonic() + seconds
+    while True:
+        try:
+            return process.wait(_TRIM_SECONDS)
+        except subprocess.TimeoutExpired:
+            if time.monotonic() > deadline:
+                raise
+            tail.trim()
 
 
 class Behaviour:
     """Learns from the baseline what every other build must do."""
 
-    def __init__(self, arguments: list[str], baseline: Build, check_output: bool) -> None:
+    def __init__(
+        self, arguments: list[str], baseline: Build, check_output: bool, show_stderr: bool = False
+    ) -> None:
+        self._show_stderr = show_stderr
         self._arguments, self._check_output = arguments, check_output
         # A program may print its own path, so every build is checked under the same one.
         self._alias = baseline.program.parents[1] / "checked" / baseline.program.name
         self._alias.parent.mkdir()
         started = time.monotonic()
-        self.status, self._output_digest = self.observe(baseline)
+        self.status, self._output_digest = self.observe(baseline, explain=True)
         self._timeout_seconds = max(
             _TIMEOUT_FACTOR * (time.monotonic() - started), _LEAST_TIMEOUT_SECONDS
         )
@@ -54,21 +72,30 @@ class Behaviour:
         return "output differs" if self._check_output and output_differs else None
 
     def observe(
-        self, build: Build, seconds: float | None = None, variables: Mapping[str, str] = {}
+        self,
+        build: Build,
+        seconds: float = math.inf,
+        variables: Mapping[str, str] = {},
+        explain: bool = False,
     ) -> tuple[int, str]:
-        """Run a build, and return its exit status and a digest of its output."""
+        """Run a build, and return its exit status and a digest of its output.
+
+        With `explain`, show the end of its stderr if it fails.
+        """
         self._alias.unlink(missing_ok=True)
         self._alias.symlink_to(build.program)
-        with scratch_file() as output:
+        with scratch_file() as output, closing(StderrTail()) as tail:
             with child(
                 [self._alias, *self._arguments],
                 env={**inherited_environment(), **variables},
                 stdin=subprocess.DEVNULL,
                 stdout=output,
-                stderr=subprocess.DEVNULL,
+                stderr=None if self._show_stderr else tail.descriptor,
                 start_new_session=True,
             ) as process:
-                status = process.wait(seconds)
+                status = _wait(process, seconds, tail)
+            if status and explain:
+                tail.show()
             output.seek(0)
             digest = hashlib.sha256()
             while chunk := output.read(1 << 20):

@@ -5,9 +5,10 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from greencc.analysis.compare.comparison import Comparison, compare
+from greencc.analysis.compare.comparison import Comparison, compare, stopping_rule
 from greencc.base.errors import Absent, Failed, GreenccError
 from greencc.base.notices import Notice
+from greencc.base.statistics import Looks
 from greencc.driver.inline_plan import DEFAULT_THRESHOLD, Rule
 from greencc.driver.plan import Step
 from greencc.experiments.inline.behaviour import Behaviour
@@ -58,6 +59,7 @@ class Design:
     procedure: Procedure
     alpha: float
     metric: str
+    stop_early: bool
 
 
 def _variant(name: str, role: str, rules: Rules, build: Build) -> Variant:
@@ -69,7 +71,9 @@ class Experiment:
         self._builder, self._design, self._show = builder, design, show
         show(f"Building the baseline from {len(builder.project.units)} source(s)")
         build = builder.build(Recipe())
-        self._behaviour = Behaviour(design.arguments, build, design.check_output)
+        self._behaviour = Behaviour(
+            design.arguments, build, design.check_output, design.request.show_stderr
+        )
         self._baseline = _variant("baseline", BASELINE, (), build)
         self._limit_bytes = math.floor(build.code_bytes * (1 + design.max_growth))
         self._by_code = {build.fingerprint: replace(self._baseline, rejected=_UNCHANGED)}
@@ -205,9 +209,12 @@ class Experiment:
             trials.append(trial)
             self._show(f"{trial.number} of {len(requests) * repeats} runs\r")
 
-        self._show(f"Measuring {len(requests)} build(s), {repeats} runs each")
-        run_series(requests, design.procedure, take)
-        comparison = compare([one.name for one in entrants], trials, design.alpha, design.metric)
+        at_most = " at most" * design.stop_early
+        self._show(f"Measuring {len(requests)} build(s), {repeats} runs each{at_most}")
+        test = design.alpha, design.metric, Looks(repeats) if design.stop_early else None
+        is_clear = stopping_rule(trials, len(requests), *test)
+        run_series(requests, design.procedure, take, is_clear=is_clear)
+        comparison = compare([one.name for one in entrants], trials, *test)
         for variant, candidate in zip(entrants, comparison.candidates, strict=True):
             variant.summary = candidate.summaries[design.metric]
             variant.difference = candidate.differences.get(design.metric)

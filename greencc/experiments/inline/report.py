@@ -20,6 +20,7 @@ from greencc.reports.comparison import (
     json_header,
     title,
     unit,
+    why_it_ended,
 )
 from greencc.reports.schema import json_text
 from greencc.reports.tables import Row
@@ -124,10 +125,11 @@ def _cells(result: Result, variant: Variant, summary: Summary) -> list[str]:
 def _notes(result: Result) -> list[str]:
     comparison = result.comparison
     runs, tests = len(comparison.candidates[0].trials), len(comparison.candidates) - 1
-    correction = f", and Welch's t-test corrected for {tests} tests" if tests > 1 else ""
+    correction = f", and a paired t-test corrected for {tests} tests" if tests > 1 else ""
     causes = Counter(one.rejected for one in result.tried if one.rejected)
     notes = [
         f"Means are of {metric_title(result)}, over {runs} fresh runs each{correction}. "
+        + f"{why_it_ended(comparison)} " * bool(tests)
         + basis(conditions(comparison)),
         f"The search built {len(result.tried)} variant(s), under a limit of "
         f"{result.limit_bytes:,} bytes of code."

@@ -48,13 +48,13 @@ def joules(monkeypatch):
     """Gives each build's fresh runs a chosen energy, so that a verdict does not rest on timing."""
 
     def choose(*means):
-        def fixed(requests, procedure, take):
+        def fixed(requests, procedure, take, is_clear):
             def change(trial, recording):
                 joules = means[trial.command] + trial.number / 1e6
                 trial.profile.runs[0].totals = replace(trial.totals, total_joules=joules)
                 take(trial, recording)
 
-            run_series(requests, procedure, change)
+            run_series(requests, procedure, change, is_clear=is_clear)
 
         monkeypatch.setattr("greencc.experiments.inline.experiment.run_series", fixed)
 
