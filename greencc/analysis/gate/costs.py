@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import cache
 from typing import NamedTuple
 
+from greencc.analysis.gate.places import Places, Repository
 from greencc.profile.calls import Line, charged_lines
 from greencc.profile.model import Function, Profile, Run
 
@@ -39,7 +40,12 @@ class PerRepeat:
 class Costs:
     """Excluded code is left out. A path is relative to the project's folder, if it lies in it."""
 
-    def __init__(self, profile: Profile, excludes: Callable[[str], bool]) -> None:
+    def __init__(
+        self,
+        profile: Profile,
+        excludes: Callable[[str], bool],
+        repository: Repository | None = None,
+    ) -> None:
         self.profile, self.repeats = profile, len(profile.runs)
         self.total = PerRepeat.zeros(self.repeats)
         self.library_joules = [0.0] * self.repeats
@@ -53,15 +59,15 @@ class Costs:
         self.code: dict[tuple[Symbol, int], tuple[Line | None, str]] = {}
         """The line and text of each instruction that ran, by its offset in its function."""
 
-        root = _project_folder(profile)
-        self._relative = cache(lambda path: os.path.normpath(path).removeprefix(root))
+        places = Places(profile, repository)
+        self._relative = cache(places.relative)
         self._excludes = cache(excludes)
         for repeat, run in enumerate(profile.runs):
             self._add(repeat, run)
         self.digests = {
             self._relative(source.path): source.sha256
             for source in profile.runs[0].sources
-            if source.sha256 and not source.changed
+            if source.sha256 and not source.changed and places.is_own(source.path)
         }
 
     @property
@@ -150,11 +156,3 @@ class Costs:
 
     def _excluded(self, file: str | None) -> bool:
         return file is not None and self._excludes(file)
-
-
-def _project_folder(profile: Profile) -> str:
-    """The deepest that holds the sources and the place of the run, with a final slash."""
-    sources = (os.path.normpath(source.path) for run in profile.runs for source in run.sources)
-    folders = {os.path.dirname(path) for path in sources if os.path.isabs(path)}
-    root = os.path.commonpath([os.path.abspath(profile.folder), *folders])
-    return "" if root == "/" else f"{root}/"

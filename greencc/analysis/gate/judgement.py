@@ -274,7 +274,11 @@ def _judge(name: str, old: Side, new: Side, policy: Policy, tests: int, is_test:
 
 def _sides(before: Profile, after: Profile, policy: Policy, tests: int, doubt: str | None) -> Sides:
     old, new = (
-        Costs(work.per_unit(profile, policy.per) if policy.per else profile, policy.excludes)
+        Costs(
+            work.per_unit(profile, policy.per) if policy.per else profile,
+            policy.excludes,
+            policy.repository,
+        )
         for profile in (before, after)
     )
     return Sides(old, new, tests * policy.looks, doubt)

@@ -1,5 +1,6 @@
 """Finds the files, functions and lines of one build in another, from the profiles alone."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from difflib import SequenceMatcher
@@ -7,6 +8,7 @@ from functools import partial
 from typing import TypeVar
 
 from greencc.analysis.gate.costs import Costs, Symbol
+from greencc.analysis.gate.signatures import bare_name, parameters
 from greencc.profile.calls import Line
 
 _Item = TypeVar("_Item", bound=Hashable)
@@ -15,6 +17,8 @@ _Outline = dict[int, tuple[str, ...]]
 
 # These come and go with register allocation and layout, while the source stays the same.
 _INCIDENTAL = ("mov", "nop", "push", "pop", "jmp", "ldp", "stp", "adrp")
+_WORD = re.compile(r"\w+")
+_MOST_OVERLOAD_PAIRS = 400
 
 
 class Matching:
@@ -23,6 +27,7 @@ class Matching:
     def __init__(self, before: Costs, after: Costs) -> None:
         self.files = _match_files(_files(before), _files(after))
         self.functions = _match_functions(before.functions, after.functions, self.files)
+        self.functions |= _match_signatures(before, after, self.files, self.functions)
         self.lines = self._match_lines(before, after)
 
     def _match_lines(self, before: Costs, after: Costs) -> dict[Line, Line]:
@@ -100,6 +105,69 @@ def _match_functions(
         lambda symbol: symbol.name,
     ]
     return {moved[old]: new for old, new in _pair_unique(moved, after, keys).items()}
+
+
+def _match_signatures(
+    before: Costs, after: Costs, files: dict[str, str], matched: dict[Symbol, Symbol]
+) -> dict[Symbol, Symbol]:
+    """Pair the functions that are left and differ only in their signatures."""
+    left = [
+        {symbol for symbol in costs.functions.keys() - taken if symbol.file}
+        for costs, taken in ((before, matched.keys()), (after, set(matched.values())))
+    ]
+
+    def is_other_overload(old: Symbol, new: Symbol) -> bool:
+        """In a file that did not change, what starts on another line is another function."""
+        digest = before.digests.get(old.file or "")
+        unchanged = digest is not None and digest == after.digests.get(new.file or "")
+        return unchanged and before.starts[old] != after.starts[new]
+
+    keys: list[Callable[[str, str | None], Hashable]] = [
+        lambda name, file: (bare_name(name), parameters(name), file),
+        lambda name, file: (bare_name(name), file),
+        lambda name, file: (bare_name(name, templates=False), file),
+        lambda name, _: bare_name(name),
+    ]
+    pairs = {}
+    for key in keys:
+        groups: dict[Hashable, tuple[list[Symbol], list[Symbol]]] = defaultdict(lambda: ([], []))
+        for side, costs in enumerate((before, after)):
+            places = {symbol: (costs.starts[symbol] or 0, str(symbol)) for symbol in left[side]}
+            for symbol in sorted(places, key=places.__getitem__):
+                file = symbol.file if side else files.get(symbol.file or "", symbol.file)
+                groups[key(symbol.name, file)][side].append(symbol)
+        for olds, news in groups.values():
+            if key is keys[-1] and len(olds) + len(news) > 2:
+                continue
+            for old, new in _pair_overloads(olds, news):
+                if not is_other_overload(old, new):
+                    pairs[old] = new
+                    left[0].remove(old)
+                    left[1].remove(new)
+    return pairs
+
+
+def _pair_overloads(olds: list[Symbol], news: list[Symbol]) -> Iterator[tuple[Symbol, Symbol]]:
+    """Pair those whose parameters are most alike, and then the rest if they are equally many.
+
+    Both lists are in the order of the source.
+    """
+    paired: set[Symbol] = set()
+    if len(olds) * len(news) <= _MOST_OVERLOAD_PAIRS:
+        words = {symbol: _WORD.findall(parameters(symbol.name)) for symbol in (*olds, *news)}
+        likeness = {
+            (old, new): SequenceMatcher(None, words[old], words[new]).ratio()
+            for old in olds
+            for new in news
+        }
+        for (old, new), ratio in likeness.items():
+            rivals = [likeness[old, one] for one in news] + [likeness[one, new] for one in olds]
+            if sum(rival >= ratio for rival in rivals) == 2:  # itself, in both lists
+                paired |= {old, new}
+                yield old, new
+    olds, news = ([symbol for symbol in side if symbol not in paired] for side in (olds, news))
+    if len(olds) == len(news):
+        yield from zip(olds, news, strict=True)
 
 
 def _outlines(costs: Costs) -> dict[tuple[Symbol, str], _Outline]:

@@ -8,6 +8,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
+from greencc.analysis.gate.places import Repository
 from greencc.base import limits
 from greencc.base.documents import TOO_DEEP, is_too_deep
 from greencc.base.errors import BadInput, BadUsage, GreenccError
@@ -38,6 +39,8 @@ class Policy:
     """A function or region. Energy is then judged per call or per entry."""
     looks: float = 1
     """What the chance of a false alarm is divided by, for a series that may stop early."""
+    repository: Repository | None = None
+    """Known to `gate`, which then gives every path from its top."""
 
     def limit_of(self, test: str) -> float | None:
         """Return the test's own limit, or that of the first pattern that fits, or the default."""

@@ -16,6 +16,7 @@ from greencc.analysis.gate import trees
 from greencc.analysis.gate.checks import ENERGY, SHORTEST_SECONDS, energy_interval
 from greencc.analysis.gate.files import SUFFIX, compare_paths, find_profiles, simulation_of
 from greencc.analysis.gate.judgement import ITERATION, Decision, Judgement
+from greencc.analysis.gate.places import COPY, Repository
 from greencc.analysis.gate.policy import Policy
 from greencc.analysis.gate.ruling import NOMINAL_LIMIT
 from greencc.base.cleanup import child, scratch_folder
@@ -74,14 +75,17 @@ def gate(setup: Setup, policy: Policy, say: Callable[[str], None]) -> Iterator[G
     commit = trees.find_commit(checkout, setup.base)
     inside = Path.cwd().relative_to(checkout)
     with scratch_folder() as scratch:
-        trees.copy_revision(checkout, commit, scratch / "base")
-        trees.copy_working_tree(checkout, scratch / "work")
+        copies = {side: scratch / side / COPY for side in SIDES}
+        trees.copy_revision(checkout, commit, copies["base"])
+        trees.copy_working_tree(checkout, copies["work"])
+        files = trees.files_in(copies.values())
+        policy = replace(policy, repository=Repository(str(checkout), files, str(inside)))
         requests = []
         for side, title in zip(SIDES, _TITLES, strict=True):
             say(f"building {title}" + f", {commit[:12]}" * (side == "base"))
-            _build(setup.build, scratch / side / inside, scratch, title)
-            command = [_in_copy(word, checkout, scratch / side) for word in setup.request.command]
-            folder = str(scratch / side / inside)
+            _build(setup.build, copies[side] / inside, scratch, title)
+            command = [_in_copy(word, checkout, copies[side]) for word in setup.request.command]
+            folder = str(copies[side] / inside)
             requests.append(replace(setup.request, command=command, folder=folder))
         say(f"running each {setup.repeats} times{' at most' * setup.stop_early}, in turns")
         results = [scratch / "profiles" / side for side in SIDES]

@@ -2,6 +2,8 @@
 
 import os
 import shutil
+from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 from greencc.base.cleanup import captured, scratch_folder
@@ -10,7 +12,17 @@ from greencc.base.files import NO_ROOM
 from greencc.base.processes import inherited_environment
 
 # A hook is given these, and they would lead git from a copy back to the user's repository.
-_REPOSITORY_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX")
+_REPOSITORY_VARIABLES = (
+    "GIT_DIR",
+    "GIT_WORK_TREE",
+    "GIT_INDEX_FILE",
+    "GIT_PREFIX",
+    "GIT_COMMON_DIR",
+    "GIT_OBJECT_DIRECTORY",
+    "GIT_ALTERNATE_OBJECT_DIRECTORIES",
+    "GIT_CONFIG",
+    "GIT_SHALLOW_FILE",
+)
 # The defaults of these would write into .git, run the user's programs, or leave files out.
 _SETTINGS = (
     "core.splitIndex=false",
@@ -18,6 +30,9 @@ _SETTINGS = (
     "core.fsmonitor=false",
     "core.hooksPath=/dev/null",
 )
+# These decide whether a file counts as changed, and how long a short hash is.
+_COPIED_SETTINGS = r"^core\.(abbrev|autocrlf|eol|filemode|ignorecase|symlinks)$"
+_MOST_COPIED_OBJECT_BYTES = 512 << 20
 _SUBMODULE_MODE = "160000"
 _LEAST_ROOM_BYTES = 1 << 20
 _MORE_ROOM = "set TMPDIR to a folder with room for two copies of the checkout"
@@ -50,6 +65,7 @@ def copy_revision(checkout: Path, commit: str, target: Path) -> None:
         facts, _, name = entry.partition("\t")
         if facts.startswith(_SUBMODULE_MODE) and (checkout / name / ".git").exists():
             copy_revision(checkout / name, facts.split()[2], target / name)
+    _add_repository(checkout, target, commit)
 
 
 def copy_working_tree(checkout: Path, target: Path) -> None:
@@ -63,6 +79,89 @@ def copy_working_tree(checkout: Path, target: Path) -> None:
             _copy(source, copy)
         elif (source / ".git").exists():
             copy_working_tree(source, copy)
+    _add_repository(checkout, target, None)
+
+
+def files_in(copies: Iterable[Path]) -> set[str]:
+    """Return the path of each file from the top of its copy."""
+    files = set()
+    for copy in copies:
+        for folder, inner, names in os.walk(copy):
+            inner[:] = [name for name in inner if name != ".git"]
+            files |= {os.path.relpath(os.path.join(folder, name), copy) for name in names}
+    return files
+
+
+def _add_repository(checkout: Path, target: Path, commit: str | None) -> None:
+    """Give a copy a repository of its own, at a commit or else in the checkout's state.
+
+    It has the history, branches and tags, and no remote, hook or link to the user's work tree.
+    """
+
+    def ask(*arguments: str) -> str:
+        with suppress(Failed):  # git fails to say "none": no branch, no commit, no such setting
+            return _git(checkout, *arguments, remedy="").removesuffix("\n")
+        return ""
+
+    own = target / ".git"
+    private, common = (checkout / ask("rev-parse", o) for o in ("--git-dir", "--git-common-dir"))
+    head, branch = ask("rev-parse", "--verify", "-q", "HEAD"), ask("symbolic-ref", "-q", "HEAD")
+    settings = ask("config", "--get-regexp", _COPIED_SETTINGS).splitlines()
+    config = ["[core]", *(one.removeprefix("core.").replace(" ", " = ", 1) for one in settings)]
+    if ask("rev-parse", "--show-object-format") == "sha256":
+        config += ["repositoryFormatVersion = 1", "[extensions]", "objectFormat = sha256"]
+    kinds = "refs/heads", "refs/tags", "refs/remotes"
+    texts = {
+        "config": "\n".join([*config, "[gc]", "auto = 0", "[maintenance]", "auto = false"]),
+        "packed-refs": ask("for-each-ref", "--format=%(objectname) %(refname)", *kinds),
+        "HEAD": f"ref: {branch}" if branch and commit in (None, head) else commit or head,
+        branch: head,  # CMake's version stamps read this file
+        "objects/info/alternates": "\n".join(_copy_objects(common / "objects", own / "objects")),
+    }
+    try:
+        for folder in ("refs", "objects"):
+            (own / folder).mkdir(parents=True, exist_ok=True)
+        for name, text in texts.items():
+            if name and text:
+                (own / name).parent.mkdir(parents=True, exist_ok=True)
+                (own / name).write_bytes(os.fsencode(f"{text}\n"))
+    except OSError as error:
+        raise NotStored(f"cannot write in {own}: {error.strerror}", _MORE_ROOM) from error
+    state = {name: common / name for name in ("shallow", "info/exclude", "info/attributes")}
+    if not commit:
+        state |= {path.name: path for path in (private / "index", *private.glob("sharedindex.*"))}
+    for name, path in state.items():
+        if path.is_file():
+            _copy(path.resolve(), own / name)
+    if commit:
+        _git(target, "read-tree", commit, remedy=_MORE_ROOM)
+    with suppress(Failed):  # until this, `git diff-index` takes every file for changed
+        _git(target, "update-index", "-q", "--unmerged", "--refresh", remedy="")
+
+
+def _copy_objects(source: Path, target: Path) -> list[str]:
+    """Return the stores that the copy must borrow from.
+
+    Git sets the time of a borrowed or hard-linked object when it would write the same one, so
+    objects are copied unless they are too large.
+    """
+    sizes = {}
+    for path in (*source.glob("[0-9a-f][0-9a-f]/*"), *source.glob("pack/*pack-*")):
+        with suppress(OSError):
+            sizes[path] = path.stat().st_size
+    if sum(sizes.values()) > _MOST_COPIED_OBJECT_BYTES:
+        return [str(source)]
+    for path in sizes:
+        try:
+            _copy(path.resolve(), target / path.relative_to(source))
+        except NotStored:
+            if path.exists():
+                raise
+            return [str(source)]  # git is packing the repository at this moment
+    with suppress(OSError):
+        lines = os.fsdecode((source / "info/alternates").read_bytes()).splitlines()
+        return [str(source / line) for line in lines if line and not line.startswith("#")]
+    return []
 
 
 def _copy(source: Path, copy: Path) -> None:
