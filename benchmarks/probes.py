@@ -24,23 +24,25 @@ SAMPLES = (
 
 
 def compare(program: Program, rounds: int, seconds: float) -> tuple[float, float, float]:
-    """Return the medians, over plain, of the total and of the program's part by each tracer."""
+    """Return the medians, over plain under the same tracer, of the total and the program's part."""
     arguments = program.arguments(seconds)
     plain, counting = (str(program.build(cc)) for cc in (programs.clang(), GREENCC))
-    runs = ((plain, Tracing.SAMPLE), (counting, Tracing.SAMPLE), (counting, Tracing.COUNT))
+    runs = [
+        (path, tracer) for tracer in (Tracing.SAMPLE, Tracing.COUNT) for path in (plain, counting)
+    ]
     requests = [
         Request([path, *arguments], tracer=tracer, meter="model:shared") for path, tracer in runs
     ]
     totals = [[profile.runs[0].totals for profile in its] for its in measure(requests, rounds)]
 
     def over_plain(index: int, part: str) -> float:
-        pairs = zip(totals[index], totals[0], strict=True)
+        pairs = zip(totals[index], totals[index - 1], strict=True)
         return float(median(getattr(run, part) / base.total_joules for run, base in pairs))
 
     return (
         over_plain(1, "total_joules"),
         over_plain(1, "program_joules"),
-        over_plain(2, "program_joules"),
+        over_plain(3, "program_joules"),
     )
 
 
