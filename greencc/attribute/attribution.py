@@ -9,6 +9,7 @@ from greencc.attribute.code import RanFile, RanFunction, find_code
 from greencc.attribute.cpu_time import CpuTime
 from greencc.attribute.executed import Executed
 from greencc.attribute.frames import Node, add_frames
+from greencc.attribute.inclusive import add_inclusive_lines
 from greencc.attribute.metered import TOTAL, Metered, book_metered
 from greencc.attribute.modelled import book_modelled
 from greencc.attribute.notices import advise
@@ -51,8 +52,8 @@ def attribute(recording: Recording) -> model.Profile:
     simulated = recording.tracer == Tracing.SIMULATE
     if simulated:
         warnings += add_simulated(run, files, recording)
-    if nodes:
-        add_frames(run, nodes, files, booking)
+    own = add_frames(run, nodes, files, booking) if nodes else []
+    add_inclusive_lines(run, nodes, own, files)
     add_sources(run, [file.binary.elf.modified_at if file.binary else 0 for file in files])
     gains = _gains(run, recording, booking, files)
     add_threads_and_regions(run, recording, booking, gains)

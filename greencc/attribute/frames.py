@@ -21,7 +21,8 @@ Node = tuple[int, int | str, int]
 
 def add_frames(
     run: model.Run, nodes: Sequence[Node], files: Sequence[RanFile], booking: Booking
-) -> None:
+) -> list[float]:
+    """Return the program's joules in the stack that ends at each node."""
     tree = _Tree(run, files)
     frames: list[model.Frame | None] = []
     for parent, owner, offset in nodes:
@@ -31,18 +32,21 @@ def add_frames(
         found = tree.function_at(owner, offset)
         frames.append(tree.frame(above, *found) if found else above)
 
-    sampled: dict[int, list[tuple[model.Frame, float]]] = defaultdict(list)
+    sampled: dict[int, list[tuple[int, model.Frame, float]]] = defaultdict(list)
     for number, _, samples, _, joules in booking.ledger.stacks():
         if number >= 0 and tree.function_at(*nodes[number][1:]) and (frame := frames[number]):
             frame.samples += samples
-            sampled[frame.function].append((frame, joules))
+            sampled[frame.function].append((number, frame, joules))
+    own = [0.0] * len(nodes)
     for function in list(run.functions):
         leaves = sampled[function.id]
-        if whole := sum(joules for _, joules in leaves):
-            for frame, joules in leaves:
-                frame.joules += function.joules * joules / whole
+        if whole := sum(joules for *_, joules in leaves):
+            for number, frame, joules in leaves:
+                frame.joules += (part := function.joules * joules / whole)
+                own[number] += part
         elif function.joules:
             tree.frame(tree.orphanage(), function, None).joules += function.joules
+    return own
 
 
 class _Tree:

@@ -1,6 +1,7 @@
 """Fingerprints the user's source files, so that a report can tell when they have changed."""
 
 import hashlib
+from binascii import crc_hqx
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -26,7 +27,9 @@ def _source(path: str, built_at: float) -> model.Source:
         if file.is_file() and file.stat().st_size <= _MOST_BYTES:
             text = file.read_bytes()
             changed = 0 < built_at < file.stat().st_mtime
-            return model.Source(path, len(text), hashlib.sha256(text).hexdigest(), changed)
+            digest, lines = hashlib.sha256(text).hexdigest(), text.splitlines()
+            digests = "".join(f"{crc_hqx(line.strip(), 0):0{model.LINE_DIGITS}x}" for line in lines)
+            return model.Source(path, len(text), digest, changed, digests)
     except OSError:
         pass
     return model.Source(path, None, None, False)

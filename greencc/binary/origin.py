@@ -1,6 +1,6 @@
 """Tells the user's own code from the system's."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache
 
 from greencc.binary.lines import Location
@@ -26,7 +26,10 @@ def _is_system_header(path: str) -> bool:
 
 def users_location(binary: str, frames: Sequence[Location]) -> Location | None:
     """Of the inlined frames at an address, the innermost that the user wrote."""
+    return next(users_locations(binary, frames), None)
+
+
+def users_locations(binary: str, frames: Sequence[Location]) -> Iterator[Location]:
     for frame in () if is_system_binary(binary) else frames:
         if frame.file and not _is_system_header(frame.file):
-            return frame
-    return None
+            yield frame

@@ -36,6 +36,7 @@ _IDENTITIES: dict[str, Callable[[Any], Hashable]] = {
     "frames": attrgetter("parent", "function", "file", "line"),
     "simulated": attrgetter("function", "file", "line", "user_file", "user_line", "called"),
     "benchmarks": attrgetter("name"),
+    "inclusive_lines": attrgetter("file", "line"),
     "domains": attrgetter("name"),
     "shares": attrgetter("domain", "kind", "row"),
 }
@@ -168,6 +169,7 @@ def _run_in_domain(run: Run, name: str) -> Run:
         function.traced_joules *= ratio
     for frame in result.frames:
         frame.joules *= ratios[frame.function]
+    result.inclusive_lines = []  # they span functions, so no one ratio fits
     return result
 
 

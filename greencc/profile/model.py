@@ -124,6 +124,20 @@ class Source:
     sha256: str | None
     changed: bool
     """It was already newer than the binary that was built from it."""
+    line_digests: str | None = None
+    """LINE_DIGITS hex digits for each line, which tell the lines that a later build edited."""
+
+
+LINE_DIGITS = 4
+
+
+@dataclass(slots=True)
+class InclusiveLine:
+    """One of the user's lines, with all that it called or that was inlined into it."""
+
+    file: str
+    line: int
+    joules: float
 
 
 @dataclass(slots=True)
@@ -249,6 +263,7 @@ class Run:
     shares: list[Share] = field(default_factory=list)
     simulated: list[SimulatedCost] = field(default_factory=list)
     benchmarks: list[Benchmark] = field(default_factory=list)
+    inclusive_lines: list[InclusiveLine] = field(default_factory=list)
 
 
 @dataclass(kw_only=True)

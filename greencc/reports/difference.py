@@ -105,6 +105,7 @@ def finding(found: Judgement) -> str:
     if cause := found.cause():
         name, where = short_name(cause.name or "", _NAME_CELLS), place(cause.file, cause.line)
         words += f", most in {name} ({where})" if name and where else f", most in {name or where}"
+        words += " and what it calls" * cause.inclusive
     return words
 
 

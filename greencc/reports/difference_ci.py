@@ -60,14 +60,9 @@ def _rule(found: Judgement) -> Rule | None:
     return UNLIMITED if rose else None
 
 
-def _counts_explain(found: Judgement) -> bool:
-    """Whether counts show half of the change, and so place it, as in `Judgement.rises`."""
-    return (found.counts.change or 0) / (found.ruling.change or 1) >= 1 / 2
-
-
 def _falls(found: Judgement) -> list[tuple[Change, float]]:
     """Return the lines that fell and still exist, with their parts of the total."""
-    counted = _counts_explain(found)
+    counted = found.counts_explain
     whole = found.counts.whole_joules if counted else found.total_joules
     falls = [
         (row, change / whole)
@@ -100,7 +95,8 @@ def _blame(found: Judgement, row: Change, part: float) -> str:
     # The verdict beside it may rest on other evidence, and then their figures differ.
     by = "simulation" if found.counts.name == SIMULATED else "counts"
     verb = "adds" if part > 0 else "saves"
-    by = by if _counts_explain(found) else "samples"
+    by = by if found.counts_explain and not row.inclusive else "samples"
+    subject += ", with what it calls," * row.inclusive
     return f"{subject} {verb} {joules} by {by}, {abs(part):.1%} of the total."
 
 

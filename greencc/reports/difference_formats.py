@@ -118,7 +118,7 @@ def _test(found: Judgement) -> dict[str, Any]:
             check.name: asdict(check) | {"verdict": found.verdicts.get(check.name)}
             for check in found.checks.values()
         },
-        "cause": cause and _row(cause),
+        "cause": cause and _row(cause) | {"inclusive": cause.inclusive},
         "functions": _changed(found.functions),
         "lines": _changed(found.lines),
         "mismatches": found.mismatches,

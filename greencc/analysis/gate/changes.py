@@ -7,8 +7,10 @@ from statistics import fmean
 from typing import TypeVar
 
 from greencc.analysis.gate.costs import Costs, PerRepeat
+from greencc.analysis.gate.edits import edits
 from greencc.analysis.gate.matching import Matching
 from greencc.base.words import Word
+from greencc.profile.calls import Line
 
 _Key = TypeVar("_Key")
 
@@ -54,6 +56,8 @@ class Change:
     status: Presence | None
     counted: Amount
     apportioned: Amount
+    inclusive: bool = False
+    """It is an edited line, and its joules include all that it called."""
 
 
 class Changes:
@@ -75,6 +79,16 @@ class Changes:
             file, line = now or was or ("", None)
             series = was and before.lines[was], now and after.lines[now]
             self.lines.append(Change(None, file, line, was and was[1], *self._figures(*series)))
+        self.edited: set[Line] = set()
+        self.edits: list[Change] = []
+        """For each stretch of edited lines, its costliest line and the joules of all of them."""
+        for olds, news in edits(before, after, matching.files):
+            self.edited.update(news)
+            if ran := [line for line in news if line in after.inclusive]:
+                sums = _inclusive(before, olds), _inclusive(after, ran)
+                place = max(ran, key=lambda line: sum(after.inclusive[line]))
+                joules = _amount(*sums, self._steps, 1)
+                self.edits.append(Change(None, *place, None, None, _NOTHING, joules, True))
         for rows in (self.functions, self.lines):
             rows.sort(key=lambda row: (-abs(row.counted.change), -abs(row.apportioned.change)))
 
@@ -102,6 +116,11 @@ class Changes:
         new = new or PerRepeat.zeros(self._sides[1].repeats)
         counts = _amount(old.picojoules, new.picojoules, (0, 0), 1e12)
         return status, counts, _amount(old.joules, new.joules, self._steps, 1)
+
+
+def _inclusive(costs: Costs, lines: Sequence[Line]) -> list[float]:
+    series = [costs.inclusive[line] for line in lines if line in costs.inclusive]
+    return [sum(its[repeat] for its in series) for repeat in range(costs.repeats)]
 
 
 def _pairs(

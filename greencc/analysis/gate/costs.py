@@ -53,6 +53,8 @@ class Costs:
         self.functions: dict[Symbol, PerRepeat] = defaultdict(lambda: PerRepeat.zeros(self.repeats))
         self.lines: dict[Line, PerRepeat] = defaultdict(lambda: PerRepeat.zeros(self.repeats))
         """Their joules include the libraries that they called."""
+        self.inclusive: dict[Line, list[float]] = defaultdict(lambda: [0.0] * self.repeats)
+        """Each line's joules with all that it called."""
         self.owners: dict[Line, str] = {}
         """The name of a function that ran each line."""
         self.starts: dict[Symbol, int | None] = {}
@@ -64,11 +66,12 @@ class Costs:
         self._excludes = cache(excludes)
         for repeat, run in enumerate(profile.runs):
             self._add(repeat, run)
-        self.digests = {
-            self._relative(source.path): source.sha256
+        self.sources = {
+            self._relative(source.path): source
             for source in profile.runs[0].sources
             if source.sha256 and not source.changed and places.is_own(source.path)
         }
+        self.digests = {path: source.sha256 for path, source in self.sources.items()}
 
     @property
     def counted(self) -> bool:
@@ -100,6 +103,9 @@ class Costs:
                 dropped += joules
             else:
                 self.lines[file, line].joules[repeat] += joules
+        for row in run.inclusive_lines:
+            if not self._excluded(file := self._relative(row.file)):
+                self.inclusive[file, row.line][repeat] += row.joules
         library = sum(f.joules for f in run.functions if f.counted_joules is None)
         self.total.joules[repeat] = max(run.totals.program_joules - dropped, 0)
         self.library_joules[repeat] = max(library - (dropped - dropped_counted), 0)

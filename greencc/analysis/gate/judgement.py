@@ -1,6 +1,6 @@
 """From pairs of profiles to a verdict."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Set
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from statistics import fmean
@@ -31,6 +31,9 @@ from greencc.profile.combine import distinct_warnings
 from greencc.profile.model import Profile
 
 ITERATION = "iteration"
+# An edited line is blamed for what it calls if that rose by this much of the whole rise, and by
+# this many standard errors.
+_EDIT_SHARE, _EDIT_ERRORS = 0.4, 2.5
 
 
 class Side(NamedTuple):
@@ -62,6 +65,8 @@ class Judgement:
     """What each check would say by itself. Empty with no limit, or if not comparable."""
     functions: list[Change] = field(default_factory=list)
     lines: list[Change] = field(default_factory=list)
+    edits: list[Change] = field(default_factory=list)
+    edited: Set[Line] = frozenset()
     owners: Mapping[Line, str] = field(default_factory=dict)
     mismatches: list[str] = field(default_factory=list)
     remedy: str = "record both sides alike, or add --allow-mismatch"
@@ -78,22 +83,42 @@ class Judgement:
     @property
     def counts(self) -> Check:
         """The check whose joules the `counted` figures of functions and lines are in."""
-        return self.checks.get(SIMULATED) or self.checks[COUNTS]
+        return _placing(self.checks)
+
+    @property
+    def counts_explain(self) -> bool:
+        """Whether counts show half of the change, and so place it. If not, samples do."""
+        return (self.counts.change or 0) / (self.ruling.change or 1) >= 1 / 2
 
     def rises(self) -> list[tuple[Change, float]]:
         """Return the lines that rose, each with its function's name and its part of the total.
 
-        The largest comes first. Counts place a rise if they explain half of it, or else samples.
+        The largest comes first. If nobody edited that one, an edited line that led to it does.
         """
-        explained = (self.counts.change or 0) >= (self.ruling.change or 0) / 2
-        whole = self.counts.whole_joules if explained else self.total_joules
+        whole = self.counts.whole_joules if self.counts_explain else self.total_joules
         rises = []
         for row in (self.lines or self.functions) if whole else ():
-            amount = row.counted if explained else row.apportioned
+            amount = row.counted if self.counts_explain else row.apportioned
             if amount.change > 0:
-                name = row.name or self.owners.get((row.file or "", row.line))
-                rises.append((replace(row, name=name), amount.change / whole))
-        return sorted(rises, key=lambda rise: (not rise[0].line, -rise[1]))
+                rises.append((row, amount.change / whole))
+        rises.sort(key=lambda rise: (not rise[0].line, -rise[1]))
+        if rises and (rises[0][0].file, rises[0][0].line) not in self.edited:
+            rises[:0] = self._leading_edit()
+        return [
+            (replace(row, name=row.name or self.owners.get((row.file or "", row.line))), part)
+            for row, part in rises
+        ]
+
+    def _leading_edit(self) -> list[tuple[Change, float]]:
+        """Of the edits that the rise passes through, the innermost has the least energy."""
+        least = _EDIT_SHARE * (self.ruling.change or 0) * self.total_joules
+        found = [
+            row
+            for row in self.edits
+            if row.apportioned.change > max(least, _EDIT_ERRORS * row.apportioned.error)
+        ]
+        found.sort(key=lambda row: row.apportioned.after)
+        return [(row, row.apportioned.change / self.total_joules) for row in found[:1]]
 
     def cause(self) -> Change | None:
         """Return the line that rose most, if the test failed."""
@@ -220,9 +245,9 @@ def _judge(name: str, old: Side, new: Side, policy: Policy, tests: int, is_test:
     owners = timed.after.owners
     if all(run.simulated for profile in simulations for run in profile.runs):
         simulated = _sides(*simulations, policy, tests, conditions.simulation_doubt(*simulations))
-        if old.simulated:
-            changes.take_counts_from(_changes(simulated)[0])
         checks.append(check_simulated(simulated, timed))
+        if old.simulated and _placing({c.name: c for c in checks}).name == SIMULATED:
+            changes.take_counts_from(_changes(simulated)[0])
         owners = simulated.after.owners | owners
 
     limit, by_name = policy.limit_of(name), {check.name: check for check in checks}
@@ -264,6 +289,8 @@ def _judge(name: str, old: Side, new: Side, policy: Policy, tests: int, is_test:
         verdicts=verdicts,
         functions=changes.functions,
         lines=changes.lines,
+        edits=changes.edits,
+        edited=changes.edited,
         owners=owners,
         mismatches=mismatches,
         warnings=distinct([*conditions.remarks(first, second), *distinct_warnings(simulations)]),
@@ -289,3 +316,11 @@ def _changes(sides: Sides) -> tuple[Changes, bool]:
     matching = Matching(sides.before, sides.after)
     changes = Changes(sides.before, sides.after, matching)
     return changes, conditions.path_varies(sides.before, sides.after, matching, changes.functions)
+
+
+def _placing(checks: Mapping[str, Check]) -> Check:
+    """A simulation that is in doubt, as of other work, must not say where a change lies."""
+    simulated, counts = checks.get(SIMULATED), checks[COUNTS]
+    return (
+        simulated if simulated and not (simulated.doubt and counts.change is not None) else counts
+    )

@@ -81,8 +81,8 @@ def gate(setup: Setup, policy: Policy, say: Callable[[str], None]) -> Iterator[G
         files = trees.files_in(copies.values())
         policy = replace(policy, repository=Repository(str(checkout), files, str(inside)))
         requests = []
+        say(f"building the base, {commit[:12]}, and then the working tree")
         for side, title in zip(SIDES, _TITLES, strict=True):
-            say(f"building {title}" + f", {commit[:12]}" * (side == "base"))
             _build(setup.build, copies[side] / inside, scratch, title)
             command = [_in_copy(word, checkout, copies[side]) for word in setup.request.command]
             folder = str(copies[side] / inside)

@@ -40,6 +40,14 @@ int main(void) {
     cells[i * step % (1 << 20)]; // here
 }
 """
+CALLS_MORE = """volatile unsigned long sum;
+static inline %s void check(int rounds) { while (rounds--) sum = sum * 3 + 1; }
+int main(void) {
+  for (int i = 0; i < 10000; i++) {
+    check(1000);
+  }
+}
+"""
 TIMES_ITSELF = """#include <time.h>
 __attribute__((noinline)) void operation(void) {
   for (volatile int i = 0; i < (NEW ? 6000 : 2000); i++) {}
@@ -64,7 +72,7 @@ BENCHMARK_MAIN();
 def gate(greencc, monkeypatch):
     """Gates a source with NEW as 1 against NEW as 0, and gives the JSON."""
 
-    def run(source, *options, status=0, libraries="", arguments=(), form="json"):
+    def run(source, *options, status=0, libraries="", arguments=(), form="json", edited=None):
         name, compiler = ("a.cpp", "$CXX") if libraries else ("a.c", "$CC")
         if not Path("checkout").exists() and Path.cwd().name != "checkout":
             Path("checkout").mkdir()
@@ -75,6 +83,7 @@ def gate(greencc, monkeypatch):
             for words in (["init"], ["add", "."], ["commit", "-m", "Begin"]):
                 sh("git", *identity, *words, env=os.environ | {"GIT_CONFIG_GLOBAL": os.devnull})
             Path("new.h").write_text("#define NEW 1\n")
+            Path(name).write_text(edited or source)
         build = f"--build={compiler} -O2 -include new.h {name} {libraries} -o a"
         words = ["gate", build, LIMIT, f"--format={form}", *options, "./a", *arguments]
         return greencc(*words, status=status)
@@ -116,6 +125,19 @@ def test_a_rise_that_counts_cannot_see_fails_at_its_line(gate, greencc, source):
     kept = ["../kept/base.greencc", "../kept/work.greencc"]
     (again,) = greencc("diff", *kept, LIMIT, "--format=json", status=1)["tests"]
     assert again["change"] == test["change"]
+
+
+@pytest.mark.parametrize("how", ["always_inline", "noinline"])
+def test_a_new_call_is_blamed_for_the_old_code_that_it_runs(gate, how):
+    source = CALLS_MORE % f"__attribute__(({how}))"
+    edited = source.replace("  }\n", "    check(2000); // here\n  }\n")
+    options = "--repeat=2", "--simulate-budget=0"
+    (test,) = gate(source, *options, status=1, edited=edited)["tests"]
+    cause = test["cause"]
+    assert (cause["name"], cause["line"], cause["inclusive"]) == ("main", marked_line(edited), True)
+    assert cause["after_joules"] == pytest.approx(
+        test["checks"]["energy"]["after_joules"] * 2 / 3, rel=0.35
+    )
 
 
 @needs_valgrind
