@@ -15,7 +15,7 @@ from greencc.profile import model
 UNKNOWN = "[unknown]"
 # Nothing waits for a probe's result, so a core hides most of what the cost table gives it. The rest
 # is fitted by `python -m benchmarks.probes --fit`.
-PROBE_EXPOSURE = 0.5
+PROBE_EXPOSURE = 0.58
 _TABLE_PICOJOULES_PER_SECOND = 3e12  # the table's cycle is a nanojoule, at 3 GHz
 
 
