@@ -11,6 +11,7 @@ from benchmarks.commands import GREENCC, print_table
 from benchmarks.programs import Program, sample
 from greencc.attribute.rows import PROBE_EXPOSURE
 from greencc.measure.series import measure
+from greencc.profile.model import Totals
 from greencc.tracers.request import Request, Tracing
 
 REAL = (programs.lua, programs.bzip2, programs.libyaml, programs.tinyxml2, programs.yaml_cpp)
@@ -24,33 +25,31 @@ SAMPLES = (
 
 
 def compare(program: Program, rounds: int, seconds: float) -> tuple[float, float, float]:
-    """Return the medians, over plain under the same tracer, of the total and the program's part."""
+    """Return the total, and the program's part by two tracers, over a plain build's total.
+
+    The machine's noise is in the totals, so those get many cheap runs and the parts a few.
+    """
     arguments = program.arguments(seconds)
-    plain, counting = (str(program.build(cc)) for cc in (programs.clang(), GREENCC))
-    runs = [
-        (path, tracer) for tracer in (Tracing.SAMPLE, Tracing.COUNT) for path in (plain, counting)
-    ]
-    requests = [
-        Request([path, *arguments], tracer=tracer, meter="model:shared") for path, tracer in runs
-    ]
-    totals = [[profile.runs[0].totals for profile in its] for its in measure(requests, rounds)]
+    plain, counting = ([str(program.build(cc)), *arguments] for cc in (programs.clang(), GREENCC))
 
-    def over_plain(index: int, part: str) -> float:
-        pairs = zip(totals[index], totals[index - 1], strict=True)
-        return float(median(getattr(run, part) / base.total_joules for run, base in pairs))
+    def totals(runs: list[tuple[list[str], Tracing]], repeats: int) -> list[list[Totals]]:
+        requests = [Request(words, tracer=tracer, meter="model:shared") for words, tracer in runs]
+        return [[profile.runs[0].totals for profile in its] for its in measure(requests, repeats)]
 
-    return (
-        over_plain(1, "total_joules"),
-        over_plain(1, "program_joules"),
-        over_plain(3, "program_joules"),
+    pairs = zip(*totals([(plain, Tracing.NONE), (counting, Tracing.NONE)], rounds), strict=True)
+    total = median(run.total_joules / base.total_joules for base, run in pairs)
+    sampled, counted = (
+        total * median(run.program_joules / run.total_joules for run in its)
+        for its in totals([(counting, Tracing.SAMPLE), (counting, Tracing.COUNT)], 3)
     )
+    return total, sampled, counted
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--fit", action="store_true")
-    parser.add_argument("--rounds", type=int, default=15)
-    parser.add_argument("--seconds", type=float, default=0.3, help="of each real program's run")
+    parser.add_argument("--rounds", type=int, default=60)
+    parser.add_argument("--seconds", type=float, default=0.1, help="of each real program's run")
     options = parser.parse_args()
     chosen = [sample(*row) for row in SAMPLES] if options.fit else [make() for make in REAL]
     ratios = {program.name: compare(program, options.rounds, options.seconds) for program in chosen}

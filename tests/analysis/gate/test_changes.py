@@ -134,7 +134,7 @@ def test_a_new_call_is_blamed_for_the_old_code_that_it_runs(gate, how):
     options = "--repeat=2", "--simulate-budget=0"
     (test,) = gate(source, *options, status=1, edited=edited)["tests"]
     cause = test["cause"]
-    assert (cause["name"], cause["line"], cause["inclusive"]) == ("main", marked_line(edited), True)
+    assert (cause["file"], cause["line"], cause["inclusive"]) == ("a.c", marked_line(edited), True)
     assert cause["after_joules"] == pytest.approx(
         test["checks"]["energy"]["after_joules"] * 2 / 3, rel=0.35
     )
