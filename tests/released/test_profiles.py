@@ -29,11 +29,19 @@ def without_prose(callgrind):
     return [line for line in callgrind.splitlines() if not line.startswith(("creator:", "desc:"))]
 
 
+def with_counts_as_their_own_whole(document):
+    """The release wrongly took the counted code for the whole program, and failed savings."""
+    for test in document.get("tests", ()):
+        counts = test["checks"]["counts"]
+        counts["whole_joules"] *= counts["covered_share"] or 1
+    return document
+
+
 @pytest.mark.parametrize("line", PRINTED)
 def test_a_command_prints_every_value_that_the_release_did(greencc, line):
     old, new = PRINTED[line], greencc(line)
     if isinstance(old, dict):
-        assert_kept(old, json.loads(new))
+        assert_kept(old, with_counts_as_their_own_whole(json.loads(new)))
     elif "--format csv" in line:
         assert_kept(csv_rows(old), csv_rows(new))
     else:
