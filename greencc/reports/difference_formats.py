@@ -1,6 +1,6 @@
 """The decision of `diff` and `gate` as text, Markdown, JSON and CSV, and its table of formats."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import asdict
 from typing import Any, TextIO
 
@@ -11,7 +11,7 @@ from greencc.base.statistics import ALPHA, Verdict
 from greencc.base.words import short_name
 from greencc.reports import markdown
 from greencc.reports.as_csv import render_csv
-from greencc.reports.difference import Checks, Heading, Table, describe
+from greencc.reports.difference import Checks, Heading, Part, Table, describe
 from greencc.reports.difference_ci import render_decision_sarif, render_github, render_junit
 from greencc.reports.schema import json_text
 from greencc.reports.tables import Row
@@ -45,7 +45,12 @@ def _csv(decision: Decision, top: int | None) -> str:
 
 def _show(file: TextIO, decision: Decision, top: int | None) -> None:
     page = Page(file)
-    for number, part in enumerate(describe(decision, top)):
+    with page.at_once():  # or a pipe into `head` would break, and hide the verdict's exit status
+        _show_parts(page, describe(decision, top))
+
+
+def _show_parts(page: Page, parts: Iterable[Part]) -> None:
+    for number, part in enumerate(parts):
         if number and not isinstance(part, Checks):
             page.say()
         if isinstance(part, Heading):

@@ -31,6 +31,10 @@ class Page:
             self.width = os.get_terminal_size(file.fileno()).columns or self.width
         self._console = Console(file=file, width=self.width, highlight=False)
 
+    def at_once(self) -> Console:
+        """Return a context in which all that is printed goes out in one write, at its end."""
+        return self._console
+
     def say(self, *parts: Styled, wrap: bool = True) -> None:
         """Print one paragraph."""
         self._console.print(self._text(*parts), soft_wrap=not wrap)

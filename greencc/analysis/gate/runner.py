@@ -87,7 +87,7 @@ def gate(setup: Setup, policy: Policy, say: Callable[[str], None]) -> Iterator[G
             command = [_in_copy(word, checkout, copies[side]) for word in setup.request.command]
             folder = str(copies[side] / inside)
             requests.append(replace(setup.request, command=command, folder=folder))
-        say(f"running each {setup.repeats} times{' at most' * setup.stop_early}, in turns")
+        say(f"running them in turns, {'at most ' * setup.stop_early}{setup.repeats} of each")
         results = [scratch / "profiles" / side for side in SIDES]
         procedure = Procedure(setup.repeats)  # its warm-up leaves whatever files a first run makes
         if setup.profiles:
