@@ -149,21 +149,28 @@ def _find_places(
 def _gains(run: model.Run, recording: Recording, booking: Booking, files: list[RanFile]) -> Gains:
     by_file = {file.mapped: file for file in files}
     functions: dict[tuple[MappedFile, int], tuple[float, float]] = {}
+    rows = [(file, f, total(f.sampled.values()).joules) for file in files for f in file.functions]
+
+    def kept(function: RanFunction) -> tuple[float, float]:
+        """Return its joules in threads, and in regions."""
+        joules = run.functions[function.row].joules - run.functions[function.row].traced_joules
+        return joules * (1 - function.unsampled_joules / (function.share.joules or 1)), joules
+
+    # Functions without samples drew on a pool, and count where that pool's samples fell.
+    drawn = sum(kept(function)[0] for _, function, sampled in rows if not sampled)
+    given = [max(sampled - f.share.joules + f.unsampled_joules, 0) for _, f, sampled in rows]
+    returned = drawn / (sum(given) or 1)
+    for (file, function, sampled), gave in zip(rows, given, strict=True):
+        if sampled:
+            in_threads, in_regions = ((its + gave * returned) / sampled for its in kept(function))
+            functions |= {(file.mapped, at): (in_threads, in_regions) for at in function.sampled}
     for file in files:
-        for function in file.functions:
-            if sampled := total(function.sampled.values()).joules:
-                kept = (
-                    run.functions[function.row].joules - run.functions[function.row].traced_joules
-                )
-                in_threads = 1 - function.unsampled_joules / (function.share.joules or 1)
-                gain = kept * in_threads / sampled, kept / sampled
-                functions |= {(file.mapped, address): gain for address in function.sampled}
         functions |= {(file.mapped, address): (0, 0) for address in file.runtime_addresses}
     threads, regions = {}, {}
     for number, offset, *_ in booking.ledger.places():
         if number != TRACED:
             owner = _owner(recording, number)
-            gain = (0, 0) if owner == _PROBES else (1, 1)
+            gain: tuple[float, float] = (0, 0) if owner == _PROBES else (1, 1)
             if not isinstance(owner, str) and (binary := by_file[owner].binary):
                 gain = functions.get((owner, binary.elf.address_at(offset) or 0), gain)
             threads[number, offset], regions[number, offset] = gain

@@ -98,6 +98,8 @@ class Commit:
     dirty: bool | None = None
     """Whether tracked files differed from it. None if git could not tell in time."""
     parents: list[str] = field(default_factory=list)
+    top: str | None = None
+    """The checkout's top folder."""
 
 
 @dataclass(frozen=True)

@@ -22,7 +22,7 @@ _STATUS = ("status", "--porcelain", "--untracked-files=no", "--ignore-submodules
 def commit_of(folder: str) -> Commit | None:
     """Return the commit that is checked out. The repeats of a run share one answer."""
     path = Path(os.path.abspath(folder))
-    if not any(os.path.exists(above / ".git") for above in (path, *path.parents)):
+    if not (top := next((up for up in (path, *path.parents) if os.path.exists(up / ".git")), None)):
         return None
     # Unlike `log`, this ignores the user's formats, and has a shallow clone's parents.
     stored = _ask(folder, "rev-list", "--max-count=1", "--header", "--encoding=UTF-8", "HEAD", "--")
@@ -36,6 +36,7 @@ def commit_of(folder: str) -> Commit | None:
         subject=message.strip().partition("\n")[0][:_SUBJECT_CHARACTERS],
         dirty=None if changes is None else bool(changes),
         parents=re.findall(r"^parent (\w+)$", header, re.MULTILINE),
+        top=str(top),
     )
 
 

@@ -100,6 +100,8 @@ def finding(found: Judgement) -> str:
         doubt = f"but {ruling.reason}" if ruling.reason else f"which may or may not pass {limit}"
         return f"Unsure: {change}, {doubt}"
     if found.verdict == Verdict.PASS:
+        if ruling.interval and ruling.interval[1] > found.limit:
+            return f"Pass: {change}, under the floor"
         return f"Pass: {change}" + f", within {limit}" * (ruling.direction != Direction.BETTER)
     words = f"Fail: {change}, past {limit}"
     if cause := found.cause():
@@ -136,6 +138,11 @@ def _details(found: Judgement, top: int | None) -> Iterator[Part]:
             if name in checks and name not in hidden
         ]
     )
+    cause = found.cause()
+    if cause and cause.inclusive:
+        where = place(cause.file, cause.line)
+        yield f"The rise passes through {where}, which was edited. The tables show where it lands."
+        cause = None
     for kind, rows in (("function", found.functions), ("line", found.lines)):
         least = _WORTH_A_COUNTED_ROW * counts.whole_joules * (counts.name == SIMULATED)
         shown = [
@@ -153,7 +160,6 @@ def _details(found: Judgement, top: int | None) -> Iterator[Part]:
                 title, shown, lambda row: row.counted, counts.whole_joules, total, top
             )
     if checks[ENERGY].interval:
-        cause = found.cause()
         shown = [
             row
             for row in sorted(found.lines, key=lambda row: -abs(row.apportioned.change))
@@ -188,6 +194,8 @@ def _check_row(found: Judgement, check: Check) -> list[str]:
         words = f"not judged: {check.doubt}"
     elif (ends := list(map(_percent, check.interval)))[0] != ends[1]:
         words = " to ".join(ends)
+    elif check.name == SIMULATED:
+        words = "does not depend on load"
     elif found.repeats == (1, 1):
         words = "exact for these two runs; repeats would show whether the path varies"
     else:

@@ -23,3 +23,10 @@ def test_time_in_a_library_is_not_booked_to_probes(built):
     document = profile(built("unequal_probes.c"), "library", options=["--tracer", "count"])
     energy = document["energy"]
     assert 0 < energy["probe_joules"] < 0.01 * energy["total_joules"]
+
+
+def test_functions_without_samples_stay_in_their_thread(built):
+    document = profile(built("many_functions.c"))
+    assert sum(not row["samples"] for row in document["functions"]) > 20
+    first = max(row["joules"] for row in document["threads"] if row["samples"])
+    assert first > 0.8 * document["energy"]["program_joules"]

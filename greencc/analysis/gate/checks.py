@@ -112,12 +112,13 @@ def check_libraries(sides: Sides) -> Check:
     old, new = _of_samples(before), _of_samples(after)
     own = check.whole_joules - old.mean
 
-    def interval(scale: float) -> Interval:
+    def interval(scale: float, alpha: float = ALPHA / sides.tests) -> Interval:
         scaled = replace(new, mean=new.mean * scale + own, variance=new.variance * scale**2)
-        return _unpaired(replace(old, mean=old.mean + own), scaled, ALPHA / sides.tests)
+        return _unpaired(replace(old, mean=old.mean + own), scaled, alpha)
 
     drift = 1 if sides.interleaved else DRIFT
-    return replace(check, interval=(interval(1 / drift)[0], interval(drift)[1]))
+    ends = interval(1 / drift)[0], interval(drift)[1]
+    return replace(check, interval=ends, likely=interval(1, LIKELY_ALPHA))
 
 
 def check_counts(sides: Sides, path_varies: bool) -> Check:
@@ -155,7 +156,7 @@ def check_simulated(simulated: Sides, timed: Sides) -> Check:
         spread = math.hypot(
             *(margin(its, ALPHA / timed.tests) * math.sqrt(len(its)) for its in counts)
         )
-        reach = spread / 1e12 / check.whole_joules
+        reach = spread / (fmean(counts[0]) or 1)  # libraries vary with the code that calls them
         low, high = check.interval
         return replace(check, interval=(low - reach, high + reach), exact=not reach)
     return check

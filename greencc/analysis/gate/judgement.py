@@ -111,14 +111,15 @@ class Judgement:
 
     def _leading_edit(self) -> list[tuple[Change, float]]:
         """Of the edits that the rise passes through, the innermost has the least energy."""
-        least = _EDIT_SHARE * (self.ruling.change or 0) * self.total_joules
+        rise = self.ruling.change or 0
+        least = _EDIT_SHARE * rise * self.total_joules
         found = [
             row
             for row in self.edits
             if row.apportioned.change > max(least, _EDIT_ERRORS * row.apportioned.error)
         ]
         found.sort(key=lambda row: row.apportioned.after)
-        return [(row, row.apportioned.change / self.total_joules) for row in found[:1]]
+        return [(row, min(row.apportioned.change / self.total_joules, rise)) for row in found[:1]]
 
     def cause(self) -> Change | None:
         """Return the line that rose most, if the test failed."""

@@ -67,6 +67,8 @@ class Places:
         # Profiles that an earlier release kept have the copy in the side's own folder.
         self._nested = not side or f"{profile.folder}/".startswith(f"{side[0]}{COPY}/")
         self._root = "" if side else _project_folder(profile.folder, self._sources)
+        if profile.commit and self._root.startswith(top := f"{profile.commit.top}/"):
+            self._root = top
 
     def relative(self, path: str) -> str:
         """A path outside the project stays as it is."""

@@ -20,7 +20,7 @@ NOMINAL_LIMIT = 0.02
 _SAME = 0.005
 # What timed runs with no interval must show to keep a pass back.
 _GLARING = 0.5
-_EVIDENT_DROP = 0.25
+_SLIGHT_DROP, _EVIDENT_DROP = 0.1, 0.25
 
 
 @dataclass(frozen=True)
@@ -65,26 +65,27 @@ def _deterministic(checks: Mapping[str, Check], limit: float) -> Ruling:
             LIBRARIES if abs(moved) > abs(change) else COUNTS, change + moved, interval, limit
         )
     fell = libraries.likely and libraries.likely[1] < 0
-    if (
-        fell
-        and -moved * libraries.whole_joules > _EVIDENT_DROP * before
-        and -moved > change / DRIFT > 0
-    ):
+    if fell and may_have_moved(change, moved, before / (libraries.whole_joules or 1)):
         reason = "time in libraries fell as counts rose, so work may only have moved"
         return Ruling(Verdict.UNSURE, Direction.UNSURE, COUNTS, change + moved, None, reason)
     return _ruling(COUNTS, change, (low, high), limit)
+
+
+def may_have_moved(counted: float, in_libraries: float, their_share: float) -> bool:
+    """Whether a fall in libraries could make up for a rise in counts. All share one unit."""
+    drop = -in_libraries / (their_share or 1)
+    enough = counted / DRIFT if drop > _EVIDENT_DROP else counted
+    return counted > 0 and drop > _SLIGHT_DROP and -in_libraries > enough
 
 
 def _disagreement(found: Ruling, timed: Check, limit: float, interleaved: bool) -> str | None:
     """Timed runs that prove nothing may still speak against a deterministic figure."""
     if timed.change is None:
         return None
-    if (
-        found.verdict == Verdict.FAIL
-        and interleaved
-        and timed.likely
-        and timed.likely[1] < min(limit, 0)
-    ):
+    fell = interleaved and timed.likely and timed.likely[1] < min(limit, 0)
+    # No change in the machine's speed could hide such a rise in such a fall.
+    absurd = timed.change < -_EVIDENT_DROP and 1 + (found.change or 0) > DRIFT * (1 + timed.change)
+    if found.verdict == Verdict.FAIL and (fell or absurd):
         return f"timed runs suggest a saving, of {-timed.change:.1%}"
     suggested = timed.likely and timed.likely[0] > limit + (1 + limit) * (LAYOUT - 1)
     if found.verdict == Verdict.PASS and (suggested or timed.change > max(limit, _GLARING)):

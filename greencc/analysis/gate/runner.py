@@ -144,6 +144,8 @@ def _needs_simulation(found: Judgement) -> bool:
     """Whether timed runs left a whole run of fixed work undecided."""
     if not found.checks or found.unit == ITERATION or found.mismatches:
         return False
+    if found.verdicts.get(ENERGY) == Verdict.PASS:
+        return False
     return found.ruling.evidence != ENERGY or found.ruling.verdict == Verdict.UNSURE
 
 

@@ -17,6 +17,7 @@ from greencc.profile.units import units_of
 # A function must hold this much of the energy to stand for the program's work.
 _MAIN_SHARE = 0.3
 _PLAIN_RATIO = 1.15
+_SAME_TIME = 1.1
 _STANDARD_ERRORS = 4
 _FEWEST_SAMPLES = 20
 
@@ -76,7 +77,7 @@ def different_work(before: Profile, after: Profile) -> tuple[str, str] | None:
                 "run its program directly, so that each benchmark is judged per iteration",
             )
     old, new = _main_units(before), _main_units(after)
-    seconds = [fmean(run.totals.cpu_seconds for run in p.runs) or 1e-9 for p in (before, after)]
+    in_time = min(_time_ratio(before, after, clock) for clock in ("cpu_seconds", "wall_seconds"))
     for name in sorted(old.keys() & new.keys(), key=lambda name: fmean(old[name])):
         sides = old[name], new[name]
         ratio = abs(math.log(fmean(sides[1]) / fmean(sides[0])))
@@ -85,7 +86,7 @@ def different_work(before: Profile, after: Profile) -> tuple[str, str] | None:
         )
         varies = error > 0 or len(sides[0]) == len(sides[1]) == 1
         is_plain = ratio > max(math.log(_PLAIN_RATIO), _STANDARD_ERRORS * error)
-        if varies and is_plain and abs(math.log(seconds[1] / seconds[0])) < ratio / 2:
+        if varies and is_plain and in_time < min(ratio / 2, math.log(_SAME_TIME)):
             times = [count(round(fmean(its))) for its in sides]
             return (
                 f"the program seems to time itself: {name} ran {times[0]} times before and "
@@ -93,6 +94,12 @@ def different_work(before: Profile, after: Profile) -> tuple[str, str] | None:
                 f"judge it per call, with --per {shlex.quote(name)}",
             )
     return None
+
+
+def _time_ratio(before: Profile, after: Profile, clock: str) -> float:
+    """Return the size of its logarithm."""
+    old, new = (fmean(getattr(run.totals, clock) for run in p.runs) for p in (before, after))
+    return abs(math.log((new or 1e-9) / (old or 1e-9)))
 
 
 def _main_units(profile: Profile) -> dict[str, list[float]]:

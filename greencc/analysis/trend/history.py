@@ -7,6 +7,7 @@ from itertools import groupby, pairwise
 from pathlib import Path
 from statistics import fmean, median
 
+from greencc.analysis.gate.ruling import may_have_moved
 from greencc.analysis.trend.readings import Figure, Reading, profiles_by_test, read
 from greencc.analysis.trend.shifts import FEWEST_NOISY_POINTS, Shifts, find_shifts
 from greencc.base.errors import BadInput, BadUsage
@@ -187,19 +188,36 @@ def _stretch(readings: list[Reading], figure: Figure, cause: str | None, least: 
     points = list(_points(readings, figure))
     share = None
     if figure == Figure.COUNTS:
-        # One scale and one figure for libraries serve all points, so timing adds no noise.
-        libraries = median(reading.library_joules for reading in readings)
+        # One scale serves all points, so that timing adds no noise.
         scale = median(
             max(fmean(r.joules[Figure.TIMED]) - r.library_joules, 0) / fmean(r.joules[figure])
             for r in readings
         )
+        levels = _library_levels(points, scale, least)
         points = [
             replace(point, repeats=[libraries + scale * joules for joules in point.repeats])
-            for point in points
+            for point, libraries in zip(points, levels, strict=True)
         ]
-        share = 1 - libraries / points[0].joules
+        share = 1 - levels[0] / points[0].joules
     shifts = find_shifts([point.repeats for point in points], least, figure == Figure.TIMED)
     return Stretch(points, shifts, cause, share)
+
+
+def _library_levels(points: list[Point], scale: float, least: float) -> list[float]:
+    """Hold libraries at their median, and start anew where work moved into or out of them."""
+    sampled = [fmean(reading.library_joules for reading in point.readings) for point in points]
+    starts = [0]
+    for at in range(1, len(points)):
+        counted = scale * (points[at].joules - points[at - 1].joules)
+        before, after = sampled[at - 1 : at + 1]
+        is_step = abs(counted) > least * (before + scale * points[at - 1].joules)
+        if is_step and (
+            may_have_moved(counted, after - before, before)
+            or may_have_moved(-counted, before - after, after)
+        ):
+            starts.append(at)
+    runs = (sampled[start:end] for start, end in pairwise([*starts, len(points)]))
+    return [level for run in runs for level in [median(run)] * len(run)]
 
 
 def _points(readings: list[Reading], figure: Figure) -> Iterator[Point]:

@@ -7,6 +7,10 @@ from pathlib import Path
 
 import pytest
 
+from greencc.analysis.gate.checks import Sides, check_simulated
+from greencc.analysis.gate.costs import Costs
+from greencc.profile.header import Commit
+from greencc.profile.store import write_profile
 from tests.support.commands import sh
 
 LIMIT = "--fail-above=2%"
@@ -162,6 +166,51 @@ def test_a_program_that_times_itself_is_judged_only_per_call(gate):
         3 * test["checks"]["counts"]["before_joules"], rel=0.01
     )
     assert (test["per"], test["cause"]["name"]) == ("operation", "operation")
+
+
+@pytest.mark.parametrize("repeats", [1, 3])
+def test_work_that_left_a_library_does_not_fail(greencc, stored, repeats):
+    before = stored("a", [1000] * repeats, own=0.35, library=0.65)
+    after = stored("b", [1160] * repeats, own=0.4, library=0.5, start=100)
+    assert greencc("diff", before, after, LIMIT).startswith("Unsure")
+
+
+def test_counts_of_unknown_share_do_not_fail_a_far_shorter_run(greencc, stored):
+    unsampled = {"tracer": "count", "sampler": None}
+    before = stored("a", [100], own=0.0004, **unsampled)
+    after = stored("b", [1270], own=0.0001, start=100, **unsampled)
+    assert "timed runs suggest a saving, of 75" in greencc("diff", before, after, LIMIT)
+
+
+@pytest.mark.parametrize(("joules", "status"), [(1.02, 2), (0.3, 0)])
+def test_fewer_calls_mean_other_work_only_in_the_same_time(greencc, invented, joules, status):
+    for name, calls, own in (("a", 80_000, 1.0), ("b", 800, joules)):
+        profile = invented([round(1000 * own)], own=own)
+        profile.runs[0].functions[0].calls = calls
+        write_profile(profile, Path(name))
+    assert ("--per work" in greencc("diff", "a", "b", LIMIT, status=status)) == bool(status)
+
+
+def test_a_pass_by_the_floor_says_so(greencc, stored):
+    Path("floor.toml").write_text('floor = "100 J"')
+    sides = stored("a", [1000]), stored("b", [1200], own=1.2)
+    assert "under the floor" in greencc("diff", *sides, LIMIT, "--config=floor.toml")
+
+
+def test_paths_start_at_the_checkouts_top(greencc, stored):
+    commit = Commit("c1", 0, top="/project")
+    where = {"folder": "/project/sub", "file": "/project/sub/a.c", "commit": commit}
+    sides = stored("a", [1000], **where), stored("b", [1200], own=1.2, **where)
+    assert "file=sub/a.c," in greencc("diff", *sides, LIMIT, "--format=github", status=1)
+
+
+def test_a_simulation_varies_as_much_as_the_counts_do(invented):
+    def sides(*counts):
+        return Sides(*(Costs(invented(its), lambda _: False) for its in counts), 1, None)
+
+    timed = sides([100, 104, 102], [103, 100, 104])
+    low, high = check_simulated(sides([10_000], [10_240]), timed).interval
+    assert low < 0 < 0.024 < high
 
 
 def test_windows_are_judged_per_unit(greencc, stored):

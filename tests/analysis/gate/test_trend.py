@@ -106,3 +106,11 @@ def test_unusable_profiles_are_left_out_with_a_warning(stored, greencc):
     )
     assert "no profile" in greencc("trend", "history", "missing", status=2)
     assert "one of the" in greencc("trend", "history", "-o", "history/good.greencc", status=2)
+
+
+def test_work_that_left_a_library_is_no_rise(stored, greencc):
+    sides = [(1, 3.0), (1, 3.1), (1, 2.9), (1.2, 2.0), (1.2, 2.05), (1.2, 1.95)]
+    for n, (own, library) in enumerate(sides):
+        stored(f"history/{n}.greencc", [round(1000 * own)], own, library, commit=commit(n))
+    (stretch,) = stretches(greencc, "history")
+    assert stretch["change"] == pytest.approx(3.2 / 4 - 1)
