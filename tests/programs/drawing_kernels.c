@@ -6,8 +6,8 @@
  * power depends on its company, which no apportioning can show. */
 #define SPIN_STEPS 100000
 #include "simulated_power.h"
-#include <stdio.h>
 #include <math.h>
+#include <stdio.h>
 #include <string.h>
 
 #define TURN_SECONDS 0.05

@@ -1,4 +1,5 @@
-// Each marked line is dominated by one kind of cost, in an amount that follows from the source.
+// Each marked line is dominated by one kind of cost, in an amount that follows
+// from the source.
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -55,7 +56,9 @@ KEPT void touches(volatile char *fresh, long page) {
     fresh[i * page] = 1; // faults
 }
 
-static int compare(const void *a, const void *b) { return *(const int *)a - *(const int *)b; }
+static int compare(const void *a, const void *b) {
+  return *(const int *)a - *(const int *)b;
+}
 
 KEPT int sorts(void) {
   static int values[5000];
@@ -66,14 +69,17 @@ KEPT int sorts(void) {
 }
 
 static char *mapped(long size, int flags) {
-  char *memory = mmap(0, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | flags, -1, 0);
+  char *memory = mmap(0, size, PROT_READ | PROT_WRITE,
+                      MAP_PRIVATE | MAP_ANONYMOUS | flags, -1, 0);
   madvise(memory, size, MADV_NOHUGEPAGE);
   return memory;
 }
 
 int main(void) {
-  long page = sysconf(_SC_PAGESIZE), sum = scattered(mapped(Lines * 64L, MAP_POPULATE));
+  long page = sysconf(_SC_PAGESIZE),
+       sum = scattered(mapped(Lines * 64L, MAP_POPULATE));
   sum += streamed(mapped(Steps * 64L, MAP_POPULATE));
   touches(mapped(Pages * page, 0), page);
-  return (sum + unpredictable() + asks_the_kernel() + asks_the_time() + sorts()) == 1;
+  return (sum + unpredictable() + asks_the_kernel() + asks_the_time() +
+          sorts()) == 1;
 }

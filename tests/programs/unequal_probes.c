@@ -1,4 +1,5 @@
-// A region that holds one function with no probes in its loop, beside code that is full of them.
+// A region that holds one function with no probes in its loop, beside code that
+// is full of them.
 #include <greencc.h>
 #include <stdlib.h>
 #include <string.h>
