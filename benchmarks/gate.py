@@ -28,7 +28,7 @@ def truth(change: Change, rounds: int) -> str:
     seconds: dict[str, list[float]] = {side: [] for side in SIDES}
     for number in range(rounds):
         for side in SIDES[:: -1 if number % 2 else 1]:
-            command = [change.program(side, PLAIN), *change.arguments]
+            command = [str(change.program(side, PLAIN)), *change.arguments]
             seconds[side].append(usage_of(command).cpu_seconds)
     found = paired(seconds["base"], seconds["work"], ALPHA)
     ends = " to ".join(f"{end:+.1%}" for end in found.relative_interval or ())

@@ -86,9 +86,9 @@ class Changes:
             self.edited.update(news)
             if ran := [line for line in news if line in after.inclusive]:
                 sums = _inclusive(before, olds), _inclusive(after, ran)
-                place = max(ran, key=lambda line: sum(after.inclusive[line]))
+                costliest = max(ran, key=lambda line: sum(after.inclusive[line]))
                 joules = _amount(*sums, self._steps, 1)
-                self.edits.append(Change(None, *place, None, None, _NOTHING, joules, True))
+                self.edits.append(Change(None, *costliest, None, None, _NOTHING, joules, True))
         for rows in (self.functions, self.lines):
             rows.sort(key=lambda row: (-abs(row.counted.change), -abs(row.apportioned.change)))
 
