@@ -13,8 +13,8 @@ from greencc.attribute.inclusive import add_inclusive_lines
 from greencc.attribute.metered import TOTAL, Metered, book_metered
 from greencc.attribute.modelled import book_modelled
 from greencc.attribute.notices import advise
-from greencc.attribute.rows import UNKNOWN, add_file, add_row
-from greencc.attribute.shares import Tally, fractions, total
+from greencc.attribute.rows import UNKNOWN, add_file, add_row, common_gain
+from greencc.attribute.shares import ENOUGH_SAMPLES, Tally, fractions, total
 from greencc.attribute.simulated import add_simulated
 from greencc.attribute.sources import add_sources
 from greencc.attribute.traced import find_executed
@@ -162,8 +162,11 @@ def _gains(run: model.Run, recording: Recording, booking: Booking, files: list[R
     returned = drawn / (sum(given) or 1)
     for (file, function, sampled), gave in zip(rows, given, strict=True):
         if sampled:
-            in_threads, in_regions = ((its + gave * returned) / sampled for its in kept(function))
-            functions |= {(file.mapped, at): (in_threads, in_regions) for at in function.sampled}
+            in_threads, in_regions = kept(function)
+            # One that is well sampled was in no pool, and a region that holds it alone equals it.
+            in_regions += gave * returned * (function.share.samples < ENOUGH_SAMPLES)
+            gains = (in_threads + gave * returned) / sampled, in_regions / sampled
+            functions |= {(file.mapped, address): gains for address in function.sampled}
     for file in files:
         functions |= {(file.mapped, address): (0, 0) for address in file.runtime_addresses}
     threads, regions = {}, {}
@@ -284,8 +287,11 @@ def _make_run(
         traced_seconds=time.traced if recording.trace else None,
     )
     run = model.Run(totals)
+    gain = None
+    if not (recording.sampler or recording.trace):
+        gain = common_gain([f for file in files for f in file.functions if f.counts])
     for file in files:
-        add_file(run, file)
+        add_file(run, file, gain)
     for name, tally in elsewhere.items():
         add_row(run, name, tally)
     totals.program_joules = math.fsum(function.joules for function in run.functions)

@@ -3,6 +3,7 @@
 import sys
 from bisect import bisect_right
 from collections import defaultdict
+from collections.abc import Sequence
 
 from greencc.attribute.code import RanFile, RanFunction
 from greencc.attribute.shares import Tally, energy_fractions, total
@@ -35,7 +36,8 @@ def _add_shares(run: model.Run, row: model.Function, sampled: Tally) -> None:
         run.shares.append(model.Share(domain, "functions", row.id, part))
 
 
-def add_file(run: model.Run, file: RanFile) -> None:
+def add_file(run: model.Run, file: RanFile, gain: float | None) -> None:
+    """`gain` is that of `common_gain`, in a run with nothing but counts."""
     binary, object_id = file.binary, len(run.objects)
     path = file.path.encode("utf-8", "surrogateescape").decode("utf-8", "backslashreplace")
     build_id = binary.elf.build_id if binary else None
@@ -57,7 +59,7 @@ def add_file(run: model.Run, file: RanFile) -> None:
         addresses.update(filter(None, map(binary.elf.address_at, file.call_offsets)))
     frames = file.located = locate(binary.elf, addresses)
     for function, indexes in ran:
-        _add_function(run, object_id, function, indexes, frames)
+        _add_function(run, object_id, function, indexes, frames, gain)
         function.code.blocks.clear()  # the rows take the memory that they leave
 
 
@@ -79,6 +81,7 @@ def _add_function(
     function: RanFunction,
     ran: dict[int, dict[int, Tally]],
     frames: dict[int, list[Location]],
+    gain: float | None,
 ) -> None:
     code, counts = function.code, function.counts
     where = (frames[code.address] or [NOWHERE])[-1]
@@ -102,7 +105,8 @@ def _add_function(
         by_table += sum(joules for address, joules in spent.items() if address not in probes)
         whole = function.share.joules + traced.joules
         if by_table > 0:
-            kept = whole * (1 - _probe_fraction(function, 1 - by_table / whole, row.cpu_seconds))
+            kept = whole * (1 - _probe_fraction([function], 1 - by_table / whole, row.cpu_seconds))
+            kept = by_table * gain if gain else kept
             own_parts = [part * kept / by_table for part in own_parts]
             spent = {address: joules * kept / by_table for address, joules in spent.items()}
     instructions = picojoules = 0
@@ -151,16 +155,32 @@ def _probe_picojoules(block: Block) -> int:
     return sum(instruction.picojoules for instruction in block.instructions if instruction.probe)
 
 
-def _probe_fraction(function: RanFunction, by_table: float, seconds: float) -> float:
-    """Return the part of a function's energy that its probes added.
+def common_gain(counted: Sequence[RanFunction]) -> float:
+    """Return one factor for all functions' own costs, so that their joules follow those."""
+    by_table = _picojoules_in_probes(counted) / (sum(sum(f.costs) for f in counted) or 1)
+    seconds = sum(function.share.seconds for function in counted)
+    return (1 - _probe_fraction(counted, by_table, seconds)) / (1 - by_table or 1)
 
-    Time that it spent stalled, or in a library that was not sampled, is no part of their cost.
+
+def _probe_fraction(functions: Sequence[RanFunction], by_table: float, seconds: float) -> float:
+    """Return the part of some functions' energy that their probes added.
+
+    Time that they spent stalled, or in a library that was not sampled, is no part of that cost.
     """
-    if function.counts and seconds:
-        blocks = zip(function.code.blocks, function.counts, strict=True)
-        picojoules = sum(count * _probe_picojoules(block) for block, count in blocks if count)
-        by_table = min(by_table, picojoules / _TABLE_PICOJOULES_PER_SECOND / seconds)
+    if seconds and any(function.counts for function in functions):
+        in_probes = _picojoules_in_probes(functions) / _TABLE_PICOJOULES_PER_SECOND
+        by_table = min(by_table, in_probes / seconds)
     return PROBE_EXPOSURE * by_table
+
+
+def _picojoules_in_probes(functions: Sequence[RanFunction]) -> int:
+    return sum(
+        count * _probe_picojoules(block)
+        for function in functions
+        if function.counts
+        for block, count in zip(function.code.blocks, function.counts, strict=True)
+        if count
+    )
 
 
 def _add_users_lines(

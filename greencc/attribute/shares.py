@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 # With this many samples, a share is left as sampled.
-_ENOUGH_SAMPLES = 5
+ENOUGH_SAMPLES = 5
 # How many samples it takes to outweigh what counts and costs predict.
 _TRUST_IN_COSTS = 2
 
@@ -48,7 +48,7 @@ def fractions(
     weights = list(amounts) if amount else [float(seen) for seen in samples]
     rates, pool, predicted = {}, 0.0, 0.0
     for index, (seen, part_cost) in enumerate(zip(samples, costs, strict=True)):
-        if seen < _ENOUGH_SAMPLES and part_cost:
+        if seen < ENOUGH_SAMPLES and part_cost:
             expected = count * part_cost / cost
             rates[index] = expected * (_TRUST_IN_COSTS + seen) / (_TRUST_IN_COSTS + expected)
             pool += weights[index]

@@ -69,7 +69,7 @@ class Results(Tracer):
 
 def choose(request: Request) -> Start | None:
     with suppress(OSError, ValueError):
-        if not request.pid and (program := request.find_program()):
+        if request.command and not request.pid and (program := request.find_program()):
             with (
                 open(program, "rb") as file,
                 mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as data,

@@ -14,6 +14,7 @@ from greencc.measure.series import measure_once
 from greencc.profile.store import read_profile, write_profile
 from greencc.record import choosing
 from greencc.tracers.request import Request
+from greencc.tracers.tracer import Tracer
 from tests.support.commands import profile
 
 
@@ -54,7 +55,9 @@ def test_errors_and_notices_survive_pickling():
 
 
 def test_the_warning_of_no_trace_is_worded_as_it_was_released():
-    notice = choosing.not_traced(Denied("perf is refused", "ask root"))
+    notice = Notice.because(
+        choosing.NOT_TRACED, Tracer.without_it, Denied("perf is refused", "ask root")
+    )
     assert notice == "Libraries are sampled and not traced, because perf is refused; ask root."
 
 

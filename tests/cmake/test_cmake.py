@@ -45,7 +45,7 @@ def test_the_sample_reports_records_and_tabulates(generator):
     said = cmake("--build", out)
     assert HEADING.findall(said) == ["libprimes.so", "count_primes"]
     assert "78498 primes" in said
-    assert "apportioned" in said
+    assert "Apportioned by" in said
     assert (
         function(report(out / ".greencc/count_primes.greencc"), "count_by_division")["calls"] == 1
     )

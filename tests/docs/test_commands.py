@@ -89,6 +89,7 @@ QUICKER = {
     r"--delay 10": "--delay 0.1",
     r"--duration 30": "--duration 0.3",
     r"^greencc (gate|compare) ": r"greencc \1 --repeat 2 ",
+    r"^greencc gate ": "greencc gate --simulate-budget 0 ",
     r"^greencc inline ": "greencc inline --trials 2 --repeat 2 ",
     r"^(greencc validate --workloads)": r"\1 --runs 1",
     r"--workloads": "--workloads --scale 0.01",

@@ -33,6 +33,7 @@ def repository(monkeypatch):
 def test_a_profile_has_its_commit():
     head, parent, seconds = git("log", "-1", "--format=%H %P %ct").split()
     expected = {"hash": head, "committed_at": int(seconds), "subject": "Café", "parents": [parent]}
+    expected["top"] = str(Path.cwd())
     assert profile("true")["commit"] == expected | {"dirty": False}
     Path("file").write_text("two")
     assert ask(".").dirty

@@ -62,10 +62,10 @@ def test_json_has_the_programs_range_and_the_counted_share():
     document = report("p")
     ends = {key: value for key, value in document["energy"].items() if "low" in key}
     assert ends == {"low_joules": 2.5, "program_low_joules": 2}
-    assert document["counted"]["covered_share"] == 0.25
+    assert document["counted_share"] == 0.25
 
 
 def test_counts_alone_cover_an_unknown_share(show):
     store(run(4), tracer="count", sampler=None)
-    assert report("p")["counted"]["covered_share"] is None
+    assert report("p")["counted_share"] is None
     assert "cover an unknown share" in words(show, "text")
