@@ -13,6 +13,7 @@ from greencc.tracers.tracer import Events, InstructionCounts
 
 _LOADED = re.compile(r"Reading syms from (.*)\n.* svma (0x[\da-f]+), avma (0x[\da-f]+)")
 _NO_FILE = "???"
+_UNNAMED = re.compile(r"fn=(0x[\da-f]+)")
 # callgrind's events behind each field of Events.
 _SUMS = (
     ("Ir",),
@@ -55,7 +56,7 @@ def _read_dump(
             at -= bias
         return name, at
 
-    name, callee, in_vdso = _NO_FILE, None, False
+    name, callee, in_vdso, stub = _NO_FILE, None, False, None
     call: tuple[str, int] | None = None
     columns: list[list[int]] = []
     for line in lines:
@@ -73,7 +74,9 @@ def _read_dump(
                         *(sum(counts[i] for i in its if i < len(counts)) for its in columns)
                     )
                     if call:
-                        _add(file.calls, (at, *call), events)
+                        # A stub's first call leaves from code that all the stubs share.
+                        site = place(name, stub[1])[1] if stub and name == _NO_FILE else at
+                        _add(file.calls, (site, *call), events)
                     elif any(events[1:]):
                         _add(
                             file.events, at, events._replace(system_calls=0) if in_vdso else events
@@ -88,7 +91,7 @@ def _read_dump(
         elif line.startswith("cob="):
             callee = line[4:-1]
         elif line.startswith("fn="):
-            in_vdso = bool(_IN_VDSO.match(line, 3))
+            in_vdso, stub = bool(_IN_VDSO.match(line, 3)), _UNNAMED.match(line)
         elif line.startswith("events:") and "sysCount" in (names := line.split()[1:]):
             columns = [[names.index(event) for event in events] for events in _SUMS]
         call = None

@@ -75,7 +75,7 @@ def test_a_test_runner_is_judged_test_by_test(greencc, scratch, tmp_path):
 @pytest.mark.parametrize(("test", "status"), [("test -f more.h", 0), ("test ! -f more.h", 2)])
 def test_a_test_runner_may_fail_on_the_base_only(greencc, stored, scratch, tmp_path, test, status):
     script = f"mkdir -p out; cp {tmp_path / stored('a.greencc', [1000])} out; {test}"
-    options = ["--build=true", LIMIT, "--repeat=1", "--profiles=out"]
+    options = ["--build=true", LIMIT, "--repeat=1", "--profiles=out", "--simulate-budget=0"]
     said = greencc("gate", *options, "sh", "-c", script, status=status)
     assert ("in the working tree, `sh -c " if status else "1 pass") in said
 
