@@ -29,9 +29,13 @@ def _main(cxx: bool) -> int:
     if not arguments and (request := os.environ.pop(COMPLETION_VARIABLE, "")):
         arguments = ["completion", "--answer", request.removesuffix("_complete")]
     if arguments == ["--help"] or (arguments and arguments[0] in (*SUBCOMMANDS, "help")):
+        import gc
+
         from greencc.commands import dispatch
 
-        return dispatch(arguments, SUBCOMMANDS)
+        status = dispatch(arguments, SUBCOMMANDS)
+        gc.freeze()  # or Python would search every loaded module for garbage as it exits
+        return status
     from greencc.driver.main import main
 
     return main(arguments, cxx)

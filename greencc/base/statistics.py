@@ -5,8 +5,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import covariance, fmean, variance
 
-import numpy as np
-
 from greencc.base.words import Word
 
 ALPHA = 0.01
@@ -70,6 +68,8 @@ class Difference:
 
 def summarise(values: Sequence[float]) -> Summary:
     """Return the mean, spread and percentiles of two or more values."""
+    import numpy as np  # slow to import, and a report has no other use for it
+
     spread = variance(values)
     percentiles = dict(zip(PERCENTILES, np.percentile(values, PERCENTILES).tolist(), strict=True))
     return Summary(
