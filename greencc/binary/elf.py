@@ -1,17 +1,27 @@
-"""An ELF file's bytes, by address and by section."""
+"""An ELF file's bytes, by address and by section.
+
+pyelftools parses a library's hash tables just to list its sections, which every run would wait for.
+"""
 
 import os
+import struct
 import weakref
 from functools import cached_property
-from typing import BinaryIO, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-from elftools.common.exceptions import ELFError
-from elftools.elf.elffile import ELFFile
 
 from greencc.base.errors import BadInput
 
-_ISAS = {"EM_X86_64": "x86-64", "EM_AARCH64": "aarch64"}
+_ISAS = {62: "x86-64", 183: "aarch64"}  # by e_machine
+_LITTLE_ENDIAN_64 = b"\2\1"
+_LINKED = (2, 3)  # ET_EXEC, ET_DYN
+_PT_LOAD = 1
+_SHN_XINDEX = 0xFFFF
+# The fields that are needed of Elf64_Ehdr, Elf64_Phdr and Elf64_Shdr, as elf(5) lays them out.
+_FILE_HEADER = struct.Struct("<4x2s10xHH12xQQ8xH2xHH")
+_SEGMENT_HEADER = struct.Struct("<I4xQQ8xQ16x")
+_SECTION_HEADER = struct.Struct("<I12xQQQI20x")
 _RELATIVE_RELOCATION = {"x86-64": 8, "aarch64": 1027}
 _RELOCATION = np.dtype([("address", "<u8"), ("type", "<u4"), ("symbol", "<u4"), ("addend", "<i8")])
 _DEBUG_FOLDER = "/usr/lib/debug/.build-id"
@@ -37,30 +47,50 @@ class Elf:
                 weakref.finalize(self, os.close, self._descriptor)
                 status = os.fstat(self._descriptor)
                 self._size, self.modified_at = status.st_size, status.st_mtime
-                self._read_headers(file)
+                self._read_headers()
         except OSError as error:
             raise BadInput(f"cannot read {path}: {error.strerror}", "check the path") from error
-        except (ELFError, ValueError, OverflowError) as error:
+        except (ValueError, struct.error) as error:
             raise BadInput(
                 f"{path} is not a whole ELF file ({error})", "name a linked program or library"
             ) from error
 
-    def _read_headers(self, file: BinaryIO) -> None:
-        elf = ELFFile(file)
-        machine = elf.header["e_machine"]
-        if machine not in _ISAS or elf.elfclass != 64 or not elf.little_endian:
-            raise BadInput(f"{self.path} is for {machine}", "greencc reads x86-64 and AArch64")
-        if elf.header["e_type"] not in ("ET_EXEC", "ET_DYN"):
+    def _read_headers(self) -> None:
+        if self._bytes(0, 4) != b"\x7fELF":
+            raise ValueError("it does not start as one")
+        (header,) = self._table(_FILE_HEADER, 0, 1)
+        layout, kind, machine, segments_at, sections_at, segments, sections, names = header
+        if machine not in _ISAS or layout != _LITTLE_ENDIAN_64:
+            raise BadInput(
+                f"{self.path} is for another kind of processor",
+                "greencc reads 64-bit x86-64 and AArch64",
+            )
+        if kind not in _LINKED:
             raise BadInput(f"{self.path} is not linked", "name a program or a shared library")
         self.isa = _ISAS[machine]
+        headers = self._table(_SEGMENT_HEADER, segments_at, segments)
         self._segments = [
-            Span(segment["p_vaddr"], segment["p_offset"], segment["p_filesz"])
-            for segment in elf.iter_segments("PT_LOAD")
+            Span(address, offset, size) for use, offset, address, size in headers if use == _PT_LOAD
         ]
-        self.sections = {
-            section.name: Span(section["sh_addr"], section["sh_offset"], section["sh_size"])
-            for section in elf.iter_sections()
+        self.sections = self._read_sections(sections_at, sections, names) if sections_at else {}
+
+    def _read_sections(self, offset: int, count: int, names_index: int) -> dict[str, Span]:
+        # The first entry holds the numbers that are too large for the file's header.
+        ((*_, large_count, large_index),) = self._table(_SECTION_HEADER, offset, 1)
+        headers = self._table(_SECTION_HEADER, offset, count or large_count)
+        names_index = large_index if names_index == _SHN_XINDEX else names_index
+        if names_index >= len(headers):
+            raise ValueError("its sections have no table of names")
+        names = self._bytes(*headers[names_index][2:4])
+        return {
+            names[name : names.find(b"\0", name)].decode(errors="replace"): Span(*span)
+            for name, *span, _ in headers
         }
+
+    def _table(self, entry: struct.Struct, offset: int, count: int) -> list[tuple[Any, ...]]:
+        if offset + count * entry.size > self._size:
+            raise ValueError("it ends before its headers do")
+        return list(entry.iter_unpack(self._bytes(offset, count * entry.size)))
 
     def section(self, name: str) -> bytes:
         span = self.sections.get(name)
