@@ -45,7 +45,7 @@ cdef extern from "records.h":
         uint64_t ip, period_ns
         record_origin origin
     struct mapping_record:
-        uint32_t pid
+        uint32_t pid, major, minor
         uint64_t address, size, offset, inode
     struct name_record:
         uint32_t pid, tid
@@ -77,6 +77,9 @@ cdef enum:
 
 KERNEL = -1
 UNMAPPED = -2
+GENERATED = "//anon"
+# Memory that is no file's, as perf and as /proc/PID/maps name it.
+_ANONYMOUS = (b"//anon", b"/anon_hugepage", b"/dev/zero", b"/memfd:", b"/SYSV", b"[anon", b"[heap")
 RING_FILE_BYTES = sizeof(greencc_ring)
 
 cdef struct Mapping:
@@ -130,7 +133,7 @@ cdef greencc_ring* _ring(unsigned char[::1] memory) except NULL:
 
 
 cdef class Decoder:
-    cdef readonly list files
+    cdef readonly list files, mappers
     cdef readonly dict names
     cdef readonly uint64_t lost
     cdef dict _file_numbers
@@ -143,15 +146,16 @@ cdef class Decoder:
     cdef readonly CallTree calls
 
     def __cinit__(self, find_rule=None):
-        self.files, self.names, self._file_numbers = [], {}, {}
+        self.files, self.mappers, self.names, self._file_numbers = [], [], {}, {}
         self.calls = CallTree(self.files, find_rule) if find_rule else None
         self.regions = Regions()
 
-    def add_mapping(self, uint32_t pid, uint64_t address, uint64_t end, offset, inode, bytes path):
+    def add_mapping(self, uint32_t pid, uint64_t address, uint64_t end, offset, file):
         cdef mapping_record record
         record.pid, record.address, record.size = pid, address, end - address
-        record.offset, record.inode = offset, inode
-        self._map(&record, path)
+        path, record.inode, device = file
+        record.offset, record.major, record.minor = offset, os.major(device), os.minor(device)
+        self._map(&record, os.fsencode(path))
 
     def add_thread(self, uint32_t pid, uint32_t tid, str name):
         self._processes[pid].other_threads += tid != pid
@@ -263,10 +267,15 @@ cdef class Decoder:
         cdef ordered_map[uint64_t, Mapping]* mappings = &self._processes[record.pid].mappings
         cdef uint64_t end = record.address + record.size
         cdef Mapping rest
-        file = (os.fsdecode(path), record.inode)
+        # The kernel's device numbers have 12 bits and 20.
+        device = os.makedev(record.major & 0xFFF, record.minor & 0xFFFFF)
+        file = (os.fsdecode(path), record.inode, device)
+        if not path or path.startswith(_ANONYMOUS):
+            file, record.offset = (GENERATED, record.pid, 0), record.address
         if file not in self._file_numbers:
             self._file_numbers[file] = len(self.files)
             self.files.append(file)
+            self.mappers.append(record.pid)
         # Keep what an older mapping has past this one's end; forget those that start inside it.
         older = mappings.lower_bound(end)
         if older != mappings.begin() and dereference(predecrement(older)).second.end > end:

@@ -27,6 +27,7 @@ def _environment(tmp_path_factory):
     os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     os.environ.setdefault("GREENCC_CACHE", str(Path(__file__).parents[1] / "build" / "test-cache"))
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each command compiles greencc anew
+    os.environ.pop("DEBUGINFOD_URLS", None)  # no test may reach a server but its own
     os.environ["GREENCC_CONFIG"] = str(tmp_path_factory.mktemp("empty-config"))
     os.environ["GREENCC_SYSFS"] = str(tmp_path_factory.mktemp("empty-sysfs"))
 

@@ -12,6 +12,7 @@ from greencc.attribute.frames import Node, add_frames
 from greencc.attribute.inclusive import add_inclusive_lines
 from greencc.attribute.metered import TOTAL, Metered, book_metered
 from greencc.attribute.modelled import book_modelled
+from greencc.attribute.naming import finish_names, name_generated
 from greencc.attribute.notices import advise
 from greencc.attribute.rows import UNKNOWN, add_file, add_row, common_gain
 from greencc.attribute.shares import ENOUGH_SAMPLES, Tally, fractions, total
@@ -25,6 +26,7 @@ from greencc.meters.choice import MODEL
 from greencc.models.simulation import simulation_weights
 from greencc.profile import model
 from greencc.profile.header import Baseline, Basis, TraceSummary
+from greencc.record.jit import JIT
 from greencc.record.recording import Recording
 from greencc.record.slices import TRACED
 from greencc.tracers.request import Tracing
@@ -53,6 +55,7 @@ def attribute(recording: Recording) -> model.Profile:
     if simulated:
         warnings += add_simulated(run, files, recording)
     own = add_frames(run, nodes, files, booking) if nodes else []
+    finish_names(run)
     add_inclusive_lines(run, nodes, own, files)
     add_sources(run, [file.binary.elf.modified_at if file.binary else 0 for file in files])
     gains = _gains(run, recording, booking, files)
@@ -108,7 +111,8 @@ def _find_places(
         elif isinstance(owner := _owner(recording, number), str):
             elsewhere[owner].add(tally)
         else:
-            sampled.setdefault(owner, {})[offset] = tally
+            tally.add(sampled.setdefault(owner, {}).get(offset, Tally()))
+            sampled[owner][offset] = tally
     stacks = _booked_stacks(recording, booking)
     owners = {number: _owner(recording, number) for _, number, _ in filter(None, stacks)}
     callers = {owner for owner in owners.values() if not isinstance(owner, str)}
@@ -120,17 +124,17 @@ def _find_places(
             executed[known.get(path, MappedFile(path or UNKNOWN, 0))] = seen
         else:
             elsewhere[name].add(total([*seen.named.values(), *seen.spent.values()]))
-    mapped = sorted(callers.union(sampled, executed), key=lambda file: (file.path, file.inode))
-    files = [
-        find_code(
-            file,
-            sampled.get(file, {}),
-            recording.counters.get(file),
-            executed.get(file, Executed()),
-            recording,
-        )
-        for file in mapped
-    ]
+    mapped = sorted(
+        callers.union(sampled, executed),
+    )
+    files = []
+    for file in mapped:
+        by_offset, seen = sampled.get(file, {}), executed.get(file, Executed())
+        if file.path == JIT and (jit_map := recording.held.jit.map_of(file.inode)):
+            calls = {at for _, number, at in filter(None, stacks) if owners[number] == file}
+            files.append(name_generated(file, by_offset, calls, jit_map))
+        else:
+            files.append(find_code(file, by_offset, recording.counters.get(file), seen, recording))
     ids = {file: position for position, file in enumerate(mapped)}
     nodes: list[Node] = []
     for stack in stacks:
@@ -201,6 +205,8 @@ def _row_name(path: str) -> str | None:
     """None for a file that has rows of its own."""
     if path == str(LIBRARY):
         return _PROBES
+    if path == JIT:
+        return None
     if path.startswith("/") and not path.startswith(("//anon", "/memfd:", "/dev/zero")):
         return None
     return path if path in (_KERNEL, "[vdso]") else UNKNOWN

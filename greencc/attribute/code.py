@@ -12,13 +12,16 @@ from greencc.attribute.executed import (
     cut_at_entries,
     unlisted_extents,
 )
-from greencc.attribute.shares import Tally, total
+from greencc.attribute.shares import ENOUGH_SAMPLES, Tally, total
 from greencc.base.errors import BadInput, GreenccError
 from greencc.binary.binary import Binary, Function
 from greencc.binary.counts import solve_counts
+from greencc.binary.debug_files import fetch_debug_file
+from greencc.binary.elf import Elf
+from greencc.binary.jit_map import JitMap
 from greencc.binary.lines import Location
 from greencc.binary.probes import RUNTIME_PREFIX
-from greencc.record.held import DELETED
+from greencc.record.identity import DELETED
 from greencc.record.recording import Recording
 from greencc.tracers.tracer import MappedFile
 
@@ -67,7 +70,12 @@ class RanFile:
     """Samples in greencc's own runtime."""
     runtime_addresses: list[int] = field(default_factory=list)
     named: dict[str, Tally] = field(default_factory=dict)
-    """Traced code that could not be read, by the symbol that the trace gave it."""
+    """Code that could not be read, by the name that a trace or a JIT map gave it."""
+    jit_map: JitMap | None = None
+    names: dict[int, str] = field(default_factory=dict)
+    """From that map, by address."""
+    doubtful: Tally = field(default_factory=Tally)
+    """What was sampled where that map has several names."""
     call_offsets: set[int] = field(default_factory=set)
     """Where the sampled stacks pass through it."""
     located: dict[int, list[Location]] = field(default_factory=dict)
@@ -84,15 +92,18 @@ def find_code(
     ran = RanFile(file, file.path.removesuffix(DELETED), named=dict(executed.named))
     ran.unknown.add(ran.named.pop("", Tally()))
     try:
-        binary = ran.binary = _open(file, counters, executed, recording)
+        samples = sum(tally.samples for tally in by_offset.values())
+        binary = ran.binary = _open(ran, samples, counters, executed, recording)
     except GreenccError as error:
         ran.problem = str(error)
         for tally in (*by_offset.values(), *executed.spent.values()):
             ran.unknown.add(tally)
         return ran
 
-    ran.counted, ran.replaced = counters is not None, binary.elf.path.startswith("/proc/")
-    if ran.replaced:  # perf and valgrind go by the path, so they saw other code
+    ran.counted = counters is not None
+    if binary.elf.path.startswith(
+        "/proc/"
+    ):  # perf and valgrind go by the path, so they saw other code
         ran.unknown.add(total(executed.spent.values()))
         executed = Executed()
     sampled: dict[int, Tally] = {}
@@ -146,13 +157,22 @@ def _count(
 
 
 def _open(
-    mapped: MappedFile, counters: np.ndarray | None, executed: Executed, recording: Recording
+    ran: RanFile,
+    samples: int,
+    counters: np.ndarray | None,
+    executed: Executed,
+    recording: Recording,
 ) -> Binary:
+    mapped = ran.mapped
     if executed.problem:
         raise BadInput(executed.problem)
     if executed.binary and not mapped.inode:  # only the trace knows of it, and not when it was made
         return executed.binary
-    binary = Binary(recording.held.locate(mapped, recording.started_at))
+    path, debug_paths, ran.replaced = recording.held.locate(mapped, recording.started_at)
+    elf = Elf(path, ran.path, debug_paths)
+    if samples >= ENOUGH_SAMPLES or counters is not None or executed.counts:  # worth the wait
+        fetch_debug_file(elf)
+    binary = Binary(elf)
     if counters is not None and len(counters) != binary.probes.counter_count:
         raise BadInput(f"{mapped.path} was rebuilt after it was loaded")
     return binary

@@ -84,7 +84,7 @@ class _Tree:
         address = (file.binary.elf.address_at(offset) if file.binary else None) or 0
         extent = file.binary.symbols.find(address) if file.binary else None
         if extent is None:
-            return self._row(owner, UNKNOWN), None
+            return self._row(owner, file.names.get(offset, UNKNOWN)), None
         if (extent.symbol or "").startswith(RUNTIME_PREFIX):
             return None
         row = self._row(owner, function_name(extent.symbol, extent.address), extent.address)

@@ -5,10 +5,11 @@ from collections.abc import Iterator, Sequence
 
 from greencc.attribute.code import RanFile
 from greencc.attribute.metered import is_slow
+from greencc.attribute.naming import advise_on_jit_map, advise_on_symbols
 from greencc.base.notices import Notice
 from greencc.base.words import listed
+from greencc.binary.demangling import is_rust
 from greencc.binary.lines import has_lines, symbolizer
-from greencc.binary.origin import is_system_binary
 from greencc.record.recording import Recording
 from greencc.tracers.pt.trace import Trace
 from greencc.tracers.request import Tracing
@@ -46,7 +47,9 @@ def advise(recording: Recording, files: Sequence[RanFile], joules: float) -> Ite
     if recording.trace:
         yield from _advise_on_trace(recording.trace, files)
     for file in files:
-        if not file.named:
+        if file.jit_map:
+            yield from advise_on_jit_map(file, file.jit_map, joules * _WORTH_A_WORD)
+        elif not file.named:
             yield from _advise_on(file, has_counters, joules * _WORTH_A_WORD)
 
 
@@ -64,7 +67,7 @@ def _advise_on_trace(trace: Trace, files: Sequence[RanFile]) -> Iterator[Notice]
             "not-decoded",
             f"perf could not read the code of {listed(undecoded)}, so that is not traced",
         )
-    if unread := [file.path for file in files if file.named]:
+    if unread := [file.path for file in files if file.named and not file.jit_map]:
         yield Notice(
             "code-missing",
             f"The code of {listed(unread)} is missing here or differs, so its functions share "
@@ -122,19 +125,8 @@ def _advise_on(file: RanFile, has_counters: bool, notable_joules: float) -> Iter
             name,
         )
 
-    unnamed = [function for function in file.functions if not function.code.symbol]
-    nameless = sum(tally.joules for f in unnamed for tally in (f.share, *f.spent.values()))
-    if binary.symbols.stripped and nameless + file.unknown.joules > notable_joules:
-        system = is_system_binary(file.path)
-        remedy = "Install its debug package" if system else "Build it without -s or strip"
-        example = " (libc6-dbg)" if name.startswith(("libc.", "libm.", "ld-")) else ""
-        yield Notice(
-            "stripped",
-            f"{name} is stripped, so some functions have no name",
-            f"{remedy}{example}",
-            name,
-        )
-    elif file.functions and has_lines(binary.elf) and not symbolizer():
+    yield from advise_on_symbols(file, notable_joules)
+    if file.functions and has_lines(binary.elf) and not symbolizer():
         yield Notice(
             "no-symbolizer",
             f"There is no tool to read {name}'s source lines with",
@@ -147,4 +139,4 @@ def _ran_uncounted_cxx(file: RanFile) -> bool:
     # A static libstdc++ is nothing that the user could rebuild.
     library = ("_ZSt", "_ZNS", "_ZNKS", "_ZN9__gnu", "_ZNK10__cxx", "_ZN10__cxx", "_Zn", "_Zd")
     symbols = (function.code.symbol or "" for function in file.functions if not function.counts)
-    return any(symbol.startswith("_Z") and not symbol.startswith(library) for symbol in symbols)
+    return any(s.startswith("_Z") and not s.startswith(library) and not is_rust(s) for s in symbols)

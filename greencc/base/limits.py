@@ -38,6 +38,9 @@ PTX_EXECUTED = 10**30
 """Instructions that one thread runs."""
 
 TRACE_LINE_BYTES = MIB
+JIT_MAP_BYTES = GIB
+MINI_DEBUG_INFO_BYTES = 256 * MIB
+"""Once unpacked."""
 
 SECONDS = 4e9
 """The latest time in a trace or a log. Two of them add up within 64 bits of nanoseconds."""

@@ -31,8 +31,8 @@ class Function:
 
 
 class Binary:
-    def __init__(self, path: str) -> None:
-        self.elf = Elf(path)
+    def __init__(self, file: str | Elf) -> None:
+        self.elf = Elf(file) if isinstance(file, str) else file
         self.symbols = Symbols(self.elf)
         self.probes = Probes(self.elf)
 

@@ -6,6 +6,7 @@ pyelftools parses a library's hash tables just to list its sections, which every
 import os
 import struct
 import weakref
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -24,7 +25,6 @@ _SEGMENT_HEADER = struct.Struct("<I4xQQ8xQ16x")
 _SECTION_HEADER = struct.Struct("<I12xQQQI20x")
 _RELATIVE_RELOCATION = {"x86-64": 8, "aarch64": 1027}
 _RELOCATION = np.dtype([("address", "<u8"), ("type", "<u4"), ("symbol", "<u4"), ("addend", "<i8")])
-_DEBUG_FOLDER = "/usr/lib/debug/.build-id"
 
 
 class Span(NamedTuple):
@@ -36,8 +36,9 @@ class Span(NamedTuple):
 class Elf:
     """A 64-bit little-endian executable or shared library for x86-64 or AArch64."""
 
-    def __init__(self, path: str) -> None:
-        self.path = path
+    def __init__(self, path: str, home: str = "", debug_paths: Sequence[str] = ()) -> None:
+        """`home` is the path that it ran by, and `debug_paths` may hold its symbols."""
+        self.path, self.home, self.debug_paths = path, home or path, debug_paths
         if os.path.exists(path) and not os.path.isfile(path):  # opening a pipe would wait
             raise BadInput(f"{path} is not a regular file", "name a linked program or library")
         try:
@@ -134,15 +135,6 @@ class Elf:
     def build_id(self) -> str | None:
         # After a 12-byte note header and the name "GNU\0".
         return self.section(".note.gnu.build-id")[16:].hex() or None
-
-    @cached_property
-    def debug_file(self) -> "Elf | None":
-        """The separate symbols that a distribution's debug package installs."""
-        if self.build_id:
-            path = f"{_DEBUG_FOLDER}/{self.build_id[:2]}/{self.build_id[2:]}.debug"
-            if os.access(path, os.R_OK):
-                return Elf(path)
-        return None
 
 
 def records(data: bytes, dtype: np.dtype) -> np.ndarray:

@@ -14,8 +14,9 @@ from typing import NamedTuple
 from greencc.base.errors import GreenccError
 from greencc.base.files import write_cache
 from greencc.base.paths import cache_dir
+from greencc.binary.debug_files import LINES, file_with
 from greencc.binary.elf import Elf
-from greencc.driver.toolchain import find_toolchain
+from greencc.driver.toolchain import find_llvm_tool
 
 _MOST_CACHED_ADDRESSES = 100_000  # about 6 MB
 _ANSWER = re.compile(r"(?m)^0x0*([0-9a-f]+)\n((?:(?!0x[0-9a-f]+\n).*\n)*)")
@@ -33,28 +34,24 @@ NOWHERE = Location(None, None)
 @cache
 def symbolizer() -> list[str] | None:
     """A command that reads addresses, and prints each with its inlined frames."""
-    try:
-        llvm = find_toolchain().tool("llvm-symbolizer")
-    except GreenccError:
-        llvm = None
-    if llvm := llvm or shutil.which("llvm-symbolizer"):
+    if llvm := find_llvm_tool("llvm-symbolizer"):
         return [llvm, "--output-style=GNU", "--functions=none", "-a", "-i", "-e"]
     return [gnu, "-a", "-i", "-e"] if (gnu := shutil.which("addr2line")) else None
 
 
 def has_lines(elf: Elf) -> bool:
-    return ".debug_line" in elf.sections or elf.debug_file is not None
+    return file_with(elf, LINES) is not None
 
 
 def locate(elf: Elf, addresses: Collection[int]) -> dict[int, list[Location]]:
     """For each address its frames, the innermost first. Empty where there are no line tables."""
-    command = symbolizer() if has_lines(elf) else None
-    if not command:
+    source = file_with(elf, LINES)
+    if not source or not (command := symbolizer()):
         return {address: [] for address in addresses}
-    name = f"{elf.build_id}-1.json"
+    name = f"{elf.build_id}-2.json"
     texts = _cached(name) if elf.build_id else {}
     if missing := [hex(address) for address in addresses if hex(address) not in texts]:
-        texts |= _symbolize([*command, elf.path], missing)
+        texts |= _symbolize([*command, source.path], missing)
         if elf.build_id and len(texts) <= _MOST_CACHED_ADDRESSES:
             write_cache("lines", name, json.dumps(texts))
     return {address: _parse(texts.get(hex(address), "")) for address in addresses}

@@ -4,9 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from greencc.binary.debug_files import SYMBOLS, file_with, mini_debug_info
+from greencc.binary.demangling import demangle
 from greencc.binary.elf import Elf, records
 from greencc.binary.unwind import UnwindTable
-from greencc.core.names import demangle
 
 _SYMBOL = np.dtype(
     [
@@ -19,6 +20,8 @@ _SYMBOL = np.dtype(
     ]
 )
 _FUNCTION_TYPES = (2, 10)  # STT_FUNC, STT_GNU_IFUNC
+_NO_TYPE = 0
+_NOT_NAMES = ("$", ".L")  # AArch64's marks of code and data, and an assembler's own labels
 _PLT_SECTIONS = (".plt", ".plt.sec", ".plt.got", ".iplt")
 
 
@@ -37,18 +40,28 @@ class Symbols:
 
     def __init__(self, elf: Elf) -> None:
         self._elf = elf
-        source = elf if ".symtab" in elf.sections else elf.debug_file or elf
-        self.stripped = ".symtab" not in source.sections
-        table, names = (".dynsym", ".dynstr") if self.stripped else (".symtab", ".strtab")
-        self._names = source.section(names)
-        rows = records(source.section(table), _SYMBOL)
-        rows = rows[np.isin(rows["info"] & 15, _FUNCTION_TYPES) & (rows["size"] > 0)]
+        if whole := file_with(elf, SYMBOLS):
+            tables = [(whole, ".symtab", ".strtab")]
+        else:  # MiniDebugInfo leaves out what the dynamic symbols have
+            tables = [(elf, ".dynsym", ".dynstr")]
+            tables += [(mini, ".symtab", ".strtab")] if (mini := mini_debug_info(elf)) else []
+        self.stripped = tables[-1][1] == ".dynsym"
+        self._names, parts = b"", []
+        for source, table, names in tables:
+            parts.append(records(source.section(table), _SYMBOL).copy())
+            parts[-1]["name"] += len(self._names)
+            self._names += source.section(names)
+        rows = np.concatenate(parts)
+        types = rows["info"] & 15
+        sized = np.isin(types, _FUNCTION_TYPES) & (rows["size"] > 0)
+        self._labels = rows[~sized & np.isin(types, (_NO_TYPE, *_FUNCTION_TYPES))]
+        rows = rows[sized]
         self._rows = rows[rows["address"].argsort(kind="stable")]
         self._starts = self._rows["address"].astype(np.int64)
         self._unwind = UnwindTable(elf)
 
     def find(self, address: int) -> Extent | None:
-        return self._named(address) or self._stub(address) or self._unnamed(address)
+        return self._named(address) or self._stub(address) or self._by_unwind_entry(address)
 
     def _named(self, address: int) -> Extent | None:
         end = int(self._starts.searchsorted(address, "right"))
@@ -57,11 +70,13 @@ class Symbols:
         start = int(self._starts[end - 1])
         aliases = self._rows[int(self._starts.searchsorted(start)) : end]
         size = int(aliases["size"].max())
-        if address >= start + size:
-            return None
-        # Of several names, the plainest: `malloc`, not `__libc_malloc`.
-        names = [self._name(offset) for offset in aliases["name"].tolist()]
-        return Extent(start, size, min(names, key=lambda n: (len(n) - len(n.lstrip("_")), n)))
+        return Extent(start, size, self._plainest(aliases)) if address < start + size else None
+
+    def _plainest(self, aliases: np.ndarray) -> str | None:
+        """Of several names, return `malloc` and not `__libc_malloc`."""
+        names = (self._name(offset) for offset in aliases["name"].tolist())
+        proper = (name for name in names if name and not name.startswith(_NOT_NAMES))
+        return min(proper, key=lambda n: (len(n) - len(n.lstrip("_")), n), default=None)
 
     def _name(self, offset: int) -> str:
         name = self._names[offset : self._names.find(b"\0", offset)]
@@ -74,6 +89,9 @@ class Symbols:
                 return Extent(span.address, span.size, "[plt]")
         return None
 
-    def _unnamed(self, address: int) -> Extent | None:
-        found = self._unwind.find(address)
-        return Extent(*found[:2], None) if found else None
+    def _by_unwind_entry(self, address: int) -> Extent | None:
+        """Assembly often gives a symbol no size. It names an entry that starts exactly at it."""
+        if not (found := self._unwind.find(address)):
+            return None
+        start, size, _ = found
+        return Extent(start, size, self._plainest(self._labels[self._labels["address"] == start]))

@@ -5,6 +5,8 @@ KERNEL: int
 """The file number of a sample taken in the kernel."""
 UNMAPPED: int
 """The file number of a sample at an address with no known mapping."""
+GENERATED: str
+"""The path of code in no file. Its inode is its process's id, and its offsets are addresses."""
 RING_FILE_BYTES: int
 
 def open_cpu_clock(tid: int, cpu: int, period_ns: int, kernel: bool, stacks: bool) -> int:
@@ -32,17 +34,21 @@ class CallTree:
         """Parent, file number and offset. A root's parent is -1, or -2 if callers are missing."""
 
 class Decoder:
-    def __init__(self, find_rule: Callable[[str, int, int], tuple[int, ...]] | None = None) -> None:
-        """Given a source of unwind rules by path, inode and offset, it follows stacks too."""
+    def __init__(
+        self, find_rule: Callable[[str, int, int, int], tuple[int, ...]] | None = None
+    ) -> None:
+        """Given a source of unwind rules by file and offset, it follows stacks too."""
     calls: CallTree | None
-    files: list[tuple[str, int]]
-    """The path and inode of each mapped file, by file number."""
+    files: list[tuple[str, int, int]]
+    """The path, inode and device of each mapped file, by file number."""
+    mappers: list[int]
+    """The first process that mapped each."""
     names: dict[int, str]
     """Thread names, by thread id."""
     lost: int
     regions: Regions
     def add_mapping(
-        self, pid: int, address: int, end: int, offset: int, inode: int, path: bytes
+        self, pid: int, address: int, end: int, offset: int, file: tuple[str, int, int]
     ) -> None: ...
     def add_thread(self, pid: int, tid: int, name: str) -> None: ...
     def drain_perf(self, memory: mmap, page_bytes: int) -> None: ...

@@ -3,7 +3,7 @@
 import os
 import sys
 
-from greencc.base.errors import Absent, Broken
+from greencc.base.errors import Absent, Broken, GreenccError
 from greencc.driver.memo import output_of, remembered_output
 from greencc.driver.response import split
 
@@ -137,6 +137,16 @@ def find_toolchain() -> Toolchain:
             "GREENCC_CLANG",
         )
     return incomplete
+
+
+def find_llvm_tool(name: str) -> str | None:
+    """Return the toolchain's program of that name, or else the one on PATH."""
+    from shutil import which
+
+    try:
+        return find_toolchain().tool(name) or which(name)
+    except GreenccError:
+        return which(name)
 
 
 def _chosen(name: str, folders: list[str]) -> Toolchain:

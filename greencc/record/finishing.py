@@ -25,7 +25,7 @@ def finish(recording: Recording, sources: Sources, files: ExitStack) -> None:
     recording.files = [held.as_loaded(MappedFile(*file)) for file in decoder.files]
     recording.thread_names, recording.regions = decoder.names, decoder.regions.rows()
     recording.stacks = decoder.calls.nodes() if decoder.calls else []
-    recording.warnings += _losses(decoder, sources.out_of_room)
+    recording.warnings += [*_losses(decoder, sources.out_of_room), *held.jit.warnings]
     for tracer in reversed(sources.tracers):
         try:
             tracer.finish(recording)

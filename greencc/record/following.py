@@ -19,7 +19,7 @@ from greencc.record.program import Target
 from greencc.record.recording import Ending, Spool, checkpoint_type
 from greencc.tracers.request import Request, Tracing
 from greencc.tracers.sampler import Sampler
-from greencc.tracers.tracer import Tracer
+from greencc.tracers.tracer import MappedFile, Tracer
 
 # /proc/stat ticks at 10 ms, so shorter windows could not tell other processes from the program.
 _WINDOW_NS = 100_000_000
@@ -172,8 +172,8 @@ class Follower:
         for tracer in sources.tracers:
             tracer.drain(sources.decoder, last)
         samples = sources.decoder.take_samples(now - settling_ns)
-        for path, inode in sources.decoder.files[self._files_held :]:
-            sources.held.hold(path, inode)
+        for file in sources.decoder.files[self._files_held :]:
+            sources.held.hold(MappedFile(*file), sources.decoder.mappers[self._files_held])
             self._files_held += 1
         energy = sources.events.take(last) if sources.events else b""
         if self._measuring:

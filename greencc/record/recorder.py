@@ -1,6 +1,5 @@
 """Makes a recording in three steps: choose the sources, follow the program, and finish."""
 
-import math
 import os
 import resource
 import shutil
@@ -72,7 +71,7 @@ def _follow(
     # that is already running has nothing to do with this folder.
     commit = None if request.pid or machine.rank else commit_of(folder)
     thread_energy, spool, packed = (files.enter_context(scratch_file()) for _ in range(3))
-    held = files.enter_context(closing(HeldFiles()))
+    held = files.enter_context(closing(HeldFiles(request.pid)))
     _hold_program(request, held)
     began_ns = time.clock_gettime_ns(time.CLOCK_BOOTTIME)
     readings = _prepare_readings(request, choice, spool)
@@ -140,15 +139,13 @@ def _hold_program(request: Request, held: HeldFiles) -> None:
     with suppress(OSError):
         if request.pid:
             link = f"/proc/{request.pid}/exe"
-            held.hold(os.readlink(link), through=link)
+            held.hold_path(os.readlink(link), through=link)
         elif path := request.find_program():
-            held.hold(path)
+            held.hold_path(path)
 
 
-def _held_rule(held: HeldFiles, path: str, inode: int, offset: int) -> Rule:
-    with suppress(GreenccError):
-        path = held.locate(MappedFile(path, inode), started_at=math.inf)
-    return unwind_rule(path, inode, offset)
+def _held_rule(held: HeldFiles, path: str, inode: int, device: int, offset: int) -> Rule:
+    return unwind_rule(held.readable(MappedFile(path, inode, device)), inode, offset)
 
 
 def _prepare_readings(request: Request, choice: Choice, spool: BinaryIO) -> Readings | None:

@@ -149,14 +149,14 @@ class Counters(Tracer):
         """None, with the reason noted, if its counts cannot be used."""
         header = _HEADER.unpack_from(slot.ljust(_HEADER.size, b"\0"))
         magic, _, seconds, nanoseconds, shared, modified_ns, mapping = header
-        # A line of /proc/self/maps: addresses, permissions, offset, device, inode and path.
-        fields = mapping.partition(b"\0")[0].split(None, 5)
-        if magic != _MAGIC or len(fields) != 6 or not fields[4].isdigit():
+        file = None
+        with suppress(ValueError):
+            file = MappedFile.from_maps(mapping.partition(b"\0")[0])
+        if magic != _MAGIC or not file or not file.path:
             self.damaged |= any(magic)
             self.missing |= not any(magic)
             return None
         self.shared |= bool(shared)
-        file = MappedFile(os.fsdecode(fields[5]), int(fields[4]))
         created_ns = seconds * 10**9 + nanoseconds
         if self._witness and not self._witness.admits(file, modified_ns, created_ns):
             self.rebuilt.add(file.path)

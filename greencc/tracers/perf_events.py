@@ -16,7 +16,7 @@ from greencc.meters.sysfs import online_cpus
 from greencc.tracers.request import Request
 from greencc.tracers.sampler import PERIOD_NS, Sampler
 from greencc.tracers.timers import Timers
-from greencc.tracers.tracer import Start
+from greencc.tracers.tracer import MappedFile, Start
 
 # An ordinary user may lock 516 KiB per CPU in all, so two runs at once fit.
 _RING_BYTES = 128 * 1024
@@ -140,12 +140,11 @@ def attach(pid: int, decoder: Decoder) -> PerfEvents:
     for member in family(pid):
         with suppress(OSError):
             for line in process_file(member, "maps").splitlines():
-                span, access, offset, _, inode, *path = line.split(None, 5)
+                span, access, offset, _ = line.split(None, 3)
                 if b"x" in access:
                     start, end = (int(address, 16) for address in span.split(b"-"))
-                    decoder.add_mapping(
-                        member, start, end, int(offset, 16), int(inode), b"".join(path)
-                    )
+                    file = MappedFile.from_maps(line)
+                    decoder.add_mapping(member, start, end, int(offset, 16), file)
     return events
 
 

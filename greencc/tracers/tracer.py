@@ -1,5 +1,6 @@
 """The protocol of every source of what ran."""
 
+import os
 from collections import Counter
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack
@@ -18,6 +19,14 @@ from greencc.tracers.request import Tracing
 class MappedFile(NamedTuple):
     path: str
     inode: int
+    device: int = 0
+
+    @classmethod
+    def from_maps(cls, line: bytes) -> "MappedFile":
+        """Read a line of /proc/PID/maps. Raises ValueError."""
+        _, _, _, device, inode, *path = line.split(None, 5)
+        major, minor = (int(number, 16) & 0xFFFFF for number in device.split(b":"))
+        return cls(os.fsdecode(b"".join(path)), int(inode), os.makedev(major, minor))
 
 
 class Witness(Protocol):

@@ -135,7 +135,7 @@ def _rings():
 @target(_rings, mutations.binary, 500)
 def sample_ring(data):
     """The profiled program can write anywhere in the ring, its head and tail included."""
-    decoder = Decoder(lambda path, inode, offset: (offset % 4, 16, -8, -16, offset))
+    decoder = Decoder(lambda path, inode, device, offset: (offset % 4, 16, -8, -16, offset))
     ring, taken = bytearray(RING_FILE_BYTES), b""
     for before_ns in (_NOW, 2**63):
         ring[: len(data)] = data

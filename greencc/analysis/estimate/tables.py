@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from greencc.analysis.estimate.frequencies import WeighedFunction
 from greencc.analysis.estimate.loops import find_loops
 from greencc.binary.blocks import Block
+from greencc.binary.demangling import demangle_rest
 from greencc.binary.elf import Elf
 from greencc.binary.lines import NOWHERE, locate
 from greencc.binary.symbols import function_name
@@ -91,6 +92,11 @@ def tabulate(
 
     shown = (entry for entries in tables.values() for entry in entries)
     frames = locate(elf, {address for entry in shown for address in entry.places[:_PLACES_TRIED]})
+    rows = [entry.row for entries in tables.values() for entry in entries]
+    named = [(row, key) for row in rows for key in row.keys() & {"name", "function"}]
+    names = demangle_rest(row[key] for row, key in named)
+    for row, key in named:
+        row[key] = names.get(row[key], row[key])
     for kind, entries in tables.items():
         # A function may start with code that was inlined into it.
         frame = -1 if kind == "function" else 0
