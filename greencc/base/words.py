@@ -2,16 +2,12 @@
 
 import math
 import os
-import re
 from collections.abc import Sequence
 from enum import Enum
 
 _PREFIXES = (
     *((1e15, "P"), (1e12, "T"), (1e9, "G"), (1e6, "M"), (1e3, "k")),
     *((1.0, ""), (1e-3, "m"), (1e-6, "µ"), (1e-9, "n")),
-)
-_BRACKETS = re.compile(
-    r"operator(?:<=>|<<=?|>>=?|[<>]=?|->\*?|\(\))|\(anonymous namespace\)|[<>()]"
 )
 
 
@@ -49,25 +45,6 @@ def printable(text: str) -> str:
     if text.isprintable():
         return text
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
-
-
-def short_name(name: str, width: int) -> str:
-    """A C++ name without its parameters and template arguments, if it is too long with them."""
-    if len(name) <= width:
-        return name
-    kept, depth, start = "", 0, 0
-    for bracket in _BRACKETS.finditer(name):
-        if bracket[0] in "<(":
-            if not depth:
-                kept += name[start : bracket.end()]
-            depth += 1
-        elif bracket[0] in ">)" and depth:
-            depth -= 1
-            if not depth:
-                start = bracket.start()
-                kept += "" if name[start - 1] in "<(" else "…"
-    kept += "" if depth else name[start:]
-    return kept if len(kept) <= width else "…" + kept[1 - width :]
 
 
 def short_path(path: str, folder: str) -> str:

@@ -5,7 +5,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from operator import attrgetter
 
-from greencc.base.words import count, quantity, short_name, short_path
+from greencc.base.names import short_name, short_names
+from greencc.base.words import count, quantity, short_path
 from greencc.profile.calls import Line, call_graph
 from greencc.profile.model import Function, Instruction
 from greencc.reports import overview
@@ -16,7 +17,7 @@ from greencc.reports.source import SourceTree
 from greencc.reports.terminal import Page
 from greencc.reports.view import View
 
-_NAME_WIDTH = 60
+_LEAST_NAME_WIDTH = 30
 _MOST_CALLEES = 3
 _WORTH_A_REASON = 0.01  # of the simulated cost
 # By the least share of the costliest row that earns the style.
@@ -121,8 +122,11 @@ class Annotator:
         heat = _heat(margin.joules + margin.called_joules, hottest)
         self._page.say((_margin(*figures, str(line or "?")), heat), source, wrap=False)
         indent = source[: len(source) - len(source.lstrip())]
-        for callee, joules in sorted(margin.callees.items(), key=lambda c: -c[1])[:_MOST_CALLEES]:
-            call = f"{indent}-> {self._name(callee)}, {quantity(joules, 'J')}"
+        callees = sorted(margin.callees.items(), key=lambda c: -c[1])[:_MOST_CALLEES]
+        room = self._room(_margin("", "", "", "") + f"{indent}-> , 1.00 mJ")
+        names = short_names([self._run.functions[callee].name for callee, _ in callees], room)
+        for name, (_, joules) in zip(names, callees, strict=True):
+            call = f"{indent}-> {name}, {quantity(joules, 'J')}"
             self._page.say(_margin("", "", "", ""), (call, "cyan"), wrap=False)
 
     def _show_assembly(self, function: Function) -> None:
@@ -130,7 +134,8 @@ class Annotator:
         hottest = max(instruction.joules for instruction in code)
         width = min(max(len(instruction.text) for instruction in code), 44)
         page.say()
-        page.say((f"Blocks of {self._name(function.id)} that ran", "bold"))
+        name = short_name(function.name, self._room("Blocks of  that ran"))
+        page.say((f"Blocks of {name} that ran", "bold"))
         page.say((_margin("Self", "Block", "Count", "Address"), "bold"))
         before = None
         for instruction in code:
@@ -140,7 +145,7 @@ class Annotator:
                 page.say()
             figures = (_joules(block.joules), count(block.count)) if starts else ("", "")
             margin = _margin(_joules(instruction.joules), *figures, f"{instruction.address:x}")
-            note = self._note(instruction, None if starts else before)
+            note = self._note(instruction, None if starts else before, margin + " " * (width + 2))
             page.say(
                 (margin, _heat(instruction.joules, hottest)),
                 (instruction.text.ljust(width if note else 0), "dim" if instruction.probe else ""),
@@ -149,18 +154,22 @@ class Annotator:
             )
             before = instruction
 
-    def _note(self, instruction: Instruction, before: Instruction | None) -> str:
+    def _note(self, instruction: Instruction, before: Instruction | None, start: str) -> str:
         """Return the function that an instruction calls, and its line if that has changed."""
         if instruction.probe:
             return "probe"
         callee, (file, line) = self._callee_of(instruction), home(instruction)
-        notes = [] if callee is None else [f"-> {self._name(callee)}"]
+        notes = []
         if file and (not before or before.probe or home(before) != (file, line)):
-            notes.insert(0, f"{os.path.basename(file)}:{line or '?'}")
+            notes.append(f"{os.path.basename(file)}:{line or '?'}")
+        if callee is not None:
+            room = self._room(start + " ".join([*notes, "-> "]))
+            notes.append(f"-> {short_name(self._run.functions[callee].name, room)}")
         return " ".join(notes)
 
-    def _name(self, function: int) -> str:
-        return short_name(self._run.functions[function].name, _NAME_WIDTH)
+    def _room(self, rest: str) -> int:
+        """Return the width for a name on a line that also holds `rest`."""
+        return max(self._page.width - len(rest), _LEAST_NAME_WIDTH)
 
     def _share(self, joules: float) -> str:
         return f"{quantity(joules, 'J')} ({joules / (self._run.totals.program_joules or 1):.1%})"

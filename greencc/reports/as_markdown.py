@@ -1,7 +1,7 @@
 """A profile for a pull request or a job summary: the program's energy, then one table."""
 
-from greencc.base.words import short_name
 from greencc.reports import overview
+from greencc.reports.cells import shorten_column
 from greencc.reports.footprint import footprint_lines
 from greencc.reports.formats import Report
 from greencc.reports.listings import LISTINGS, Listing
@@ -31,10 +31,10 @@ def render_markdown(report: Report) -> str:
 
 def _listing(view: View, listing: Listing, top: int | None) -> list[str]:
     rows, headings = listing.rows_of(view), list(filter(None, listing.headings()))
-    cells = [
-        [*figures, short_name(name, _NAME_WIDTH), place][: len(headings)]
-        for *figures, name, place in (listing.cells(view, row) for row in rows[:top])
-    ]
+    cells = [listing.cells(view, row) for row in rows[:top]]
+    for column in (-2, -1) if listing.ends_in_function else (-2,):
+        shorten_column(cells, column, _NAME_WIDTH)
+    cells = [row[: len(headings)] for row in cells]
     parts = [table(headings, cells, right=len(listing.headings()) - 2)]
     notes = [] if listing.whole_runs else [f"Rows are {overview.share_basis(view)}."]
     notes += [f"{len(rows) - len(cells):,} more are not shown."] if rows[len(cells) :] else []

@@ -41,7 +41,8 @@ def _show_listing(page: Page, view: View, by: str, top: int | None) -> None:
     if by == "function" and top and not view.function:  # mere callers would fill a short profile
         shown = [row for row in shown if row["joules"] or row["calls"]]
     cells = [listing.cells(view, row) for row in shown]
-    page.listing(listing.headings(), cells, [row[listing.joules] for row in shown])
+    shares = [row[listing.joules] for row in shown]
+    page.listing(listing.headings(), cells, shares, listing.ends_in_function)
     if rest := rows[len(shown) :]:
         joules = quantity(sum(row[listing.joules] for row in rest), "J")
         in_all = f", {joules} in all" if listing.adds_up else ""

@@ -2,6 +2,7 @@
 
 import os
 
+from greencc.base.names import short_names
 from greencc.base.words import quantity
 
 
@@ -17,6 +18,11 @@ def percent(fraction: float | None, sign: str = "") -> str:
 def place(file: str | None, line: int | None) -> str:
     """Return `file:line`, or as much of that as is known."""
     return f"{file}:{line}" if file and line else file or ""
+
+
+def shorten_column(rows: list[list[str]], column: int, width: int) -> None:
+    for row, name in zip(rows, short_names([row[column] for row in rows], width), strict=True):
+        row[column] = name
 
 
 def brief_place(file: str | None, line: int | None) -> str:

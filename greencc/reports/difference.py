@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from greencc.analysis.gate.changes import Amount, Change, Presence
 from greencc.analysis.gate.checks import COUNTS, DRIFT, ENERGY, LIBRARIES, SIMULATED, Check
 from greencc.analysis.gate.judgement import ITERATION, Decision, Judgement
+from greencc.base.names import short_name
 from greencc.base.statistics import ALPHA, Direction, Verdict
-from greencc.base.words import listed, quantity, short_name
+from greencc.base.words import listed, quantity
 from greencc.reports.cells import amount, place
 
 _LABELS = {ENERGY: "Timed runs", SIMULATED: "Simulation", COUNTS: "Counts", LIBRARIES: "Libraries"}

@@ -8,8 +8,9 @@ from xml.etree import ElementTree
 from greencc.analysis.gate.changes import Change, Presence
 from greencc.analysis.gate.checks import SIMULATED
 from greencc.analysis.gate.judgement import Decision, Judgement
+from greencc.base.names import short_name
 from greencc.base.statistics import Direction, Verdict
-from greencc.base.words import printable, short_name
+from greencc.base.words import printable
 from greencc.reports.cells import amount, place
 from greencc.reports.difference import finding
 from greencc.reports.sarif import Level, Result, Rule, in_repository, render_sarif

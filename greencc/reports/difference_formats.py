@@ -8,9 +8,9 @@ from greencc.analysis.gate.changes import Change
 from greencc.analysis.gate.checks import COUNTS, SIMULATED
 from greencc.analysis.gate.judgement import Decision, Judgement
 from greencc.base.statistics import ALPHA, Verdict
-from greencc.base.words import short_name
 from greencc.reports import markdown
 from greencc.reports.as_csv import render_csv
+from greencc.reports.cells import shorten_column
 from greencc.reports.difference import Checks, Heading, Part, Table, describe
 from greencc.reports.difference_ci import render_decision_sarif, render_github, render_junit
 from greencc.reports.schema import json_text
@@ -87,7 +87,7 @@ def _paragraphs(decision: Decision, top: int | None) -> Iterator[str]:
             yield markdown.table(["Before", "After", "Change", "Check", "Finding"], part.rows, 3)
         elif isinstance(part, Table):
             shown = part.rows[: top and max(top, _MOST_TESTS)]
-            rows = [[*row[:-2], short_name(row[-2], _CELL_WIDTH), row[-1]] for row in shown]
+            shorten_column(rows := [list(row) for row in shown], -2, _CELL_WIDTH)
             yield f"**{markdown.escape(part.title)}**\n\n" + markdown.table(part.headings, rows, 3)
             if rest := len(part.rows) - len(shown):
                 yield f"And {rest:,} more.\n"

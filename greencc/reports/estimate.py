@@ -4,13 +4,15 @@ import os
 import shlex
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from greencc.analysis.estimate.last_run import LastRun
 from greencc.analysis.estimate.tables import Row
 from greencc.analysis.estimate.targets import Target
-from greencc.base.words import printable, quantity, short_name
-from greencc.reports.cells import amount, brief_place
+from greencc.base.names import short_name
+from greencc.base.words import printable, quantity
+from greencc.reports.cells import amount, brief_place, shorten_column
 from greencc.reports.schema import json_text
 
 if TYPE_CHECKING:  # a link does not wait for rich to load
@@ -18,16 +20,22 @@ if TYPE_CHECKING:  # a link does not wait for rich to load
 
 BASIS = "static"
 _LABEL = "static estimate per call, not measured"
-_NAME_WIDTH = 48
+_NAME_WIDTH = 48  # where a build's output is no terminal
+_FIGURE_CELLS = 23
 _FIGURES = {"function": "instructions", "loop": "iterations", "block": "frequency"}
 
 
 def link_report(target: Target) -> str:
     rows = [
-        (kind, quantity(row["joules"], "J"), short_name(_name(row), _NAME_WIDTH), _place(row))
+        [kind, quantity(row["joules"], "J"), _name(row), _place(row)]
         for kind, table in target.tables.items()
         for row in table
     ]
+    room = _NAME_WIDTH
+    with suppress(OSError):
+        places = max((len(row[-1]) for row in rows), default=0)
+        room = max(os.get_terminal_size(2).columns - _FIGURE_CELLS - places, _NAME_WIDTH // 2)
+    shorten_column(rows, 2, room)
     width = max((len(name) for _, _, name, _ in rows), default=0)
     lines = [f"greencc: {target.name}: {_LABEL}"]
     lines += [f"  {kind:<8} {cost:>8}  {name:<{width}}  {at}" for kind, cost, name, at in rows]
@@ -66,12 +74,12 @@ def show_project(page: "Page", targets: Sequence[Target]) -> None:
             (row["run_basis"] or "not run") + (", stale" if row["changed_since"] else ""),
             amount(row["static_joules"]),
             row["target"],
-            short_name(row["static_function"] or "", _NAME_WIDTH),
+            row["static_function"] or "",
         ]
         for row in rows
     ]
     headings = ["Own code", "Whole run", "Basis", "Static", "Target", "Function"]
-    page.listing(headings, cells, [row["run_target_joules"] or 0 for row in rows])
+    page.listing(headings, cells, [row["run_target_joules"] or 0 for row in rows], two_names=True)
     page.say(("Static: one call of its costliest function, estimated and not measured", "dim"))
 
 

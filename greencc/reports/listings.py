@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from greencc.base.words import count, short_name, short_path
+from greencc.base.words import count, short_path
 from greencc.reports import breakdowns, tables
 from greencc.reports.cells import amount, percent, place
 from greencc.reports.reasons import reasons
@@ -23,7 +23,6 @@ _TEXT_OF_KIND: dict[str, Callable[[Any], str]] = {
     "count": count,
     "percent": percent,
     "hex": hex,
-    "callee": lambda name: short_name(name, 40),
 }
 
 
@@ -73,6 +72,10 @@ class Listing:
 
     def applies(self, view: View) -> bool:
         return self.whole_runs or view.profile.tracer != Tracing.NONE
+
+    @property
+    def ends_in_function(self) -> bool:
+        return self.text[-1].key in _FUNCTION_KEYS
 
     def headings(self) -> list[str]:
         return ["Energy", "Share", "±", *(column.heading for column in self.text)]
@@ -181,7 +184,7 @@ LISTINGS = {
         lambda view: tables.calls(view.run),
         "Calls",
         "What a caller spent in a callee. These rows overlap.",
-        text=[_CALLER, Column("callee", "Callee", "callee")],
+        text=[_CALLER, Column("callee", "Callee", "name")],
         html=[_CALLER, Column("callee", "Callee", "name"), _ENERGY_BAR],
         has_rows=lambda view: view.run.frames,
         adds_up=False,

@@ -5,7 +5,8 @@ import re
 from collections.abc import Iterable
 
 from greencc.base.errors import BadUsage
-from greencc.base.words import printable, short_name
+from greencc.base.names import short_names
+from greencc.base.words import printable
 from greencc.profile.model import Function, Run
 
 _MOST_SUGGESTED = 4
@@ -51,7 +52,7 @@ def _files(run: Run, name: str) -> list[str]:
 def _only(found: Iterable[str], name: str, kind: str, remedy: str) -> str:
     first, *others = choices = list(dict.fromkeys(found))
     if others:
-        some = ", ".join(short_name(choice, 60) for choice in choices[:_MOST_SUGGESTED])
+        some = ", ".join(short_names(choices[:_MOST_SUGGESTED], 60))
         more = ", …" if choices[_MOST_SUGGESTED:] else ""
         cause = printable(f"{name} fits {len(choices)} {kind} ({some}{more})")
         raise BadUsage(cause, f"give {remedy}")

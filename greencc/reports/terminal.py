@@ -11,12 +11,14 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
-from greencc.base.words import printable, short_name
+from greencc.base.names import short_names
+from greencc.base.words import printable
 
 Styled = str | tuple[str, str]
 """A text, or a text and its style."""
 
 _BAR_CELLS = 10
+_LEAST_PLACE_CELLS = 12
 _UNLIMITED_WIDTH = 1 << 30
 _PIPE_WIDTH = 100
 _ASCII = str.maketrans(
@@ -77,30 +79,46 @@ class Page:
             self._console.print(line, soft_wrap=True)
 
     def listing(
-        self, headings: Sequence[str], rows: Sequence[Sequence[str]], shares: Sequence[float]
+        self,
+        headings: Sequence[str],
+        rows: Sequence[Sequence[str]],
+        shares: Sequence[float],
+        two_names: bool = False,
     ) -> None:
         """Print rows of figures that end in a name and a place, with a bar for each row's share.
 
-        Names and places are shortened to fit. Rich's table is too slow for thousands of rows.
+        Names and places are shortened to fit. With `two_names`, the last column is no place but
+        another name. Rich's table is too slow for thousands of rows.
         """
         cells = [headings, *([printable(cell) for cell in row] for row in rows)]
         *widths, name, place = (max(map(cell_len, column)) for column in zip(*cells, strict=True))
         room = max(self.width - sum(widths) - 2 * len(widths) - _BAR_CELLS - 4, 20)
-        place = min(place, max(room - name, room * 2 // 5))
-        name = min(name, room - place)
+        place = min(place, max(room - name, room // (2 if two_names else 4)))
+        labels = short_names([row[-2] for row in cells], room - place)
+        # A name that cannot be cut takes room from the places, and then from its own row's alone.
+        name = min(max(map(cell_len, labels)), room - min(place, _LEAST_PLACE_CELLS))
+        name = min(name, room - place) if two_names else name
+        places = [row[-1] for row in cells]
+        places = short_names(places, room - name) if two_names else places
         longest = max(shares, default=0) or 1
-        for row, share in zip(cells, [None, *shares], strict=True):
+        for row, label, where, share in zip(cells, labels, places, [None, *shares], strict=True):
             figures = [cell.rjust(width) + "  " for cell, width in zip(row, widths, strict=False)]
-            label = short_name(row[-2], name)
-            where = row[-1] if len(row[-1]) <= place else "…" + row[-1][1 - place :]
+            start = max(name, cell_len(label))
+            where = where if two_names else _end_of(where, room - start)
             style = "bold" if share is None else ""
             self.say(
                 ("".join(figures[:2]), style),
                 (self._encodable(_bar((share or 0) / longest)).ljust(_BAR_CELLS + 2), "green"),
                 ("".join(figures[2:]) + label, style),
-                (" " * (name - cell_len(label) + 2) + where if where else "", style or "dim"),
+                (" " * (start - cell_len(label) + 2) + where if where else "", style or "dim"),
                 wrap=False,
             )
+
+
+def _end_of(text: str, width: int) -> str:
+    if len(text) <= width:
+        return text
+    return "…" + text[1 - width :] if width > _LEAST_PLACE_CELLS // 2 else ""
 
 
 def _bar(fraction: float) -> str:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from greencc.base.words import quantity, short_name
+from greencc.base.words import quantity
 from tests.support.commands import SAMPLES, build, function, profile, report, sh
 
 
@@ -113,19 +113,6 @@ def test_the_profile_is_never_overwritten_by_its_report(stored):
 )
 def test_quantities(value, text):
     assert quantity(value, "J") == text
-
-
-@pytest.mark.parametrize(
-    ("name", "short"),
-    [
-        ("std::vector<int, std::allocator<int> >::size() const", "std::vector<…>::size() const"),
-        ("Matrix<double, 3ul>::operator<<(std::pair<int, int>)", "Matrix<…>::operator<<(…)"),
-        ("Less<unsigned long>::operator()(unsigned long, int)", "Less<…>::operator()(…)"),
-    ],
-)
-def test_long_names_lose_their_arguments_first(name, short):
-    assert short_name(name, 30) == short
-    assert short_name(name, 100) == name
 
 
 def test_a_line_causes_at_least_its_own_energy(stored):

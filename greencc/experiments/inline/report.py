@@ -5,8 +5,9 @@ from collections import Counter
 from pathlib import Path
 from typing import TextIO
 
+from greencc.base.names import short_names
 from greencc.base.statistics import POWER, Summary
-from greencc.base.words import listed, quantity, short_name
+from greencc.base.words import listed, quantity
 from greencc.core.names import demangle
 from greencc.driver.inline_plan import render_plan
 from greencc.experiments.inline.result import FINALIST, REFERENCE, TOO_LARGE, Result, Variant
@@ -138,7 +139,7 @@ def _notes(result: Result) -> list[str]:
     for one in result.measured(FINALIST):
         counted = (one.counted_joules or 0) / (result.baseline.counted_joules or 1) - 1
         names = (demangle(rule.callee) or f"{rule.kind} functions" for rule in one.rules)
-        chosen = listed(list(dict.fromkeys(short_name(name, _NAME_LETTERS) for name in names)))
+        chosen = listed(short_names(list(dict.fromkeys(names)), _NAME_LETTERS))
         notes.append(f"{one.name.capitalize()} inlines {chosen}: {counted:+.1%} counted energy.")
     left_out = (one for one in result.variants if one.rejected)
     return notes + [f"{one.name} is rejected: {one.rejected}." for one in left_out]

@@ -5,7 +5,8 @@ from collections.abc import Iterable, Sequence
 from functools import cache
 from typing import Any
 
-from greencc.base.words import printable, short_name, short_path
+from greencc.base.names import short_names
+from greencc.base.words import printable, short_path
 from greencc.profile.calls import call_graph, call_tree, charged_lines
 from greencc.profile.model import Function, Run
 from greencc.reports import overview
@@ -20,7 +21,7 @@ from greencc.reports.view import View
 MOST_ROWS = 100_000
 MOST_INSTRUCTIONS = 200_000
 MOST_SOURCE_CHARACTERS = 16_000_000
-_PLAIN_NAME_WIDTH, _MOST_NAME_WIDTH = 32, 72
+_NAME_WIDTH = 56
 _NO_SOURCE = "Source was left out with --no-source."
 _NO_ROOM = "Source was left out to keep this page small; `greencc annotate` shows it."
 
@@ -94,11 +95,12 @@ class _Data:
             owner = None if function.object is None else run.objects[function.object].path
             return self._place(function.file or owner, function.line)
 
+        short = short_names([function.name for function in run.functions], _NAME_WIDTH)
         return _by_column(
             "name short place user file line joules inclusive calls samples",
             (
                 (
-                    *(self._text(f.name), self._text(_brief(f.name))),
+                    *(self._text(f.name), self._text(short[f.id])),
                     *(where(f), int(f.id in users)),
                     *(self._files.get(f.file), f.line, f.joules),
                     *(self._graph.inclusive[f.id] if run.frames else None, f.calls, f.samples),
@@ -171,12 +173,6 @@ class _Data:
         name = row.get("name") or row.get("function") or row.get("callee") or ""
         line = None if "name" in row else row.get("line")
         return self._ids.get((name, row.get("address"))), self._files.get(row.get("file")), line
-
-
-def _brief(name: str) -> str:
-    """Shorten a name. A long one loses its arguments, and only a very long one its start."""
-    width = min(max(len(name) - 1, _PLAIN_NAME_WIDTH), _MOST_NAME_WIDTH)
-    return short_name(name, width)
 
 
 def _flame(run: Run) -> dict[str, list[Any]]:

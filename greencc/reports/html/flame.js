@@ -159,6 +159,9 @@ class FlameGraph {
   label(context, name, joules, x, y, width) {
     const room = width - 12;
     const size = (text) => context.measureText(text).width;
+    // Brackets and scopes go before any of the function's own name does.
+    if (size(name) > room) name = name.replace(/(?<!operator)\([^()]*\)( const)?$/, "") || name;
+    while (size(name) > room && /^[^:(]*::(?![{$<'])/.test(name)) name = name.replace(/^[^:]*::/, "");
     let text = name;
     for (let keep = Math.floor((name.length * room) / size(name)); keep && size(text) > room; keep--) {
       text = `${name.slice(0, keep)}…`;
