@@ -1,4 +1,5 @@
-import functools
+import fcntl
+import hashlib
 import json
 import os
 import signal
@@ -38,13 +39,35 @@ def _scratch_folder(tmp_path, monkeypatch):
 
 
 @pytest.fixture(scope="session")
-def built(tmp_path_factory):
+def made_once(tmp_path_factory, worker_id):
+    """Gives the folder that `make(folder)` has filled: once for each key, among all the workers."""
+    ours = tmp_path_factory.getbasetemp()
+    common = ours if worker_id == "master" else ours.parent
+
+    def once(key, make):
+        folder = common / f"made-{hashlib.sha256(repr(key).encode()).hexdigest()[:16]}"
+        folder.mkdir(exist_ok=True)
+        with folder.with_suffix(".lock").open("a+") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if not os.fstat(lock.fileno()).st_size:
+                make(folder)
+                lock.write("made")
+        return folder
+
+    return once
+
+
+@pytest.fixture(scope="session")
+def built(made_once):
     """`support.build`, once for each set of arguments."""
 
-    @functools.cache
     def build_once(source, *flags, compiler=None):
-        output = tmp_path_factory.mktemp("built") / Path(source).stem
-        return build(source, *flags, compiler=compiler, output=output)
+        name = Path(source).stem
+
+        def make(folder):
+            build(source, *flags, compiler=compiler, output=folder / name)
+
+        return made_once((source, flags, compiler), make) / name
 
     return build_once
 

@@ -45,7 +45,7 @@ def test_killing_greencc_kills_its_program(app, sampler, scratch):
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTERM])
 def test_a_run_is_killed_at_random_moments(app, scratch, number):
     began = time.monotonic()
-    profile(app, "close-all")
+    profile(app, "close-all", cold=True)
     whole = time.monotonic() - began
     chance = random.Random(number)
     for step in range(5):

@@ -13,6 +13,7 @@ import pytest
 
 from greencc.commands import dispatch
 from greencc.driver.toolchain import find_toolchain
+from tests.support import warm
 
 ROOT = Path(__file__).parents[2]
 PROGRAMS = ROOT / "tests" / "programs"
@@ -22,16 +23,17 @@ RUN = ["greencc", "run", "-o", "profile.greencc"]
 UNPRIVILEGED = [] if os.geteuid() else ["setpriv", "--bounding-set=-all", "--inh-caps=-all"]
 
 
-def sh(*command, status=0, **options):
-    """Run a command and check its exit status, unless `status` is None."""
-    options.setdefault("timeout", 300)
-    result = subprocess.run(
-        [str(word) for word in command],
-        capture_output=True,
-        text=True,
-        errors="surrogateescape",
-        **options,
-    )
+def sh(*command, status=0, timeout=300, cold=False, **options):
+    """Run a command and check its exit status, unless `status` is None.
+
+    A subcommand of greencc starts with its imports done where warm.py can, unless it is `cold`.
+    """
+    words = [str(word) for word in command]
+    if cold or not warm.can_run(words, **options):
+        text = {"capture_output": True, "text": True, "errors": "surrogateescape"}
+        result = subprocess.run(words, timeout=timeout, **text, **options)
+    else:
+        result = warm.run(words, timeout, **options)
     assert status is None or result.returncode == status, (result.returncode, result.stderr)
     return result
 
