@@ -93,6 +93,7 @@ QUICKER = {
     r"^greencc inline ": "greencc inline --trials 2 --repeat 2 ",
     r"^(greencc validate --workloads)": r"\1 --runs 1",
     r"--workloads": "--workloads --scale 0.01",
+    r"sweep\.py ": "sweep.py --placement circular ",  # tests/record/test_samples.py runs both
     r"sweep\.py(.*)--duty [\d ]+ ": r"sweep.py\1--duty 100 --repeat 2 --slices 5 --queens 8 ",
 }
 

@@ -171,7 +171,8 @@ def test_the_gate_runs_out_of_room_at_any_stage(checkout, disk, monkeypatch, spa
 
 def test_profiles_that_do_not_fit_cost_the_gate_no_verdict(checkout, disk):
     disk.fill(8192)
-    gate = ["greencc", "gate", "--build=true", "--repeat=1", "--keep", disk.path, "true"]
+    options = ["--build=true", "--repeat=1", "--simulate-budget=0", "--keep", disk.path]
+    gate = ["greencc", "gate", *options, "true"]
     result = sh(*disk.launcher, "env", "-C", checkout, *gate, status=2)
     assert "Energy" in result.stdout
     assert "free some space" in result.stderr

@@ -51,7 +51,8 @@ def eh_frame(data):
 def _profiles():
     """Modelled, repeated, measured with a trace, and merged; each also as SQLite leaves it."""
     sh("greencc", "run", "-o", "good.greencc", build("reports/calls_and_recurses.c"))
-    sh("greencc", "run", "-o", "regions.greencc", "--repeat", "2", build("marks_regions.c"))
+    marked = build("marks_regions.c", "-DSPIN_SCALE=0.05")
+    sh("greencc", "run", "-o", "regions.greencc", "--repeat", "2", marked)
     for name, trace in ("traced", TEXT), ("later", TEXT.replace("7/7", "9/9")):
         energy = ["--energy", saved(LOGS[0], "log.csv"), "--idle", "1"]
         greencc("import", saved(trace.encode(), f"{name}.txt"), *energy, "-o", f"{name}.greencc")

@@ -50,6 +50,8 @@ def prefix(tmp_path):
 def test_a_wheel_holds_everything_and_does_the_main_job(tmp_path, prefix, built):
     source = tmp_path / "le dépôt"
     shutil.copytree(ROOT, source, ignore=lambda at, names: {"build", "dist", *_MADE(at, names)})
+    if (ROOT / "build/cython").is_dir():  # saves Cython for the sdist; the wheel starts afresh
+        shutil.copytree(ROOT / "build/cython", source / "build/cython")
     wanted = files(source / "greencc")
     for name in ("cmake_integration", "pass_plugin", "samples"):
         wanted |= {name / path for path in files(source / name)}

@@ -15,7 +15,9 @@ from tests.support.commands import SAMPLES, build, function, profile, report, sh
 def stored(built, tmp_path_factory):
     """A profile whose program is gone, and the summary that was printed for it."""
     folder = tmp_path_factory.mktemp("stored")
-    program = shutil.copy(built(SAMPLES / "raytrace/raytrace.cpp"), folder)
+    # A chance sample in the system's stripped libstdc++ would add a warning to the summary.
+    linked = "-static-libstdc++", "-static-libgcc"
+    program = shutil.copy(built(SAMPLES / "raytrace/raytrace.cpp", *linked), folder)
     summary = sh("greencc", "run", "-o", folder / "p", program, "200", env=_columns(80)).stderr
     os.unlink(program)
     return folder / "p", summary

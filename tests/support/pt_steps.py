@@ -51,9 +51,8 @@ class Steps:
         found = {}
         for address in set(self.addresses):
             start, _, offset, path = self.mapping(address)
-            code = _contents(path)[address - start + offset :][:15]
-            _, size, name, operands = next(_DISASSEMBLER.disasm_lite(bytes(code), address, 1))
-            found[address] = _kind(name.split()[-1], operands[:1].isdigit()), address + size
+            kind, size = _decode(bytes(_contents(path)[address - start + offset :][:15]))
+            found[address] = kind, address + size
         return found
 
     def counts(self, left_out: Iterable[int] = ()) -> Counter[tuple[str, int]]:
@@ -84,6 +83,12 @@ def single_step(stepper: Path, command: Sequence[str | Path]) -> Steps:
                 start, end = (int(edge, 16) for edge in span.split("-"))
                 steps.mappings.append(Mapping(start, end, int(offset, 16), path[0]))
     return steps
+
+
+@cache
+def _decode(code: bytes) -> tuple[Kind, int]:
+    _, size, name, operands = next(_DISASSEMBLER.disasm_lite(code, 0, 1))
+    return _kind(name.split()[-1], operands[:1].isdigit()), size
 
 
 def _kind(name: str, direct: bool) -> Kind:

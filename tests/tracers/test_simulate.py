@@ -14,10 +14,11 @@ SOURCE = PROGRAMS / "known_costs.c"
 
 
 @pytest.fixture(scope="module")
-def simulated(built, tmp_path_factory):
-    path = tmp_path_factory.mktemp("simulated") / "profile.greencc"
-    sh("greencc", "run", "-o", path, *SIMULATE, built(SOURCE.name))
-    return path
+def simulated(built, made_once):
+    def simulate(folder):
+        sh("greencc", "run", "-o", folder / "profile.greencc", *SIMULATE, built(SOURCE.name))
+
+    return made_once("simulated", simulate) / "profile.greencc"
 
 
 def line(document, mark):

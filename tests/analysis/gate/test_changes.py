@@ -101,7 +101,7 @@ def marked_line(source):
 
 @needs_valgrind
 def test_a_saving_that_adds_counted_code_is_called_a_saving(gate):
-    text = gate(FORMATS, "--repeat=2", form="text")
+    text = gate(FORMATS.replace("400000", "150000"), "--repeat=2", form="text")
     assert text.startswith("Pass: a saving, energy -")
     change, before, after = re.match(r".*?(-[\d.]+)% \(([\d.]+) mJ to ([\d.]+) mJ", text).groups()
     assert float(after) / float(before) - 1 == pytest.approx(float(change) / 100, abs=0.005)

@@ -1,5 +1,6 @@
 import functools
 import os
+import pickle
 import platform
 import shutil
 import subprocess
@@ -25,14 +26,19 @@ def perf():
 
 
 @pytest.fixture(scope="session")
-def stepped(perf, built):
+def stepped(perf, built, made_once):
     """The steps of phases.c: as built by plain clang, unless it is `instrumented`."""
 
     @functools.cache
     def step(*arguments, instrumented=False):
         program = built("pt/phases.c", "-g", compiler=None if instrumented else clang())
+
+        def log(folder):
+            steps = single_step(built("pt/stepper.c", compiler="gcc"), [program, *arguments])
+            (folder / "steps").write_bytes(pickle.dumps(steps))
+
         try:
-            return single_step(built("pt/stepper.c", compiler="gcc"), [program, *arguments])
+            return pickle.loads((made_once((program, arguments), log) / "steps").read_bytes())
         except subprocess.CalledProcessError as failure:
             if failure.returncode == _PTRACE_REFUSED:
                 pytest.skip("ptrace is refused here")

@@ -217,14 +217,22 @@ def test_a_changed_build_id_is_named(moved):
     assert not [row for row in document["blocks"] if row["object"] == "phases"]
 
 
-@pytest.mark.parametrize("kept", [0.001, 0.5, 0.999])
-def test_a_truncated_file_is_named(moved, kept):
+@pytest.fixture
+def opening(stepped):
+    """A run's first steps, which are enough for a file that is refused."""
+    steps = stepped()
+    return replace(steps, tids=steps.tids[:20_000], addresses=steps.addresses[:20_000])
+
+
+@pytest.mark.parametrize("kept", [0.01, 0.5, 0.999])
+def test_a_truncated_file_is_named(opening, kept):
+    write(opening)
     os.truncate(DATA, int(DATA.stat().st_size * kept))
     assert "perf.data is truncated" in refusal(DATA)
 
 
-def test_a_perf_too_old_for_the_file_is_named(stepped):
-    write(stepped(), attr_bytes=1024)
+def test_a_perf_too_old_for_the_file_is_named(opening):
+    write(opening, attr_bytes=1024)
     assert "is too old for perf.data" in refusal(DATA)
 
 
@@ -236,13 +244,14 @@ def test_a_recording_without_intel_pt_is_named(perf):
     assert "holds no Intel PT" in refusal(DATA)
 
 
-def test_a_missing_perf_is_named(moved, monkeypatch):
+def test_a_missing_perf_is_named(opening, monkeypatch):
+    write(opening)
     monkeypatch.setenv("PATH", "/no/such/folder")
     assert "perf is not on PATH; install" in refusal(DATA)
 
 
-def test_killing_an_import_kills_perf(stepped, perf_on_path):
-    write(stepped("threads"))
+def test_killing_an_import_kills_perf(opening, perf_on_path):
+    write(opening)
     # More than a pipe holds, so that it goes on only once greencc is reading.
     started = "yes $(seq 200) | head -c 3000000; echo $$ > pid.new; mv pid.new pid"
     perf_on_path(f'[ "$1" = script ] && {{ {started}; exec sleep 600; }}')

@@ -32,8 +32,10 @@ def assert_counts(counts: Counter, column="count", cut_short=2):
     """Each block's count is its first instruction's in the log, and blocks hold all that ran."""
     (run,) = read_profile(Path("profile.greencc")).runs
 
+    names = [Path(file.path).name for file in run.objects]
+
     def place(block, address):
-        return Path(run.objects[run.functions[block.function].object].path).name, address
+        return names[run.functions[block.function].object], address
 
     files = {name for name, _ in counts}
     ours = [block for block in run.blocks if place(block, 0)[0] in files]
