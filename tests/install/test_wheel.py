@@ -21,11 +21,21 @@ def files(folder):
     return {path.relative_to(folder) for path in folder.rglob("*") if path.is_file()}
 
 
+def build(kind, source, dist):
+    if (ROOT / "build/cython").is_dir():  # the install has just translated the same sources
+        shutil.copytree(ROOT / "build/cython", source / "build/cython")
+    unoptimised = {"CFLAGS": "-O0 -g0", "CXXFLAGS": "-O0 -g0"}
+    command = sys.executable, "-m", "build", kind, "--no-isolation", "--outdir", dist, source
+    sh(*command, env=os.environ | unoptimised, timeout=900)
+
+
 def build_wheel(source, dist):
     """By way of the sdist, so that a file which that leaves out is missed."""
-    unoptimised = {"CFLAGS": "-O0", "CXXFLAGS": "-O0"}
-    build = sys.executable, "-m", "build", "--no-isolation", "--outdir", dist, source
-    sh(*build, env=os.environ | unoptimised, timeout=900)
+    build("--sdist", source, dist)
+    sh("tar", "-xf", *dist.glob("*.tar.gz"), "-C", dist)
+    (unpacked,) = (path for path in dist.iterdir() if path.is_dir())
+    assert files(unpacked / "cython_core") == files(source / "cython_core")
+    build("--wheel", unpacked, dist)
     (wheel,) = dist.glob("*.whl")
     return wheel
 
@@ -50,8 +60,6 @@ def prefix(tmp_path):
 def test_a_wheel_holds_everything_and_does_the_main_job(tmp_path, prefix, built):
     source = tmp_path / "le dépôt"
     shutil.copytree(ROOT, source, ignore=lambda at, names: {"build", "dist", *_MADE(at, names)})
-    if (ROOT / "build/cython").is_dir():  # saves Cython for the sdist; the wheel starts afresh
-        shutil.copytree(ROOT / "build/cython", source / "build/cython")
     wanted = files(source / "greencc")
     for name in ("cmake_integration", "pass_plugin", "samples"):
         wanted |= {name / path for path in files(source / name)}
