@@ -73,10 +73,10 @@ class Symbols:
         return Extent(start, size, self._plainest(aliases)) if address < start + size else None
 
     def _plainest(self, aliases: np.ndarray) -> str | None:
-        """Of several names, return `malloc` and not `__libc_malloc`."""
+        """Of several names, return `free`, and not `__libc_free` or `cfree`."""
         names = (self._name(offset) for offset in aliases["name"].tolist())
         proper = (name for name in names if name and not name.startswith(_NOT_NAMES))
-        return min(proper, key=lambda n: (len(n) - len(n.lstrip("_")), n), default=None)
+        return min(proper, key=lambda n: (len(n) - len(n.lstrip("_")), len(n), n), default=None)
 
     def _name(self, offset: int) -> str:
         name = self._names[offset : self._names.find(b"\0", offset)]

@@ -93,7 +93,7 @@ class Page:
         cells = [headings, *([printable(cell) for cell in row] for row in rows)]
         *widths, name, place = (max(map(cell_len, column)) for column in zip(*cells, strict=True))
         room = max(self.width - sum(widths) - 2 * len(widths) - _BAR_CELLS - 4, 20)
-        place = min(place, max(room - name, room // (2 if two_names else 4)))
+        place = min(place, max(room - name, room // (2 if two_names else 3)))
         labels = short_names([row[-2] for row in cells], room - place)
         # A name that cannot be cut takes room from the places, and then from its own row's alone.
         name = min(max(map(cell_len, labels)), room - min(place, _LEAST_PLACE_CELLS))
