@@ -320,3 +320,6 @@ cdef class Decoder:
 
 cdef bytes _text(char* record, size_t start, size_t end):
     return record[start : start + strnlen(record + start, end - start)]
+
+
+include "replay.pxi"

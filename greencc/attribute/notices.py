@@ -10,11 +10,12 @@ from greencc.base.notices import Notice
 from greencc.base.words import listed
 from greencc.binary.demangling import is_rust
 from greencc.binary.lines import has_lines, symbolizer
-from greencc.record.recording import Recording
+from greencc.record.recording import IMPORTED, Recording
 from greencc.tracers.pt.trace import Trace
 from greencc.tracers.request import Tracing
 
 _WORTH_A_WORD = 0.05  # of the program's energy
+_WORTH_A_NAME = 0.005
 _REMEDIES = {
     "overflow": "The processor made packets faster than it could store them",
     "lost data": "Raise `ulimit -l` for a larger buffer, and put TMPDIR on a faster disk",
@@ -49,6 +50,10 @@ def advise(recording: Recording, files: Sequence[RanFile], joules: float) -> Ite
     for file in files:
         if file.jit_map:
             yield from advise_on_jit_map(file, file.jit_map, joules * _WORTH_A_WORD)
+        elif file.problem and not file.named:
+            # A recording of a whole machine has many files with a sample or two.
+            if recording.sampler != IMPORTED or file.unknown.joules > joules * _WORTH_A_NAME:
+                yield _unreadable(file, recording)
         elif not file.named:
             yield from _advise_on(file, has_counters, joules * _WORTH_A_WORD)
 
@@ -76,15 +81,15 @@ def _advise_on_trace(trace: Trace, files: Sequence[RanFile]) -> Iterator[Notice]
         )
 
 
+def _unreadable(file: RanFile, recording: Recording) -> Notice:
+    counts = "" if recording.attached else ", and its counts are left out"
+    cause = f"{file.problem}. Its energy is shown as [unknown]{counts}"
+    return Notice("file-unreadable", cause, recording.held.remedy, file.path)
+
+
 def _advise_on(file: RanFile, has_counters: bool, notable_joules: float) -> Iterator[Notice]:
     name, binary = os.path.basename(file.path), file.binary
     if binary is None:
-        yield Notice(
-            "file-unreadable",
-            f"{file.problem}. Its energy is shown as [unknown], and its counts are left out",
-            "Leave it in place until the run ends",
-            file.path,
-        )
         return
     if file.replaced:
         yield Notice(

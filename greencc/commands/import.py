@@ -47,7 +47,7 @@ def command(
     symfs: str | None,
     quiet: bool,
 ) -> None:
-    """Make a profile from an Intel PT recording: a perf.data, or `perf script` branch text."""
+    """Make a profile from a perf.data of samples or Intel PT, or from `perf script` branch text."""
     if not energy and (idle or energy_offset is not None):
         raise BadUsage("--idle and --energy-offset apply to readings", "add --energy CSV")
     if not abs(energy_offset or 0) + (idle or 0) < 4e9:

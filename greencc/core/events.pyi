@@ -55,3 +55,9 @@ class Decoder:
     def drain_ring(self, memory: mmap, last: bool) -> None: ...
     def take_samples(self, before_ns: int) -> bytes:
         """The drained samples that are older than a time, in order."""
+
+def replay(decoder: Decoder, ring: bytearray, records: bytes | bytearray) -> bytes:
+    """Decode records in the samplers' layout, by way of a spare ring, and return their samples."""
+
+def place_of(decoder: Decoder, pid: int, address: int) -> tuple[int, int]:
+    """The file number and offset of an address, by the mappings so far."""

@@ -17,9 +17,11 @@ from greencc.base.errors import BadInput, GreenccError
 from greencc.base.processes import family
 from greencc.binary.debug_files import places_for_debug_files
 from greencc.binary.elf import Elf
+from greencc.binary.unwind import Rule
 from greencc.core.events import GENERATED
 from greencc.record.identity import DELETED, is_mapped_as, may_be_a_layer_of, views_of
 from greencc.record.jit import JIT, JitMaps
+from greencc.tracers.stacks import unwind_rule
 from greencc.tracers.tracer import MappedFile
 
 _MOST_FILES = 256  # the usual limit on descriptors is 1,024, and reading the files takes more
@@ -64,6 +66,9 @@ class _Held:
 
 
 class HeldFiles:
+    remedy = "Leave it in place until the run ends"
+    """For a file that cannot be read."""
+
     def __init__(self, ancestor: int | None = None) -> None:
         """The processes are those under `ancestor`, or by default under this one."""
         self._ancestor = ancestor or os.getpid()
@@ -176,6 +181,9 @@ class HeldFiles:
         with suppress(GreenccError):
             return "" if file.path == GENERATED else self.locate(file, math.inf).path
         return ""
+
+    def rule(self, path: str, inode: int, device: int, offset: int) -> Rule:
+        return unwind_rule(self.readable(MappedFile(path, inode, device)), inode, offset)
 
     def close(self) -> None:
         self.jit.close()

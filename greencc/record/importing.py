@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
@@ -10,7 +10,7 @@ from typing import BinaryIO
 import numpy as np
 
 from greencc.base import limits
-from greencc.base.cleanup import scratch_file
+from greencc.base.cleanup import captured, scratch_file, scratch_folder
 from greencc.base.errors import BadInput, GreenccError
 from greencc.base.notices import Notice
 from greencc.base.words import listed
@@ -19,18 +19,29 @@ from greencc.meters.meter import Channel, write_rows
 from greencc.meters.wattmeter_csv import read_energy_csv
 from greencc.models.microarchitecture import Cpu, detect_cpu
 from greencc.profile.header import Machine
-from greencc.record.recording import Ending, Idle, Readings, Recording, checkpoint_type
+from greencc.record.packed import PackedRows
+from greencc.record.recorded_files import SYMFS, has_build_id
+from greencc.record.recording import (
+    IMPORTED,
+    SAMPLE,
+    Ending,
+    Idle,
+    Readings,
+    Recording,
+    checkpoint_type,
+)
+from greencc.record.replaying import Replay
 from greencc.record.slices import merge_slices
+from greencc.tracers.perf_data import MAGIC, PerfData, read_perf_data
 from greencc.tracers.pt.decode import decode_perf_data, decode_text
-from greencc.tracers.pt.perf import find_perf
-from greencc.tracers.pt.perf_data import MAGIC, PerfData, read_perf_data
+from greencc.tracers.pt.perf import complaint, environment, find_perf
 from greencc.tracers.pt.reader import Reader
 from greencc.tracers.pt.trace import Trace
 from greencc.tracers.request import Tracing
+from greencc.tracers.tracer import MappedFile
 
 _WINDOW_NS = 100_000_000
 _MOST_WINDOWS = 100_000
-_SYMFS = "copy the recorded files into a folder, at their full paths, and name it with --symfs"
 _SCRIPT = "perf script --itrace=be --ns -F +addr,+flags,+pid --show-mmap-events --show-task-events"
 
 
@@ -45,48 +56,96 @@ class EnergyLog:
 @contextmanager
 def import_recording(path: Path, root: str, energy: EnergyLog | None) -> Iterator[Recording]:
     """Recorded paths are looked up under `root`. The recording lasts as long as the block."""
-    with ExitStack() as spools:
-        counts, none, samples, spool = (spools.enter_context(scratch_file()) for _ in range(4))
+    with ExitStack() as files:
+        data = _read_header(path, files) if _is_perf_data(path) else None
         warnings: list[Notice] = []
         log = _read_log(energy, warnings) if energy else np.empty((0, 2), np.int64)
-        reader, data = Reader(counts, log[:, 0].tolist(), root=root), None
-        missing: list[str] = []
-        if _is_perf_data(path):
-            data = read_perf_data(path)
-            missing = _check_builds(data, root)
-            decode_perf_data(find_perf(), data, reader)
+        if data and not data.has_intel_pt:
+            recording = _from_samples(data, root, files)
         else:
-            decode_text(path, reader)
-        trace = reader.finish()
-        _check_trace(path, trace, missing, from_text=data is None)
-        merge_slices(none, trace.slices, samples)
-        cpu = _recording_cpu(data)
-        readings = _readings(energy, log, trace, spool, warnings) if energy else None
-        yield Recording(
-            command=_command(path, data),
-            started_at=path.stat().st_mtime,
-            ending=Ending(None, int(trace.slices["busy_ns"].clip(1).sum()) / 1e9, 0.0),
-            checkpoints=_checkpoints(trace),
-            samples=samples,
-            readings=readings,
-            thread_names=trace.thread_names,
-            warnings=warnings,
-            tracer=Tracing.PT,
-            attached=True,
-            machine=_machine(data, cpu),
-            trace=trace,
-            counts_libraries=True,
-            cpu=cpu,
-        )
+            recording = _from_trace(path, data, root, log, files)
+        if energy:
+            start_ns, end_ns = recording.checkpoints["time_ns"][[0, -1]].tolist()
+            spool = files.enter_context(scratch_file())
+            recording.readings = _readings(energy, log, start_ns, end_ns, spool, warnings)
+        recording.warnings += warnings
+        recording.attached, recording.cpu = True, _recording_cpu(data)
+        recording.machine = _machine(data, recording.cpu)
+        yield recording
+
+
+def _from_trace(
+    path: Path, data: PerfData | None, root: str, log: np.ndarray, files: ExitStack
+) -> Recording:
+    counts, none, samples = (files.enter_context(scratch_file()) for _ in range(3))
+    reader, missing = Reader(counts, log[:, 0].tolist(), root=root), []
+    if data:
+        missing = _check_builds(data, root)
+        decode_perf_data(find_perf(), data, reader)
+    else:
+        decode_text(path, reader)
+    trace = reader.finish()
+    _check_trace(path, trace, missing, from_text=data is None)
+    merge_slices(none, trace.slices, samples)
+    return Recording(
+        command=_command(path, data),
+        started_at=path.stat().st_mtime,
+        ending=Ending(None, int(trace.slices["busy_ns"].clip(1).sum()) / 1e9, 0.0),
+        checkpoints=_checkpoints(trace.slices["first_ns"].min(), trace.slices["last_ns"].max()),
+        samples=samples,
+        readings=None,
+        thread_names=trace.thread_names,
+        tracer=Tracing.PT,
+        trace=trace,
+        counts_libraries=True,
+    )
+
+
+def _from_samples(data: PerfData, root: str, files: ExitStack) -> Recording:
+    samples = PackedRows(files.enter_context(scratch_file()), SAMPLE)
+    replay = Replay(data, root, samples)
+    held, totals = files.enter_context(closing(replay.held)), replay.totals
+    mapped = [held.as_loaded(MappedFile(*file)) for file in replay.decoder.files]
+    return Recording(
+        command=_command(data.path, data, replay.first_program),
+        started_at=data.modified_at - (totals.last_ns - totals.first_ns) / 1e9,
+        ending=Ending(None, (totals.cpu_ns - totals.kernel_ns) / 1e9, totals.kernel_ns / 1e9),
+        checkpoints=_checkpoints(totals.first_ns, totals.last_ns),
+        samples=samples,
+        readings=None,
+        held=held,
+        files=mapped,
+        stacks=replay.stacks(),
+        thread_names=replay.decoder.names,
+        warnings=[*replay.notices(), *held.jit.warnings],
+        tracer=Tracing.SAMPLE,
+        sampler=IMPORTED,
+    )
 
 
 def _is_perf_data(path: Path) -> bool:
     if path.is_fifo():
         return False
-    if not path.is_file():
+    if not (first := path / "data" if path.is_dir() else path).is_file():
         raise BadInput(f"{path} is not a file", "name a perf.data, or the text of `perf script`")
-    with open(path, "rb") as file:
-        return file.read(len(MAGIC)) == MAGIC
+    with open(first, "rb") as file:
+        return file.read(len(MAGIC)) == MAGIC or path.is_dir()
+
+
+def _read_header(path: Path, files: ExitStack) -> PerfData:
+    """perf unpacks what `perf record -z` packed."""
+    data = read_perf_data(path)
+    if not data.compressed or data.has_intel_pt:
+        return data
+    perf, plain = find_perf(), files.enter_context(scratch_folder()) / "perf.data"
+    command = [perf.path, "inject", "--force", "-i", path.absolute(), "-o", plain]
+    if (result := captured(command, env=environment())).returncode or not plain.is_file():
+        raise BadInput(
+            f"{perf} cannot unpack {path}: {complaint(os.fsencode(result.stderr))}",
+            "record without -z",
+        )
+    data.parts = read_perf_data(plain).parts
+    return data
 
 
 def _check_builds(data: PerfData, root: str) -> list[str]:
@@ -95,18 +154,16 @@ def _check_builds(data: PerfData, root: str) -> list[str]:
     for path, recorded in data.build_ids.items():
         if path.startswith("/"):
             try:
-                found = Elf(root + path).build_id or ""
+                elf = Elf(root + path)
             except GreenccError:
                 missing.append(path)
                 continue
-            # An old perf pads a short build id with zeros.
-            if found.ljust(len(recorded), "0")[: len(recorded)] != recorded:
-                changed.append(
-                    f"{path} (build id {found[:12] or 'none'}, recorded {recorded[:12]})"
-                )
+            if not has_build_id(elf, recorded):
+                found = (elf.build_id or "none")[:12]
+                changed.append(f"{path} (build id {found}, recorded {recorded[:12]})")
     if changed:
         also = f", and {listed(missing)} cannot be read" if missing else ""
-        raise BadInput(f"{listed(changed)} changed since {data.path} was recorded{also}", _SYMFS)
+        raise BadInput(f"{listed(changed)} changed since {data.path} was recorded{also}", SYMFS)
     return missing
 
 
@@ -117,7 +174,7 @@ def _check_trace(path: Path, trace: Trace, missing: list[str], from_text: bool) 
         )
     missing = missing or sorted(name for name in trace.undecoded if name.startswith("/"))
     if missing and not from_text and not any(span.length for span in trace.spans):
-        raise BadInput(f"nothing in {path} can be decoded without {listed(missing)}", _SYMFS)
+        raise BadInput(f"nothing in {path} can be decoded without {listed(missing)}", SYMFS)
     if not len(trace.slices) or trace.slices["last_ns"].max() == trace.slices["first_ns"].min():
         raise BadInput(
             f"{path} has no timed branches", "record with timestamps, and print them with --ns"
@@ -129,8 +186,7 @@ def _check_trace(path: Path, trace: Trace, missing: list[str], from_text: bool) 
         )
 
 
-def _checkpoints(trace: Trace) -> np.ndarray:
-    start_ns, end_ns = trace.slices["first_ns"].min(), trace.slices["last_ns"].max()
+def _checkpoints(start_ns: int, end_ns: int) -> np.ndarray:
     step_ns = max(_WINDOW_NS, (end_ns - start_ns) // _MOST_WINDOWS)
     times_ns = [*range(start_ns, end_ns, step_ns), end_ns]
     checkpoints = np.zeros(len(times_ns), checkpoint_type(1))
@@ -146,10 +202,14 @@ def _read_log(energy: EnergyLog, warnings: list[Notice]) -> np.ndarray:
 
 
 def _readings(
-    energy: EnergyLog, log: np.ndarray, trace: Trace, spool: BinaryIO, warnings: list[Notice]
+    energy: EnergyLog,
+    log: np.ndarray,
+    start_ns: int,
+    end_ns: int,
+    spool: BinaryIO,
+    warnings: list[Notice],
 ) -> Readings:
     period_ns, (first_ns, last_ns) = int(np.median(np.diff(log[:, 0]))), log[[0, -1], 0]
-    start_ns, end_ns = trace.slices["first_ns"].min(), trace.slices["last_ns"].max()
     early_ns, late_ns = first_ns - start_ns, end_ns - last_ns
     if max(early_ns, late_ns) > period_ns or first_ns >= end_ns or last_ns <= start_ns:
         first, last, start, end = (f"{n / 1e9:.6f}" for n in (first_ns, last_ns, start_ns, end_ns))
@@ -176,9 +236,13 @@ def _readings(
     )
 
 
-def _command(path: Path, data: PerfData | None) -> list[str]:
-    words = data.command_line if data else []
-    return (words[words.index("--") + 1 :] if "--" in words else []) or [os.fspath(path)]
+def _command(path: Path, data: PerfData | None, program: str | None = None) -> list[str]:
+    """`program` is the name that the kernel gave the first process: 15 letters of its file's."""
+    words = data.command_line[1:] if data else []
+    for at, word in enumerate(words):
+        if word == "--" or os.path.basename(word)[:15] == program:
+            return words[at + (word == "--") :] or [os.fspath(path)]
+    return [os.fspath(path)]
 
 
 def _recording_cpu(data: PerfData | None) -> Cpu:
@@ -196,7 +260,7 @@ def _machine(data: PerfData | None, cpu: Cpu) -> Machine:
     return Machine(
         host=texts.get("host"),
         kernel=texts.get("kernel"),
-        architecture="x86_64",
+        architecture=texts.get("architecture", "x86_64"),
         cpu=texts.get("cpu"),
         microarchitecture=cpu.microarchitecture,
         cpus=data.cpus if data else None,

@@ -7,14 +7,12 @@ import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
 from greencc.base.cleanup import scratch_file, scratch_folder
 from greencc.base.errors import GreenccError
 from greencc.base.notices import warn
-from greencc.binary.unwind import Rule
 from greencc.core.events import Decoder
 from greencc.meters.choice import CPU_TIME_MODELS
 from greencc.meters.event_energy import open_event_energy
@@ -33,8 +31,7 @@ from greencc.record.recording import SAMPLE, Idle, Readings, Recording, ThreadEn
 from greencc.record.signals import Signals
 from greencc.record.topology import read_topology
 from greencc.tracers.request import Request, Tracing
-from greencc.tracers.stacks import unwind_rule
-from greencc.tracers.tracer import MappedFile, Supplies, Tracer
+from greencc.tracers.tracer import Supplies, Tracer
 
 _ROOMY_BYTES = 512 << 20
 
@@ -77,7 +74,7 @@ def _follow(
     readings = _prepare_readings(request, choice, spool)
     signals = lifetime.enter_context(closing(Signals()))
     attached = Attached(request.pid, signals) if request.pid else None
-    decoder = Decoder(partial(_held_rule, held) if request.stacks else None)
+    decoder = Decoder(held.rule if request.stacks else None)
     supplies = Supplies(lifetime.enter_context(_shared_folder()), decoder, held, files)
     sources = Sources(PackedRows(packed, SAMPLE), thread_energy, decoder, held)
     environment = dict(request.environment)
@@ -142,10 +139,6 @@ def _hold_program(request: Request, held: HeldFiles) -> None:
             held.hold_path(os.readlink(link), through=link)
         elif path := request.find_program():
             held.hold_path(path)
-
-
-def _held_rule(held: HeldFiles, path: str, inode: int, device: int, offset: int) -> Rule:
-    return unwind_rule(held.readable(MappedFile(path, inode, device)), inode, offset)
 
 
 def _prepare_readings(request: Request, choice: Choice, spool: BinaryIO) -> Readings | None:

@@ -17,6 +17,8 @@ from greencc.record.packed import PackedRows
 from greencc.tracers.tracer import Evidence
 
 Spool = BinaryIO | PackedRows
+IMPORTED = "perf record"
+"""The sampler of an imported recording."""
 
 SAMPLE = np.dtype(
     [

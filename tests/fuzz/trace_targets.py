@@ -11,7 +11,7 @@ from greencc.core.events import RING_FILE_BYTES, Decoder
 from greencc.record.recording import SAMPLE
 from greencc.tracers.callgrind import read_counts
 from greencc.tracers.counters import Counters
-from greencc.tracers.pt.perf_data import read_perf_data
+from greencc.tracers.perf_data import read_perf_data
 from greencc.tracers.pt.reader import Reader
 from tests.fuzz import mutations
 from tests.fuzz.energy_targets import LOGS

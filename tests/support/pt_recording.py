@@ -8,7 +8,7 @@ from itertools import pairwise
 from pathlib import Path
 
 from greencc.binary.elf import Elf
-from greencc.tracers.pt.perf_data import TimeConversion
+from greencc.tracers.perf_data import TimeConversion
 from tests.support.pt_packets import CONFIG, TIMING_PERIOD_TSC, TSC_PER_CRYSTAL_TICK, Encoder
 from tests.support.pt_steps import Steps
 

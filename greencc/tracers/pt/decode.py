@@ -16,8 +16,8 @@ from greencc import core
 from greencc.base.cleanup import child, scratch_file
 from greencc.base.errors import BadInput, Broken
 from greencc.base.reading import encoding_of, refuse_compressed
+from greencc.tracers.perf_data import MAGIC, PerfData
 from greencc.tracers.pt.perf import complaint, environment
-from greencc.tracers.pt.perf_data import MAGIC, PerfData
 from greencc.tracers.pt.reader import Reader
 from greencc.tracers.tools import Tool
 
@@ -36,6 +36,8 @@ def script_command(perf: Tool, path: Path) -> list[str]:
 
 
 def decode_perf_data(perf: Tool, data: PerfData, reader: Reader) -> None:
+    if not data.has_intel_pt:
+        raise BadInput(f"{data.path} holds no Intel PT", "record with `perf record -e intel_pt//u`")
     command = script_command(perf, data.path) + (["--symfs", reader.root] if reader.root else [])
     tscs, sizes = zip(*sorted(data.chunks), strict=True)
     times_ns = np.array([data.conversion.to_ns(tsc) for tsc in tscs], float)

@@ -115,8 +115,8 @@ class Session(Tracer):
     def _decode(self, counts: BinaryIO, ticks_ns: np.ndarray, from_exec: bool) -> Trace:
         """The trace, with its times on CLOCK_MONOTONIC as the meter's ticks are."""
         # Imported late, since most machines have no PT and every run pays for imports.
+        from greencc.tracers.perf_data import read_perf_data
         from greencc.tracers.pt.decode import decode_perf_data
-        from greencc.tracers.pt.perf_data import read_perf_data
         from greencc.tracers.pt.reader import Reader
 
         data = read_perf_data(self._path)
