@@ -1,6 +1,7 @@
 """Makes a recording from a perf.data, or from `perf script` text, that was recorded elsewhere."""
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
@@ -10,7 +11,7 @@ from typing import BinaryIO
 import numpy as np
 
 from greencc.base import limits
-from greencc.base.cleanup import captured, scratch_file, scratch_folder
+from greencc.base.cleanup import scratch_file, scratch_folder
 from greencc.base.errors import BadInput, GreenccError
 from greencc.base.notices import Notice
 from greencc.base.words import listed
@@ -33,8 +34,9 @@ from greencc.record.recording import (
 from greencc.record.replaying import Replay
 from greencc.record.slices import merge_slices
 from greencc.tracers.perf_data import MAGIC, PerfData, read_perf_data
+from greencc.tracers.perf_zstd import unpack
 from greencc.tracers.pt.decode import decode_perf_data, decode_text
-from greencc.tracers.pt.perf import complaint, environment, find_perf
+from greencc.tracers.pt.perf import find_perf
 from greencc.tracers.pt.reader import Reader
 from greencc.tracers.pt.trace import Trace
 from greencc.tracers.request import Tracing
@@ -42,6 +44,7 @@ from greencc.tracers.tracer import MappedFile
 
 _WINDOW_NS = 100_000_000
 _MOST_WINDOWS = 100_000
+_MIDR = re.compile(r"0x([0-9a-f]+)")  # which is what perf gives as an Arm processor's cpuid
 _SCRIPT = "perf script --itrace=be --ns -F +addr,+flags,+pid --show-mmap-events --show-task-events"
 
 
@@ -57,7 +60,7 @@ class EnergyLog:
 def import_recording(path: Path, root: str, energy: EnergyLog | None) -> Iterator[Recording]:
     """Recorded paths are looked up under `root`. The recording lasts as long as the block."""
     with ExitStack() as files:
-        data = _read_header(path, files) if _is_perf_data(path) else None
+        data = read_perf_data(path) if _is_perf_data(path) else None
         warnings: list[Notice] = []
         log = _read_log(energy, warnings) if energy else np.empty((0, 2), np.int64)
         if data and not data.has_intel_pt:
@@ -102,6 +105,8 @@ def _from_trace(
 
 
 def _from_samples(data: PerfData, root: str, files: ExitStack) -> Recording:
+    if data.compressed:
+        unpack(data, files.enter_context(scratch_folder()))
     samples = PackedRows(files.enter_context(scratch_file()), SAMPLE)
     replay = Replay(data, root, samples)
     held, totals = files.enter_context(closing(replay.held)), replay.totals
@@ -130,22 +135,6 @@ def _is_perf_data(path: Path) -> bool:
         raise BadInput(f"{path} is not a file", "name a perf.data, or the text of `perf script`")
     with open(first, "rb") as file:
         return file.read(len(MAGIC)) == MAGIC or path.is_dir()
-
-
-def _read_header(path: Path, files: ExitStack) -> PerfData:
-    """perf unpacks what `perf record -z` packed."""
-    data = read_perf_data(path)
-    if not data.compressed or data.has_intel_pt:
-        return data
-    perf, plain = find_perf(), files.enter_context(scratch_folder()) / "perf.data"
-    command = [perf.path, "inject", "--force", "-i", path.absolute(), "-o", plain]
-    if (result := captured(command, env=environment())).returncode or not plain.is_file():
-        raise BadInput(
-            f"{perf} cannot unpack {path}: {complaint(os.fsencode(result.stderr))}",
-            "record without -z",
-        )
-    data.parts = read_perf_data(plain).parts
-    return data
 
 
 def _check_builds(data: PerfData, root: str) -> list[str]:
@@ -246,7 +235,13 @@ def _command(path: Path, data: PerfData | None, program: str | None = None) -> l
 
 
 def _recording_cpu(data: PerfData | None) -> Cpu:
+    """A perf.data does not say whether its machine was virtual, but this machine can."""
     texts = data.texts if data else {}
+    if (texts.get("host"), texts.get("cpu")) == (os.uname().nodename, (own := detect_cpu()).name):
+        return own
+    if texts.get("architecture") == "aarch64":
+        midr = int(found[1], 16) if (found := _MIDR.match(texts.get("cpuid", ""))) else 0
+        return detect_cpu(f"CPU implementer: {midr >> 24 & 255}\nCPU part: {midr >> 4 & 4095}\n")
     keys = ("vendor_id", "cpu family", "model", "stepping")
     fields = [
         ("model name", texts.get("cpu", "")),

@@ -20,7 +20,7 @@ _ATTRIBUTES = struct.Struct("<I4xQQQQQ24xQQ")
 _PIPE_HEADER_BYTES = 16
 _RECORD = struct.Struct("<IHH")
 _EVENT, _TRACING_DATA, _BUILD_ID, _AUXTRACE_INFO, _AUXTRACE, _FEATURE = 64, 66, 67, 70, 71, 80
-_COMPRESSED = (81, 83)
+COMPRESSED, PADDED_COMPRESSED = 81, 83
 _PAYLOAD_SIZES = {_TRACING_DATA: struct.Struct("<I"), _AUXTRACE: struct.Struct("<Q")}
 _EXCLUDE_USER, _EXCLUDE_KERNEL = 1 << 4, 1 << 5
 _INTEL_PT = 1
@@ -151,7 +151,7 @@ def _read_records(data: PerfData) -> None:
         elif kind == _AUXTRACE:
             payload, tsc = struct.unpack_from("<Q8xQ", body)
             data.chunks.append((tsc, payload))
-        elif kind in _COMPRESSED:
+        elif kind in (COMPRESSED, PADDED_COMPRESSED):
             data.compressed = True
         # The rest are how a recording that was written to a pipe gives its header.
         elif kind == _EVENT:

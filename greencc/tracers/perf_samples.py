@@ -33,6 +33,8 @@ _HARDWARE, _SOFTWARE = 0, 1
 _CYCLES = re.compile(r"(?:\w+/)?(?:cycles|cpu[-_]cycles|cpu_clk_unhalted\.\w+)\b", re.IGNORECASE)
 _MODE_BITS, _GUEST_MODES = 7, (4, 5)
 _LEAST_GAPS = 5
+_STEADY_CHANGE = 0.1
+_LEAST_PERIOD = 5000
 _RECORD_AGAIN = "record with `perf record -e cpu-clock` or `-e cycles`"
 
 
@@ -222,9 +224,11 @@ class Samples:
         if is_clock(self._data.events[rows["event"][0]]):
             return 1.0
         rows = rows[rows["lane"].argsort(kind="stable")]
-        periods = rows["period"][1:]
-        # perf starts each thread with very short periods, in which its own interrupt dominates.
-        usable = (np.diff(rows["lane"]) == 0) & (periods >= max(np.median(rows["period"]) / 2, 1))
+        before, periods = rows["period"][:-1].astype(float), rows["period"][1:]
+        # While the kernel seeks a frequency, a sample may carry the next period for its own. It
+        # starts from very short ones, in which its own interrupt dominates.
+        steady = abs(periods - before) < _STEADY_CHANGE * before
+        usable = (np.diff(rows["lane"]) == 0) & steady & (periods >= _LEAST_PERIOD)
         if usable.sum() < _LEAST_GAPS:
             raise BadInput(
                 f"{self._data.path} has too few samples to tell how long a cycle took",
@@ -251,6 +255,7 @@ class Samples:
         weight_ns = round(period * self.ns_per_unit[event])
         if not 0 <= weight_ns < 2**63:
             raise EOFError
-        tid, pid = divmod(words[_TID], 1 << 32)
+        # A task that is nearly gone has -1 for its ids.
+        tid, pid = (number * (number < 1 << 31) for number in divmod(words[_TID], 1 << 32))
         cpu = words.get(_CPU, -1) & 0xFFFFFFFF
         return Sample(words[_IP], pid, tid, cpu, weight_ns, *layout.stacks(body))

@@ -105,6 +105,32 @@ def perf_data(data):
     )
 
 
+def _sampled_perf_data():
+    """Written as for a pipe: of time with chains, and of cycles with copies of the stack."""
+    app = build("branchy.c", "-Wno-error", output="app")
+    place = struct.pack("<2I3Q", 7, 7, 0x401000, 0x1000, 0x1000) + bytes(8)
+    place += struct.pack("<Q16x", app.stat().st_ino) + bytes(app).ljust(512, b"\0")
+    tasks = _record(3, struct.pack("<2I8s", 7, 7, b"app"), 1 << 13) + _record(10, place)
+    tasks += _record(7, struct.pack("<4IQ", 8, 7, 8, 7, 0)) + _record(2, struct.pack("<2Q", 0, 1))
+    chain = struct.pack("<4Q", 3, 2**64 - 512, 0x401100, 0x401200)
+    copy = struct.pack("<8Q", 2, 64, 64, 0x401100, 16, 0x401200, 0, 16)
+    seeds = []
+    for kind, fields, rest in (1, 0x127, chain), (0, 0x3107, copy):
+        attributes = struct.pack("<II5Q32xQ8x", kind, 96, 0, 10**6, fields, 0, 0, 7 << 6)
+        starts = (struct.pack("<Q2I2Q", 0x401100, 7, 7, n * 10**6, 10**6) for n in range(1, 9))
+        samples = b"".join(_record(9, start + rest, 2) for start in starts)
+        seeds.append(
+            b"PERFILE2" + struct.pack("<Q", 16) + _record(64, attributes) + tasks + samples
+        )
+    return seeds
+
+
+@target(_sampled_perf_data, mutations.binary, 60)
+def sampled_perf_data(data):
+    greencc("import", saved(data, "perf.data"), "-o", "p.greencc")
+    greencc("report", "p.greencc", "--format", "json")
+
+
 _NOW = 0x4E4F57  # overwrites_ring.c puts the time in its place
 
 

@@ -236,14 +236,6 @@ def test_a_perf_too_old_for_the_file_is_named(opening):
     assert "is too old for perf.data" in refusal(DATA)
 
 
-def test_a_recording_without_intel_pt_is_named(perf):
-    if sh(
-        perf, "record", "-e", "cpu-clock:u", "-N", "-o", DATA, "--no-bpf-event", "true", status=None
-    ).returncode:
-        pytest.skip("perf cannot record here")
-    assert "holds no Intel PT" in refusal(DATA)
-
-
 def test_a_missing_perf_is_named(opening, monkeypatch):
     write(opening)
     monkeypatch.setenv("PATH", "/no/such/folder")
