@@ -19,7 +19,10 @@ _TOKEN = re.compile(
     """,
     re.VERBOSE | re.DOTALL,
 )
-_NOISE = re.compile(r"\[abi:[^\]]*\]|\b(?:__cxx11|__1)::|\(anonymous namespace\)::|(?<=>) (?=>)")
+_NOISE = re.compile(
+    r"\[abi:[^\]]*\]|\b(?:__cxx11|__1)::|\(anonymous namespace\)::|(?<=>) (?=>)"
+    r"| \[clone \.(?!cold)[^\]]*\]|\.(?:llvm|__uniq)\.\d+"
+)
 _DEFAULTS = re.compile(
     r", std::(?:__1::)?(?:allocator|char_traits|default_delete|less|hash|equal_to)$"
 )

@@ -6,6 +6,7 @@ from functools import cache
 from greencc.binary.lines import Location
 
 _SYSTEM_FOLDERS = ("/usr/lib", "/usr/bin/", "/usr/sbin/", "/lib", "/bin/", "/sbin/")
+_RUST_LIBRARY = ("/rustc/", "/rust/deps/")
 _SYSTEM_HEADERS = (
     "/usr/include/",
     "/usr/local/include/",
@@ -21,7 +22,7 @@ def is_system_binary(path: str) -> bool:
 
 @cache
 def _is_system_header(path: str) -> bool:
-    return any(part in path for part in _SYSTEM_HEADERS)
+    return path.startswith(_RUST_LIBRARY) or any(part in path for part in _SYSTEM_HEADERS)
 
 
 def users_location(binary: str, frames: Sequence[Location]) -> Location | None:

@@ -104,7 +104,7 @@ class Page:
         for row, label, where, share in zip(cells, labels, places, [None, *shares], strict=True):
             figures = [cell.rjust(width) + "  " for cell, width in zip(row, widths, strict=False)]
             start = max(name, cell_len(label))
-            where = where if two_names else _end_of(where, room - start)
+            where = where if two_names else _short_place(where, room - start)
             style = "bold" if share is None else ""
             self.say(
                 ("".join(figures[:2]), style),
@@ -115,10 +115,13 @@ class Page:
             )
 
 
-def _end_of(text: str, width: int) -> str:
+def _short_place(text: str, width: int) -> str:
+    """A library is known by its start, and a source line by its end."""
     if len(text) <= width:
         return text
-    return "…" + text[1 - width :] if width > _LEAST_PLACE_CELLS // 2 else ""
+    if width <= _LEAST_PLACE_CELLS // 2:
+        return ""
+    return "…" + text[1 - width :] if ":" in text or "/" in text else text[: width - 1] + "…"
 
 
 def _bar(fraction: float) -> str:

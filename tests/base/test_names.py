@@ -49,6 +49,7 @@ def test_no_width_cuts_a_functions_own_name(name, own):
         ("Less<unsigned long>::operator()(unsigned long, int)", "Less<…>::operator()(…)"),
         ("llvm::Value* llvm::cast<llvm::Value>(llvm::User*)", "llvm::cast<Value>(User*)"),
         ("one::two::three::four::Class::method(int)", "…::four::Class::method(int)"),
+        ("computeKnownBits(int) [clone .llvm.3439703550637356148]", "computeKnownBits(int)"),
         ("load the index of all the words (again)", "load the index of all the words"),
     ],
 )

@@ -32,7 +32,7 @@ NOT_RUN = {
     r"-m tests\.fuzz\.campaign ": "takes minutes; tests/fuzz runs its targets",
     r"^sudo .* validate$": "needs root and hardware; tests/analysis/accuracy simulates them",
     r"^greencc calibrate$": "needs a meter; tests/analysis/calibrate simulates one",
-    r"--tracer pt |^perf (record|script) |^greencc import ": "tests/tracers/pt runs them",
+    r"--tracer pt |^perf (record|script) |^greencc import ": "the tests of import run them",
     r"^greencc cuda (collect|train) ?": "needs a GPU; tests/experiments/cuda has stand-ins",
 }
 

@@ -11,6 +11,7 @@ import pytest
 
 from greencc.tracers.perf_data import read_perf_data, records
 from greencc.tracers.perf_samples import SAMPLE
+from tests.docs.pages import pages
 from tests.support.commands import assert_adds_up, function, report, sh, warned
 
 OWN = ["void work<1>(double)", "void work<2>(double)"]
@@ -181,6 +182,12 @@ def test_energy_from_a_wattmeters_log(recorded):
     assert document["basis"] == "measured"
     assert document["energy"]["total_joules"] == pytest.approx(20 * document["wall_seconds"], 1e-3)
     assert function(document, OWN[0])["joules"] > function(document, OWN[1])["joules"] > 0
+
+
+def test_the_manuals_example():
+    record(command=["true"])  # which skips this where perf cannot record
+    sh("bash", "-e", "-c", "\n".join(c.text for c in pages()["docs/importing.md"].commands))
+    assert function(report("imported.greencc"), CALLERS[0])["inclusive_joules"] > 0
 
 
 def test_a_truncated_recording(recorded):
