@@ -78,12 +78,12 @@ class HeldFiles:
         self._searches: Counter[MappedFile] = Counter()
         self.jit = JitMaps()
 
-    def hold_path(self, path: str, through: str | None = None) -> None:
-        """Open whatever is at `path` now, by another name if one is given."""
+    def hold_path(self, path: str, pid: int | None = None) -> None:
+        """Open whatever is at `path` now, or else the program that a process runs from there."""
         with suppress(OSError):
-            status = os.stat(through or path)
+            status = os.stat(name := f"/proc/{pid}/exe" if pid else path)
             file = MappedFile(path.removesuffix(DELETED), status.st_ino, status.st_dev)
-            self._take(file, through or path)
+            self._take(file, name, pid)
 
     def hold(self, file: MappedFile, pid: int | None = None) -> None:
         """Open a mapped file, if it can still be found. `pid` is a process that mapped it."""
@@ -163,7 +163,7 @@ class HeldFiles:
         try:
             descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
         except OSError as error:
-            raise BadInput(f"{path} is gone ({error.strerror})") from error
+            raise BadInput(f"{path} is gone, or was in a container ({error.strerror})") from error
         try:
             if file.inode and is_mapped_as(descriptor, file):
                 return Located(path)
@@ -179,7 +179,8 @@ class HeldFiles:
         """Return a path that leads to a file while the program runs, or "" if there is none."""
         self.hold(file)
         with suppress(GreenccError):
-            return "" if file.path == GENERATED else self.locate(file, math.inf).path
+            if file.path.startswith("/") and file.path != GENERATED:
+                return self.locate(file, math.inf).path
         return ""
 
     def rule(self, path: str, inode: int, device: int, offset: int) -> Rule:
@@ -205,7 +206,9 @@ def _own_name(descriptor: int) -> str:
 def _has_own_view(pid: int, path: str) -> bool:
     """Return whether a process finds a file at a path, and not the one that greencc finds."""
     theirs = f"/proc/{pid}/root{path}"
-    return os.path.exists(theirs) and not (os.path.exists(path) and os.path.samefile(theirs, path))
+    with suppress(OSError):
+        return not os.path.samefile(theirs, path)
+    return os.path.exists(theirs)
 
 
 def _open_debug_files(held: _Held, root: str) -> Iterator[int]:

@@ -31,6 +31,7 @@ class RecordedFiles(HeldFiles):
         self._data, self._root = data, root
         self._build_ids: dict[MappedFile, str | None] = {}
         self._versions: Counter[str] = Counter()
+        self._readable: dict[MappedFile, str] = {}
         self._numbers: dict[str, int] = {}
         self._is_local = data.texts.get("host", os.uname().nodename) == os.uname().nodename
 
@@ -50,6 +51,11 @@ class RecordedFiles(HeldFiles):
 
     def as_loaded(self, file: MappedFile) -> MappedFile:
         return super().as_loaded(file) if file.path == GENERATED else file
+
+    def readable(self, file: MappedFile) -> str:
+        if file not in self._readable:
+            self._readable[file] = super().readable(file)
+        return self._readable[file]
 
     def locate(self, file: MappedFile, started_at: float) -> Located:
         path = file.path.removesuffix(DELETED)

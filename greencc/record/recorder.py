@@ -135,8 +135,7 @@ def _hold_program(request: Request, held: HeldFiles) -> None:
     """Its libraries and children are held as they are seen, which may be too late."""
     with suppress(OSError):
         if request.pid:
-            link = f"/proc/{request.pid}/exe"
-            held.hold_path(os.readlink(link), through=link)
+            held.hold_path(os.readlink(f"/proc/{request.pid}/exe"), request.pid)
         elif path := request.find_program():
             held.hold_path(path)
 

@@ -106,11 +106,12 @@ def read_perf_data(path: Path) -> PerfData:
         status = os.fstat(file.fileno())
         size, data.modified_at = status.st_size, status.st_mtime
         try:
-            header_bytes, *events, start, length, features = _HEADER.unpack(file.read(_HEADER.size))
+            header = _HEADER.unpack(file.read(_HEADER.size))
+            header_bytes, event_bytes, events_at, events_bytes, start, length, features = header
             if header_bytes == _PIPE_HEADER_BYTES:
                 start, length, features = header_bytes, size - header_bytes, b""
             else:
-                data.events += _events(file, *events, size)
+                data.events += _events(file, event_bytes, events_at, events_bytes, size)
             if not length or start + length > size:
                 raise EOFError
             data.parts = [(first, start, start + length)]

@@ -2,13 +2,28 @@
 
 import os
 import shutil
+import subprocess
+from pathlib import Path
 
 import pytest
 
+from greencc.base.cleanup import child
 from greencc.base.errors import BadInput
+from greencc.binary.elf import Elf
+from greencc.profile.store import read_profile
 from greencc.record.held import HeldFiles
 from greencc.tracers.tracer import MappedFile
-from tests.support.commands import PROGRAMS, calls, function, profile, sh
+from tests.support.commands import (
+    PROGRAMS,
+    RUN,
+    calls,
+    eventually,
+    function,
+    profile,
+    report,
+    sh,
+    warned,
+)
 
 SOURCE = "symbols/grinds.c"
 
@@ -44,6 +59,17 @@ def test_counts_alone_and_a_debug_file_inside_the_container(versions):
     document = profile("sh", "-c", script, options=["--tracer", "count"])
     assert calls(document)["inner"] == 1 and "outer" not in calls(document)
     assert function(document, "inner")["file"] == str(PROGRAMS / SOURCE)
+
+
+@pytest.mark.parametrize("sampler", ["perf_event"], indirect=True)
+def test_attaching_to_a_program_in_a_container(versions, sampler):
+    script = f"mount -t tmpfs none opt && cp {shutil.which('yes')} opt/app && exec opt/app"
+    with child(["unshare", "-rm", "sh", "-c", script], stdout=subprocess.DEVNULL) as program:
+        eventually(lambda: Path(f"/proc/{program.pid}/comm").read_text() == "app\n")
+        sh(*RUN, "--pid", program.pid, "--duration", "0.2")
+    assert "outer" not in calls(report()) and not warned(report(), "opt/app")
+    objects = read_profile(Path("profile.greencc")).runs[0].objects
+    assert Elf(shutil.which("yes")).build_id in [file.build_id for file in objects]
 
 
 def test_a_program_on_overlayfs(versions):
