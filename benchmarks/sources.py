@@ -1,9 +1,11 @@
 """Third-party sources for the benchmarks, fetched once into build/sources. Copy before building."""
 
+import atexit
 import shutil
 import sys
 import tempfile
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 
 from benchmarks.commands import ROOT, output_of
@@ -41,16 +43,18 @@ def debian(name: str) -> Path:
     """The upstream sources of a Debian source package, in the version that this release has."""
 
     def download(scratch: Path) -> Path:
-        apt = ["apt-get", "-qq", *_private_apt_options(scratch)]
-        output_of(*apt, "update")
-        output_of(*apt, "source", "--download-only", name, folder=scratch)
+        source = ["source", "--download-only", "--tar-only", name]
+        output_of(*_apt_with_sources(), *source, folder=scratch)
         return next(path for path in scratch.glob("*.orig.tar.*") if path.suffix != ".asc")
 
     return _fetch(name, download)
 
 
-def _private_apt_options(scratch: Path) -> list[str]:
+@cache
+def _apt_with_sources() -> list[str]:
     """Most machines list no `deb-src`. This derives a list, with no root and no change to /etc."""
+    scratch = Path(tempfile.mkdtemp(prefix="apt-sources-"))
+    atexit.register(shutil.rmtree, scratch)
     listing = ["apt-get", "indextargets", "--no-release-info", "--format", "$(REPO_URI) $(RELEASE)"]
     codename = output_of("sh", "-c", ". /etc/os-release; echo $VERSION_CODENAME").strip()
     archive = next(
@@ -65,7 +69,9 @@ def _private_apt_options(scratch: Path) -> list[str]:
         "Dir::State::Lists": scratch / "lists",
         "Dir::Cache": scratch,
     }
-    return [f"-o{key}={value}" for key, value in settings.items()]
+    apt = ["apt-get", "-qq", *(f"-o{key}={value}" for key, value in settings.items())]
+    output_of(*apt, "update")
+    return apt
 
 
 def _fetch(name: str, download: Callable[[Path], Path]) -> Path:

@@ -1,6 +1,5 @@
 """Builds real projects unchanged, runs their tests, and compares their objects with clang's."""
 
-import argparse
 import os
 import shutil
 import sys
@@ -146,19 +145,3 @@ def check(name: str, jobs: int, most_objects: int | None) -> bool:
                 print(f"    {item.source}: {cause}", flush=True)
             passed &= not differ
     return passed
-
-
-def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("projects", nargs="*", metavar="PROJECT", help=", ".join(PROJECTS))
-    parser.add_argument("-j", "--jobs", type=int, default=1)
-    parser.add_argument("--objects", type=int, help="compare at most this many in each project")
-    options = parser.parse_args()
-    if unknown := set(options.projects) - set(PROJECTS):
-        parser.error(f"no project named {', '.join(unknown)}")
-    results = [check(name, options.jobs, options.objects) for name in options.projects or PROJECTS]
-    return 0 if all(results) else 1
-
-
-if __name__ == "__main__":
-    raise SystemExit(main())
