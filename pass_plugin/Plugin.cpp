@@ -2,13 +2,11 @@
 
 #include "Conditions.h"
 #include "Inliner.h"
+#include "Notes.h"
 #include "Probes.h"
-#include "runtime/abi.h"
 
-#include "llvm/ADT/StringExtras.h"
 #include "llvm/Config/llvm-config.h"
 #include "llvm/IR/DebugInfoMetadata.h"
-#include "llvm/IR/InstIterator.h"
 #include "llvm/IR/Module.h"
 #include "llvm/IRReader/IRReader.h"
 #include "llvm/Linker/Linker.h"
@@ -36,6 +34,15 @@ StringRef setting(const char *Name) {
   return Value ? Value : "";
 }
 
+bool isForLto() { return !setting("GREENCC_FOR_LTO").empty(); }
+
+const std::string StartPrefix = GREENCC_TEXT(GREENCC_NAME(start));
+
+/// Code for LTO is not final until the link, so its compile only marks the
+/// functions and leaves a note. If the linker runs the pass, the note goes.
+constexpr char CountAtLink[] = "greencc-count";
+constexpr char AwaitsLink[] = "LTO";
+
 /// Why no function of the module may have probes, or nothing if they may.
 std::string reasonToSkip(const Module &M) {
   if (!setting("GREENCC_SKIP_REASON").empty())
@@ -48,7 +55,7 @@ std::string reasonToSkip(const Module &M) {
   for (const Function &F : M) {
     if (F.isDeclaration())
       continue;
-    // Probes read the thread pointer, which libc's own start-up code sets.
+    // It may run constructors with no thread pointer, or with no Linux.
     if (F.getName() == "_start")
       return "its own _start";
     for (auto Kind : {Attribute::SanitizeAddress, Attribute::SanitizeHWAddress,
@@ -59,43 +66,16 @@ std::string reasonToSkip(const Module &M) {
   return "";
 }
 
-void addNote(Module &M, StringRef Section, StringRef Note) {
-  if (!Triple(M.getTargetTriple()).isOSBinFormatELF())
-    return;
-  std::string Text = ".pushsection " + Section.str() + "\n.asciz \"";
-  for (char Byte : Note)
-    Text += isAlnum(Byte) ? std::string(1, Byte)
-                          : std::string{'\\', char('0' + (Byte >> 6 & 3)),
-                                        char('0' + (Byte >> 3 & 7)),
-                                        char('0' + (Byte & 7))};
-  M.appendModuleInlineAsm(Text + "\"\n.popsection");
-}
-
-/// Resolvers of indirect functions, and what they call. They can run before
-/// the thread pointer is set.
-SmallPtrSet<const Function *, 8> earlyFunctions(const Module &M) {
-  SmallPtrSet<const Function *, 8> Early;
-  SmallVector<const Function *, 8> Pending;
-  for (const GlobalIFunc &Indirect : M.ifuncs())
-    Pending.push_back(Indirect.getResolverFunction());
-  while (!Pending.empty()) {
-    const Function *F = Pending.pop_back_val();
-    if (F && Early.insert(F).second)
-      for (const Instruction &I : instructions(F))
-        if (auto *Call = dyn_cast<CallBase>(&I))
-          Pending.push_back(Call->getCalledFunction());
-  }
-  return Early;
-}
-
-/// Adds the runtime as one COMDAT group, of which a linker keeps one copy. Its
-/// symbols are strong, so that a broken group is a link error and not a crash.
-void linkRuntime(Module &M, Isa Target) {
+/// Adds the runtime as one COMDAT group, of which a linker keeps one copy. It
+/// has only local symbols, and nothing refers to it but its own constructor.
+void linkRuntime(Module &M, Isa Target, bool UsesTls) {
   Dl_info Self;
   dladdr(reinterpret_cast<void *>(&linkRuntime), &Self);
   SmallString<256> Path(sys::path::parent_path(Self.dli_fname));
-  sys::path::append(Path, Target == Isa::X86_64 ? "runtime-x86_64.bc"
-                                                : "runtime-aarch64.bc");
+  std::string Variant = UsesTls ? "_tls" : "";
+  sys::path::append(Path, Target == Isa::X86_64 ? "runtime-x86_64"
+                                                : "runtime-aarch64");
+  Path += Variant + ".bc";
   SMDiagnostic Problem;
   std::unique_ptr<Module> Runtime = parseIRFile(Path, Problem, M.getContext());
   if (!Runtime)
@@ -109,16 +89,17 @@ void linkRuntime(Module &M, Isa Target) {
   Runtime->setTargetTriple(M.getTargetTriple());
   Runtime->setDataLayout(M.getDataLayout());
 
-  StringRef StartName = GREENCC_TEXT(GREENCC_NAME(start));
+  StringRef Prefix = GREENCC_TEXT(GREENCC_NAME());
+  std::string StartName = StartPrefix + Variant;
+  Runtime->getFunction(StartPrefix)->setName(StartName);
   Comdat *Group = Runtime->getOrInsertComdat(StartName);
   for (GlobalObject &Object : Runtime->global_objects())
     if (!Object.isDeclaration() && !Object.hasAppendingLinkage()) {
       Object.setComdat(Group);
-      if (Object.hasLocalLinkage())
-        Object.setName(GREENCC_TEXT(GREENCC_NAME()) + Object.getName().str());
+      if (!Object.getName().contains(Prefix))
+        Object.setName(Prefix + Object.getName().str());
     }
-  // It is optimised already and seldom runs. Generating its code with care
-  // would add 20 ms to every file.
+  // It is optimised already, and no later pass may add calls to it.
   for (Function &F : *Runtime)
     if (!F.isDeclaration()) {
       F.removeFnAttr(Attribute::MinSize);
@@ -126,57 +107,93 @@ void linkRuntime(Module &M, Isa Target) {
       F.addFnAttr(Attribute::NoInline);
       F.addFnAttr("nooutline"); // outlined code would leave the group
       F.addFnAttr(Attribute::OptimizeNone);
+      F.addFnAttr(Attribute::NoSanitizeCoverage);
+      F.addFnAttr(Attribute::DisableSanitizerInstrumentation);
     }
   if (Linker::linkModules(M, std::move(Runtime)))
     return;
   Function *Start = M.getFunction(StartName);
-  appendToGlobalCtors(M, Start, 1, Start);
+  Start->setLinkage(GlobalValue::InternalLinkage);
+  // Of two variants in one executable, the one that serves both starts.
+  appendToGlobalCtors(M, Start, UsesTls ? 1 : 2, Start);
 }
+
+bool isInstrumented(const Module &M) {
+  return M.getFunction(StartPrefix) || M.getFunction(StartPrefix + "_tls");
+}
+
+/// Where the pass runs decides which functions it may count.
+enum class Stage { Opt, Optimizer, FullLto };
 
 struct CountPass : PassInfoMixin<CountPass> {
   static bool isRequired() { return true; }
+  explicit CountPass(Stage When) : When(When) {}
 
   PreservedAnalyses run(Module &M, ModuleAnalysisManager &MAM) {
-    if (M.getFunction(GREENCC_TEXT(GREENCC_NAME(start))))
+    if (isInstrumented(M))
       return PreservedAnalyses::all();
-    // The linker merges equal strings in such a section.
-    addNote(
-        M, GREENCC_FLAGS_SECTION ",\"MS\",@progbits,1",
-        ("clang " LLVM_VERSION_STRING " " + setting("GREENCC_FLAGS")).str());
-    std::string Reason = reasonToSkip(M);
-    if (!Reason.empty()) {
-      addNote(M, GREENCC_SKIPPED_SECTION,
-              M.getSourceFileName() + '\0' + Reason);
-      return PreservedAnalyses::all();
-    }
+    // ThinLTO's back end shares its extension point with clang, but only it
+    // merges types. The machine code in a fat LTO object is final too.
+    bool OnlyMarked =
+        When == Stage::FullLto ||
+        (When == Stage::Optimizer &&
+         (M.getContext().isODRUniquingDebugTypes() ||
+          (isForLto() && M.getNamedGlobal("llvm.embedded.object"))));
+    if (OnlyMarked)
+      forgetSkipped(M, AwaitsLink);
+    else if (!admit(M))
+      return PreservedAnalyses::none();
 
     Isa Target = Triple(M.getTargetTriple()).getArch() == Triple::x86_64
                      ? Isa::X86_64
                      : Isa::AArch64;
     auto &FAM =
         MAM.getResult<FunctionAnalysisManagerModuleProxy>(M).getManager();
-    auto Early = earlyFunctions(M);
     Escapes Calls(M);
     ProbeWriter Writer(M, Target);
     bool Changed = false;
     for (Function &F : M) {
-      if (F.isDeclarationForLinker() || Early.count(&F) ||
-          F.hasFnAttribute(Attribute::Naked) ||
-          F.hasFnAttribute(Attribute::NoProfile))
+      if (F.isDeclarationForLinker() || F.hasFnAttribute(Attribute::Naked) ||
+          (OnlyMarked && !F.hasFnAttribute(CountAtLink)))
+        continue;
+      Changed = true;
+      Writer.announceSandboxes(F);
+      if (F.hasFnAttribute(Attribute::NoProfile))
         continue;
       splitConditions(F, Target, FAM);
       Writer.instrument(F, placeCounters(F, Calls, FAM));
       FAM.clear(F, F.getName());
-      Changed = true;
     }
     if (!Changed)
       return PreservedAnalyses::all();
     if (Target == Isa::AArch64)
       forgetNoReturn(M);
     Writer.finish();
-    linkRuntime(M, Target);
+    linkRuntime(M, Target, Writer.usesTls());
     return PreservedAnalyses::none();
   }
+
+private:
+  /// Records how a source was compiled. False if it gets no probes, or not yet.
+  static bool admit(Module &M) {
+    // The linker merges equal strings in such a section.
+    addNote(
+        M, GREENCC_FLAGS_SECTION ",\"MS\",@progbits,1",
+        ("clang " LLVM_VERSION_STRING " " + setting("GREENCC_FLAGS")).str());
+    noteSources(M);
+    std::string Reason = reasonToSkip(M);
+    if (Reason.empty() && isForLto()) {
+      Reason = AwaitsLink;
+      for (Function &F : M)
+        if (!F.isDeclaration())
+          F.addFnAttr(CountAtLink);
+    }
+    if (!Reason.empty())
+      noteSkipped(M, Reason);
+    return Reason.empty();
+  }
+
+  Stage When;
 };
 
 /// With line tables, clang gives every loop a node of metadata to hold its
@@ -204,7 +221,7 @@ void registerPasses(PassBuilder &Builder) {
       [](StringRef Name, ModulePassManager &Passes, auto) {
         if (Name != "greencc-count")
           return false;
-        Passes.addPass(CountPass());
+        Passes.addPass(CountPass(Stage::Opt));
         return true;
       });
   if (!setting("GREENCC_ADDED_LINES").empty())
@@ -214,11 +231,18 @@ void registerPasses(PassBuilder &Builder) {
         });
   if (StringRef Rules = setting("GREENCC_INLINE_RULES"); !Rules.empty())
     registerInliner(Builder, Rules);
-  if (setting("GREENCC_NO_COUNTERS").empty())
-    Builder.registerOptimizerLastEPCallback(
-        [](ModulePassManager &Passes, auto...) {
-          Passes.addPass(CountPass());
-        });
+  if (!setting("GREENCC_NO_COUNTERS").empty())
+    return;
+  Builder.registerOptimizerLastEPCallback(
+      [](ModulePassManager &Passes, auto...) {
+        Passes.addPass(CountPass(Stage::Optimizer));
+      });
+#if LLVM_VERSION_MAJOR >= 15
+  Builder.registerFullLinkTimeOptimizationLastEPCallback(
+      [](ModulePassManager &Passes, auto...) {
+        Passes.addPass(CountPass(Stage::FullLto));
+      });
+#endif
 }
 
 } // namespace

@@ -4,6 +4,7 @@
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/IR/IRBuilder.h"
 #include "llvm/IR/InlineAsm.h"
+#include "llvm/IR/InstIterator.h"
 #include "llvm/IR/Module.h"
 #include "llvm/Transforms/Utils/ModuleUtils.h"
 
@@ -12,10 +13,6 @@ using namespace llvm;
 namespace greencc {
 namespace {
 
-#define OFFSET_WORD GREENCC_TEXT(GREENCC_NAME(offset))
-#define TABLE GREENCC_TEXT(GREENCC_NAME(table))
-#define LOOKUP GREENCC_TEXT(GREENCC_NAME(lookup))
-#define TABLE_BYTES GREENCC_TEXT(GREENCC_TABLE_BYTES)
 #define LABEL(Name) ".Lgc_" Name "${:uid}"
 
 enum class ProbeKind { Lookup = 0, Counter = 1, Entry = 2 };
@@ -29,64 +26,70 @@ struct Snippet {
   StringRef Clobbers;
 };
 
-// A lookup leaves in $0 the address of the function's counters for this thread.
-// The runtime's routine keeps every register, and answers on the stack.
+/// What a function's lookup refers to.
+struct Labels {
+  std::string Counters, Records, Hooks;
 
-Snippet lookupX86(const std::string &Counters, bool UsesTls) {
+  std::string hook(size_t Offset) const {
+    return Hooks + "+" + std::to_string(Offset);
+  }
+};
+#define HOOK(Field) Names.hook(offsetof(greencc_hooks, Field))
+
+// A lookup leaves in $0 the address of the function's counters for this thread.
+// It first tests a hook, since there may be no thread pointer until the runtime
+// has started. The runtime's routine keeps every register, and answers on the
+// stack. The slow path also takes the address of the function's records, only
+// so that a linker keeps them as long as it keeps the function.
+
+Snippet lookupX86(const Labels &Names, bool UsesTls) {
+  std::string Address = "leaq " + Names.Counters + "(%rip), $0\n";
   // The stack pointer steps over the red zone, which leaf functions use.
-  std::string Slow = LABEL("slow") ": leaq -136(%rsp), %rsp\n"
-                                   "call " LOOKUP "\n"
-                                   "popq $1\n"
-                                   "leaq 128(%rsp), %rsp\n";
-  std::string Address = "leaq " + Counters + "(%rip), $0\n";
-  std::string Resume = Address + "addq $1, $0\njmp " LABEL("end") "\n";
+  std::string Slow = LABEL("slow") ": leaq " + Names.Records + "(%rip), $1\n";
+  Slow += "leaq -136(%rsp), %rsp\ncall *" + HOOK(look_up) + "(%rip)\n";
+  Slow += "popq $1\nleaq 128(%rsp), %rsp\n";
+  Slow += Address + "addq $1, $0\njmp " LABEL("end") "\n";
+  std::string Code = "movq " + (UsesTls ? HOOK(tls_offset) : HOOK(table)) +
+                     "(%rip), $1\n" + Address +
+                     "testq $1, $1\n"
+                     "jz " LABEL("end") "\n";
   if (UsesTls)
-    return {"movq " OFFSET_WORD "@gottpoff(%rip), $1\n" + Address +
-                "addq %fs:($1), $0\n"
-                "js " LABEL("slow") "\n",
-            Slow +
-                "movq " OFFSET_WORD "@gottpoff(%rip), $0\n"
-                "movq $1, %fs:($0)\n" +
-                Resume,
-            2, ",~{flags}"};
-  return {"movzwl %fs:1, ${1:k}\n"
-          "leaq " TABLE "(%rip), $2\n"
-          "movq %fs:0, $0\n"
-          "cmpq ($2,$1,8), $0\n"
-          "jne " LABEL("slow") "\n" +
-              Address + "addq " TABLE_BYTES "($2,$1,8), $0\n",
-          Slow + Resume, 3, ",~{flags}"};
+    return {Code + "addq %fs:($1), $0\njs " LABEL("slow") "\n", Slow, 2,
+            ",~{flags}"};
+  return {Code + "movl %fs:1, ${2:k}\n"
+                 "andl ($1), ${2:k}\n"
+                 "addq 24($1,$2), $0\n"
+                 "movq 16($1,$2), $1\n"
+                 "cmpq %fs:0, $1\n"
+                 "jne " LABEL("slow") "\n",
+          Slow, 3, ",~{flags}"};
 }
 
-Snippet lookupAArch64(const std::string &Counters, bool UsesTls) {
+Snippet lookupAArch64(const Labels &Names, bool UsesTls) {
+  auto Load = [](const std::string &Word) {
+    return "adrp x17, " + Word + "\nldr x17, [x17, :lo12:" + Word + "]\n";
+  };
+  std::string Address = "adrp $0, " + Names.Counters +
+                        "\nadd $0, $0, :lo12:" + Names.Counters + "\n";
   // Conditional branches reach only 1 MiB, so the slow path stays in line.
-  std::string Slow = "str x30, [sp, #-16]!\n"
-                     "bl " LOOKUP "\n"
-                     "ldp x30, x16, [sp], #16\n";
-  std::string Word = "mrs $0, tpidr_el0\n"
-                     "adrp x17, :gottprel:" OFFSET_WORD "\n"
-                     "ldr x17, [x17, :gottprel_lo12:" OFFSET_WORD "]\n";
-  std::string Address =
-      "adrp $0, " + Counters + "\nadd $0, $0, :lo12:" + Counters + "\n";
-  std::string Code;
-  if (UsesTls)
-    Code = Word + "ldr x16, [$0, x17]\n" + Address +
-           "adds $0, $0, x16\n"
-           "b.pl " LABEL("end") "\n" +
-           Slow + Word + "str x16, [$0, x17]\n";
-  else
-    Code = "mrs $0, tpidr_el0\n"
-           "ubfx x16, $0, #8, #16\n"
-           "adrp x17, " TABLE "\n"
-           "add x17, x17, :lo12:" TABLE "\n"
-           "add x17, x17, x16, lsl #3\n"
-           "ldr x16, [x17]\n"
-           "cmp x16, $0\n"
-           "add x17, x17, #" TABLE_BYTES "\n"
-           "ldr x16, [x17]\n"
-           "b.eq " LABEL("found") "\n" +
-           Slow + LABEL("found") ":\n";
-  return {Code + Address + "add $0, $0, x16\n", "", 1, ",~{x16},~{x17},~{cc}"};
+  std::string Slow = "adrp x16, " + Names.Records + "\n" + Load(HOOK(look_up)) +
+                     "str x30, [sp, #-16]!\n"
+                     "blr x17\n"
+                     "ldp x30, x17, [sp], #16\n";
+  std::string Code = Load(UsesTls ? HOOK(tls_offset) : HOOK(table)) +
+                     "cbz x17, " LABEL("found") "\n"
+                                                "mrs $0, tpidr_el0\n";
+  Code += UsesTls ? "ldr x17, [$0, x17]\n"
+                    "cmp x17, #1\n" // overflows for the unset word alone
+                    "b.vc " LABEL("found") "\n"
+                  : "ldr x16, [x17]\n"
+                    "and x16, x16, $0, lsr #8\n"
+                    "add x17, x17, x16\n"
+                    "ldp x16, x17, [x17, #16]\n"
+                    "cmp x16, $0\n"
+                    "b.eq " LABEL("found") "\n";
+  Code += Slow + LABEL("found") ":\n" + Address + "add $0, $0, x17\n";
+  return {Code, "", 1, ",~{x16},~{x17},~{cc}"};
 }
 
 // An increment's last operand is the address that the lookup gave.
@@ -107,17 +110,46 @@ Snippet incrementAArch64(size_t Offset) {
   return {Code, "", Far ? 2u : 1u, ""};
 }
 
-/// The directives that append a probe's record. The section is tied to the
-/// function's own, so that linkers keep or drop the two together.
-std::string record(const std::string &Anchor, const std::string &Counter,
-                   float Expected, ProbeKind Kind) {
+/// The directives that append a probe's record. Each function's records have a
+/// section of their own, in its group. It is loaded, or llvm-strip would take
+/// it for debug information.
+std::string record(size_t Function, const std::string &Label,
+                   const std::string &Counter, float Expected, ProbeKind Kind) {
   uint32_t Bits;
   memcpy(&Bits, &Expected, sizeof Bits);
-  return ".pushsection " GREENCC_PROBES_SECTION ",\"o?\",@progbits," + Anchor +
-         "\n.quad " LABEL("start") ", " + Counter + "\n.long " +
+  return ".pushsection " GREENCC_PROBES_SECTION ",\"a?\",@progbits,unique," +
+         std::to_string(Function) + "\n" + Label +
+         ".long " LABEL("start") "-.\n.long " + Counter + "-.\n.long " +
          std::to_string(Bits) +
          "\n.short " LABEL("end") "-" LABEL("start") ", " +
          std::to_string(static_cast<int>(Kind)) + "\n.popsection";
+}
+
+/// Whether a call installs a seccomp filter, or null if it cannot.
+Value *installsFilter(CallBase &Call, Isa Target) {
+  constexpr int SetSeccomp = 22;
+  const int Seccomp = Target == Isa::X86_64 ? 317 : 277;
+  const int Prctl = Target == Isa::X86_64 ? 157 : 167;
+  IRBuilder<> Builder(&Call);
+  auto Is = [&](unsigned Index, int Number) -> Value * {
+    Value *Given =
+        Index < Call.arg_size() ? Call.getArgOperand(Index) : nullptr;
+    return Given && Given->getType()->isIntegerTy()
+               ? Builder.CreateICmpEQ(
+                     Given, ConstantInt::get(Given->getType(), Number))
+               : Builder.getFalse();
+  };
+  StringRef Name = Call.getCalledOperand()->stripPointerCasts()->getName();
+  Value *Result =
+      Builder.getInt1(Name == "seccomp_load" || Name == "minijail_enter");
+  if (Name == "prctl")
+    Result = Is(0, SetSeccomp);
+  else if (Name == "syscall" && (Result = Is(0, Prctl)) != Builder.getFalse())
+    Result = Builder.CreateOr(Builder.CreateAnd(Result, Is(1, SetSeccomp)),
+                              Is(0, Seccomp));
+  else if (Name == "syscall")
+    Result = Is(0, Seccomp);
+  return Result == Builder.getFalse() ? nullptr : Result;
 }
 
 Value *emit(Instruction *Before, const Snippet &Probe,
@@ -162,53 +194,75 @@ ProbeWriter::ProbeWriter(Module &M, Isa Target)
     : M(M), Target(Target), UsesTls(M.getPICLevel() == PICLevel::NotPIC ||
                                     M.getPIELevel() != PIELevel::Default) {}
 
-GlobalVariable *ProbeWriter::createCounters(Function &F, size_t Count) {
+GlobalVariable *ProbeWriter::createWords(size_t Count, const char *Section) {
   auto *Array = ArrayType::get(Type::getInt64Ty(M.getContext()), Count);
-  auto *Counters = new GlobalVariable(
-      M, Array, false, GlobalValue::PrivateLinkage,
-      Constant::getNullValue(Array), "gc_n" + Twine(Used.size()));
-  Counters->setSection(GREENCC_TEXT(GREENCC_COUNTERS_SECTION));
-  Counters->setAlignment(Align(8));
-  Counters->setComdat(F.getComdat());
-  return Counters;
+  auto *Words = new GlobalVariable(M, Array, false, GlobalValue::PrivateLinkage,
+                                   Constant::getNullValue(Array),
+                                   "gc_n" + Twine(Used.size()));
+  Words->setSection(Section);
+  Words->setAlignment(Align(8));
+  Used.push_back(Words);
+  return Words;
 }
 
-GlobalVariable *ProbeWriter::createOffsetWord() {
-  // Until a thread has its slot, adding the word gives a negative address.
-  auto *Unset = ConstantInt::get(Type::getInt64Ty(M.getContext()), 1ULL << 63);
-  auto *Word = new GlobalVariable(
-      M, Unset->getType(), false, GlobalValue::ExternalLinkage, Unset,
-      OFFSET_WORD, nullptr, GlobalValue::InitialExecTLSModel);
-  Word->setVisibility(GlobalValue::HiddenVisibility);
-  Word->setComdat(M.getOrInsertComdat(OFFSET_WORD));
-  Word->setAlignment(Align(8));
-  return Word;
+GlobalVariable *ProbeWriter::hooks() {
+  if (!Hooks)
+    Hooks = createWords(sizeof(greencc_hooks) / sizeof(uint64_t),
+                        GREENCC_TEXT(GREENCC_HOOKS_SECTION));
+  return Hooks;
+}
+
+void ProbeWriter::announceSandboxes(Function &F) {
+  for (Instruction &I : instructions(F)) {
+    auto *Call = dyn_cast<CallBase>(&I);
+    Value *Installs = Call ? installsFilter(*Call, Target) : nullptr;
+    if (!Installs)
+      continue;
+    IRBuilder<> Builder(Call);
+    Type *Word = Builder.getInt64Ty();
+    auto Field = [&](size_t Offset) {
+      return Builder.CreateConstGEP2_64(hooks()->getValueType(), hooks(), 0,
+                                        Offset / sizeof(uint64_t));
+    };
+    Value *Own = Field(offsetof(greencc_hooks, sandboxed));
+    Value *Distance = Builder.CreateLoad(
+        Word, Field(offsetof(greencc_hooks, to_sandboxed)), true);
+    Value *Flag = Builder.CreateIntToPtr(
+        Builder.CreateAdd(Builder.CreatePtrToInt(Own, Word), Distance),
+        Own->getType());
+    // Before a call that turns out harmless, this rewrites the distance.
+    Builder.CreateStore(
+        Builder.CreateSelect(Installs, Builder.getInt64(1), Distance),
+        Builder.CreateSelect(Installs, Flag,
+                             Field(offsetof(greencc_hooks, to_sandboxed))),
+        true);
+  }
 }
 
 void ProbeWriter::instrument(Function &F, ArrayRef<CounterSite> Sites) {
-  Used.push_back(createCounters(F, Sites.size()));
-  std::string Counters = ".L" + Used.back()->getName().str();
-  std::string Anchor = Counters + "_code";
+  std::string HooksLabel = ".L" + hooks()->getName().str();
+  GlobalVariable *Counters =
+      createWords(Sites.size(), GREENCC_TEXT(GREENCC_COUNTERS_SECTION));
+  Counters->setComdat(F.getComdat());
+  std::string Label = ".L" + Counters->getName().str();
+  Labels Names{Label, Label + "_records", HooksLabel};
   bool X86 = Target == Isa::X86_64;
 
-  Snippet Lookup = (X86 ? lookupX86 : lookupAArch64)(Counters, UsesTls);
-  Lookup.Code = Anchor + ":\n" + Lookup.Code;
-  Value *Base = emit(Sites[0].Before, Lookup,
-                     record(Anchor, Counters, 1, ProbeKind::Lookup), nullptr);
+  Value *Base =
+      emit(Sites[0].Before, (X86 ? lookupX86 : lookupAArch64)(Names, UsesTls),
+           record(Used.size(), ".p2align 2\n" + Names.Records + ":\n", Label, 1,
+                  ProbeKind::Lookup),
+           nullptr);
   for (size_t Index = 0; Index < Sites.size(); ++Index) {
     size_t Offset = Index * sizeof(uint64_t);
     emit(Sites[Index].Before, (X86 ? incrementX86 : incrementAArch64)(Offset),
-         record(Anchor, Counters + "+" + std::to_string(Offset),
+         record(Used.size(), "", Label + "+" + std::to_string(Offset),
                 Sites[Index].Expected,
                 Index ? ProbeKind::Counter : ProbeKind::Entry),
          Base);
   }
 }
 
-void ProbeWriter::finish() {
-  if (UsesTls)
-    Used.push_back(createOffsetWord());
-  appendToCompilerUsed(M, Used);
-}
+void ProbeWriter::finish() { appendToCompilerUsed(M, Used); }
 
 } // namespace greencc

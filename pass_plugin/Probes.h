@@ -22,21 +22,28 @@ class ProbeWriter {
 public:
   ProbeWriter(llvm::Module &M, Isa Target);
 
+  /// Tells the runtime, before each call that installs a seccomp filter, to
+  /// make no more system calls.
+  void announceSandboxes(llvm::Function &F);
+
   /// Adds one counter per site. The first site must be the function's entry.
   void instrument(llvm::Function &F, llvm::ArrayRef<CounterSite> Sites);
 
   /// Keeps alive the globals that only assembly text refers to.
   void finish();
 
+  bool usesTls() const { return UsesTls; }
+
 private:
-  llvm::GlobalVariable *createCounters(llvm::Function &F, size_t Count);
-  llvm::GlobalVariable *createOffsetWord();
+  llvm::GlobalVariable *createWords(size_t Count, const char *Section);
+  llvm::GlobalVariable *hooks();
 
   llvm::Module &M;
   Isa Target;
   /// Executables find their slot through TLS. Libraries must not: that would
   /// make dlopen fail once the loader's small static TLS reserve is used up.
   bool UsesTls;
+  llvm::GlobalVariable *Hooks = nullptr;
   std::vector<llvm::GlobalValue *> Used;
 };
 

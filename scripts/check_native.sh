@@ -13,7 +13,8 @@ for suffix in c cpp h; do
     sources "$suffix" cython_core pass_plugin samples tests | xargs -0 "clang-format$llvm" -n -Werror
 done
 for arch in x86_64 aarch64; do
-    "clang$llvm" "${strict[@]}" "--target=$arch-linux-gnu" -ffreestanding pass_plugin/runtime/runtime.c
+    "clang$llvm" "${strict[@]}" "--target=$arch-linux-gnu" -ffreestanding -DUSES_TLS \
+        pass_plugin/runtime/runtime.c
 done
 sources c cython_core samples | xargs -0 "clang$llvm" "${strict[@]}" "${include[@]}"
 sources cpp samples | xargs -0 "clang++$llvm" "${strict[@]}" "${include[@]}"

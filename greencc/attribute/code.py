@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from greencc.attribute.exactness import possible_race, uncounted_loop
 from greencc.attribute.executed import (
     Executed,
     block_counts,
@@ -21,9 +22,10 @@ from greencc.binary.elf import Elf
 from greencc.binary.jit_map import JitMap
 from greencc.binary.lines import Location
 from greencc.binary.probes import RUNTIME_PREFIX
+from greencc.profile.model import Inexact
 from greencc.record.identity import DELETED
 from greencc.record.recording import Recording
-from greencc.tracers.tracer import MappedFile
+from greencc.tracers.tracer import FileCounts, MappedFile
 
 
 @dataclass
@@ -34,6 +36,8 @@ class RanFunction:
     calls: int | None = None
     counts: list[int] | None = None
     """Of each block. None in a function that was not counted."""
+    inexact: Inexact | None = None
+    """Why those may be too low."""
     costs: list[int] = field(default_factory=list)
     """Of each block, probes included: its count times its instructions' picojoules."""
     share: Tally = field(default_factory=Tally)
@@ -85,7 +89,7 @@ class RanFile:
 def find_code(
     file: MappedFile,
     by_offset: dict[int, Tally],
-    counters: np.ndarray | None,
+    recorded: FileCounts | None,
     executed: Executed,
     recording: Recording,
 ) -> RanFile:
@@ -93,14 +97,17 @@ def find_code(
     ran.unknown.add(ran.named.pop("", Tally()))
     try:
         samples = sum(tally.samples for tally in by_offset.values())
-        binary = ran.binary = _open(ran, samples, counters, executed, recording)
+        binary = _open(ran, samples >= ENOUGH_SAMPLES or bool(recorded), executed, recording)
+        counters = binary.probes.join(recorded.by_version) if recorded else None
+        if recorded and counters is None:
+            raise BadInput(f"{file.path} was rebuilt after it was loaded")
     except GreenccError as error:
         ran.problem = str(error)
         for tally in (*by_offset.values(), *executed.spent.values()):
             ran.unknown.add(tally)
         return ran
 
-    ran.counted = counters is not None
+    ran.binary, ran.counted = binary, counters is not None
     if binary.elf.path.startswith(
         "/proc/"
     ):  # perf and valgrind go by the path, so they saw other code
@@ -125,6 +132,9 @@ def find_code(
             _count(function, counters if function.code.probes else None, executed, hits[span])
             ran.functions.append(function)
     ran.unknown.add(total([*sampled.values(), *spent.values()]))
+    if recorded and (race := possible_race(binary, recorded)):
+        for function in (f for f in ran.functions if f.code.probes and not executed.simulated):
+            function.inexact = race
     placed = {probe.address for function in ran.functions for probe in function.code.probes}
     ran.unplaced = sum(address not in placed for address in probes)
     return ran
@@ -137,6 +147,7 @@ def _count(
     code = function.code
     if counters is not None:
         function.calls, function.counts = code.calls(counters), solve_counts(code.blocks, counters)
+        function.inexact = None if executed.simulated else uncounted_loop(code, function.counts)
     if any(address in executed.counts for address in hits):
         if function.counts and executed.simulated:
             function.both_counts = sum(function.counts), sum(block_counts(code, executed.counts))
@@ -158,8 +169,7 @@ def _count(
 
 def _open(
     ran: RanFile,
-    samples: int,
-    counters: np.ndarray | None,
+    is_notable: bool,
     executed: Executed,
     recording: Recording,
 ) -> Binary:
@@ -170,9 +180,6 @@ def _open(
         return executed.binary
     path, debug_paths, ran.replaced = recording.held.locate(mapped, recording.started_at)
     elf = Elf(path, ran.path, debug_paths)
-    if samples >= ENOUGH_SAMPLES or counters is not None or executed.counts:  # worth the wait
+    if is_notable or executed.counts:  # worth the wait
         fetch_debug_file(elf)
-    binary = Binary(elf)
-    if counters is not None and len(counters) != binary.probes.counter_count:
-        raise BadInput(f"{mapped.path} was rebuilt after it was loaded")
-    return binary
+    return Binary(elf)

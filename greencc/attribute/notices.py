@@ -2,15 +2,23 @@
 
 import os
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 
 from greencc.attribute.code import RanFile
+from greencc.attribute.exactness import advise_on_counts
 from greencc.attribute.metered import is_slow
 from greencc.attribute.naming import advise_on_jit_map, advise_on_symbols
+from greencc.base.errors import GreenccError
 from greencc.base.notices import Notice
-from greencc.base.words import listed
+from greencc.base.words import first_of, listed
 from greencc.binary.demangling import is_rust
+from greencc.binary.elf import Elf
 from greencc.binary.lines import has_lines, symbolizer
 from greencc.record.recording import IMPORTED, Recording
+from greencc.binary.probes import Probes
+from greencc.binary.skipped import why_skipped
+from greencc.binary.source_folders import ambiguous_sources
+from greencc.binary.symbols import function_name
 from greencc.tracers.pt.trace import Trace
 from greencc.tracers.request import Tracing
 
@@ -40,11 +48,7 @@ def advise(recording: Recording, files: Sequence[RanFile], joules: float) -> Ite
         and not any(file.binary and file.binary.probes for file in files)
         and not any(file.problem or (file.binary and file.binary.probes.skipped) for file in files)
     ):
-        yield Notice(
-            "no-counts",
-            "No code built by greencc ran, so there are no exact counts",
-            "To get them, rebuild with CC=greencc CXX=green++ and without GREENCC_PROBES=off",
-        )
+        yield from _why_no_counts(recording.program)
     if recording.trace:
         yield from _advise_on_trace(recording.trace, files)
     for file in files:
@@ -56,6 +60,26 @@ def advise(recording: Recording, files: Sequence[RanFile], joules: float) -> Ite
                 yield _unreadable(file, recording)
         elif not file.named:
             yield from _advise_on(file, has_counters, joules * _WORTH_A_WORD)
+
+
+def _why_no_counts(program: str | None) -> list[Notice]:
+    """A short run leaves no sample in its program, whose notes may still give the reason."""
+    with suppress(GreenccError):
+        name, probes = os.path.basename(program or ""), Probes(Elf(program or ""))
+        if probes or probes.skipped:
+            return [*why_skipped(name, probes)] or [_nothing_counted(name)]
+    cause = "No code built by greencc ran, so there are no exact counts"
+    remedy = "To get them, rebuild with CC=greencc CXX=green++ and without GREENCC_PROBES=off"
+    return [Notice("no-counts", cause, remedy)]
+
+
+def _nothing_counted(name: str) -> Notice:
+    return Notice(
+        "nothing-counted",
+        f"{name} has counters but recorded none, so it is only sampled",
+        "A process must start as the same user, with /proc and with GREENCC_RECORDING set",
+        name,
+    )
 
 
 def _advise_on_trace(trace: Trace, files: Sequence[RanFile]) -> Iterator[Notice]:
@@ -105,31 +129,33 @@ def _advise_on(file: RanFile, has_counters: bool, notable_joules: float) -> Iter
             "Build it without -s or strip",
             name,
         )
-    if skipped := binary.probes.skipped:
-        reasons = " and ".join(sorted({reason for _, reason in skipped}))
-        others = f" and {len(skipped) - 1} more" if len(skipped) > 1 else ""
-        yield Notice(
-            "counters-skipped",
-            f"In {name}, {skipped[0][0]}{others} had to be compiled without counters because of "
-            f"{reasons}. That code is only sampled",
-            "build without it for exact counts",
-            name,
-        )
+    yield from why_skipped(name, binary.probes)
     if has_counters and binary.probes and not file.counted:
-        yield Notice(
-            "nothing-counted",
-            f"{name} has counters but recorded none, so it is only sampled",
-            "A process needs GREENCC_RECORDING left in its environment, and to stay the same user",
-            name,
-        )
-    elif file.counted and not skipped and _ran_uncounted_cxx(file):
+        yield _nothing_counted(name)
+    elif file.counted and not binary.probes.skipped and _ran_uncounted_cxx(file):
+        has_cxx = any((f.code.symbol or "").startswith("_Z") for f in file.functions if f.counts)
         yield Notice(
             "cxx-not-counted",
             f"{name} has C++ code that was not built by greencc and is only sampled",
-            "Set CXX=green++ as well as CC=greencc, and configure again",
+            "Build its static libraries with green++ too"
+            if has_cxx
+            else "Set CXX=green++ as well as CC=greencc, and configure again",
             name,
         )
 
+    inexact = ((f.code, f.inexact) for f in file.functions if f.inexact and any(f.counts or ()))
+    yield from advise_on_counts(
+        name, ((function_name(code.symbol, code.address), why) for code, why in inexact)
+    )
+    located = {frame.file for frames in file.located.values() for frame in frames}
+    if alike := sorted(located.intersection(ambiguous_sources(binary.elf))):
+        yield Notice(
+            "sources-alike",
+            f"{name} has several sources named {first_of(alike)}, so their lines are added up, "
+            "and their text is not shown",
+            "Build with -g, which records each one's folder",
+            name,
+        )
     yield from advise_on_symbols(file, notable_joules)
     if file.functions and has_lines(binary.elf) and not symbolizer():
         yield Notice(

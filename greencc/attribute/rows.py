@@ -141,7 +141,7 @@ def _add_function(
         run.totals.probe_joules += function.share.joules + traced.joules - row.joules
     _add_shares(run, row, total([*function.sampled.values(), *function.spent.values()]))
     if counts:
-        row.instructions = instructions
+        row.instructions, row.inexact = instructions, function.inexact and function.inexact.value
         row.counted_joules = picojoules / 1e12 if function.in_totals else None
 
 

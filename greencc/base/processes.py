@@ -78,3 +78,9 @@ def without_blas_threads() -> Iterator[None]:
 def children_cpu_seconds() -> float:
     usage = resource.getrusage(resource.RUSAGE_CHILDREN)
     return usage.ru_utime + usage.ru_stime
+
+
+def seccomp_depth() -> int:
+    """Return this process's seccomp mode plus its number of filters, which a sandbox raises."""
+    lines = process_file(os.getpid(), "status").splitlines()
+    return sum(int(line.split()[1]) for line in lines if line.startswith(b"Seccomp"))

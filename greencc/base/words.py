@@ -56,3 +56,7 @@ def listed(names: Sequence[str], most: int = 3) -> str:
     """As in a sentence: "a, b, c and 4 more"."""
     *others, last = [*names[:most], f"{len(names) - most} more"] if len(names) > most else names
     return f"{', '.join(others)} and {last}" if others else last
+
+
+def first_of(names: list[str]) -> str:
+    return f"{names[0]} and {len(names) - 1} more" if names[1:] else names[0]

@@ -17,6 +17,9 @@ _TABLE_LOAD = re.compile(r"\w+, \[(x\d+), [xw]\d+")
 _SPILLS = ("ldr", "ldur", "str", "stur")
 _CALLEE_SAVED = tuple(f"x{number}" for number in range(19, 29))
 _ENTRY_BYTES = {"ldrb": 1, "ldrh": 2, "ldrsw": 4, "ldr": 8}
+_STACK_PROBE = re.compile(
+    r"sub (x\d+), sp, #(\w+), lsl #12; sub sp, sp, #(\w+), lsl #12; str xzr, \[sp\]; cmp sp, \1; .*"
+)
 
 
 def decode(code: bytes, address: int) -> Iterator[Decoded]:
@@ -93,6 +96,12 @@ def tests_a_bit(block: Sequence[Instruction]) -> bool:
         return False
     shifts = (i.operands for i in block if i.mnemonic == "lsl" and "#" not in i.operands)
     return any(shift.partition(",")[0] in block[-2].operands.split(", ") for shift in shifts)
+
+
+def pages_probed(before: Sequence[Instruction], loop: Sequence[Instruction]) -> int:
+    code = [instruction.text for instruction in (before[-1], *loop)]
+    found = _STACK_PROBE.fullmatch("; ".join(code))
+    return int(found[2], 0) // int(found[3], 0) if found else 0
 
 
 def mark_upkeep(code: Sequence[Instruction]) -> None:

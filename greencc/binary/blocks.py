@@ -3,6 +3,7 @@
 from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 from greencc.binary import aarch64, x86_64
 from greencc.binary.costs import load_costs
@@ -27,6 +28,8 @@ class Block:
     """The index of a counter that is incremented in this block."""
     tests_a_bit: bool = False
     """It is the second half of a lowered `switch`. Known only in a function with probes."""
+    rounds: int = 1
+    """How often it runs each time that it is entered. More only in the loop that probes a stack."""
 
     @property
     def size(self) -> int:
@@ -74,6 +77,9 @@ def cut(elf: Elf, extent: Extent, probes: Sequence[Probe]) -> list[Block]:
         for block in blocks:
             _mark_detour(block)
             block.tests_a_bit = isa.tests_a_bit(block.instructions)
+        for before, block in pairwise(blocks):
+            if block.counter is None and block.targets == (block.address,):
+                block.rounds = isa.pages_probed(before.instructions, block.instructions) or 1
     return blocks
 
 
@@ -82,17 +88,16 @@ def _mark_probes(isa: Isa, code: list[Instruction], probes: Sequence[Probe]) -> 
     addresses = [instruction.address for instruction in code]
     rare = set()
     for probe in probes:
-        end = probe.address + probe.size
-        resumes = 0
-        first, stop = bisect_left(addresses, probe.address), bisect_left(addresses, end)
+        first, stop = (bisect_left(addresses, probe.address + end) for end in (0, probe.size))
+        skipped = range(0)
         for instruction in code[first:stop]:
             instruction.probe = True
-            if instruction.address < resumes:
-                rare.add(instruction.address)
-            elif probe.counter is None:
+            if probe.counter is None:
                 kind, target = isa.transfer(instruction.mnemonic, instruction.operands)
-                if kind is Transfer.BRANCH and target and probe.address < target <= end:
-                    resumes = target
+                if kind is Transfer.BRANCH and target:
+                    skipped = range(instruction.address + instruction.size, target)
+                elif kind is Transfer.CALL:
+                    rare.update(i.address for i in code[first:stop] if i.address in skipped)
     return [i for i in code if i.address not in rare] if rare else code
 
 

@@ -1,5 +1,6 @@
 """Every machine block's count, from the few that hold a counter, by conservation of flow."""
 
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 import numpy as np
@@ -61,7 +62,7 @@ def solve_counts(blocks: Sequence[Block], counters: np.ndarray) -> list[int]:
         # Landing pads are entered by the unwinder.
         if 2 * index + 1 not in entered and not _is_padding(block):
             link(_OUTSIDE, 2 * index + 1)
-    return complete_flow(nodes, edges)[: len(blocks)]
+    return [b.rounds * flow for b, flow in zip(blocks, complete_flow(nodes, edges), strict=False)]
 
 
 def _cost(block: Block) -> int:
@@ -74,3 +75,32 @@ def _cost(block: Block) -> int:
 
 def _is_padding(block: Block) -> bool:
     return all(instruction.mnemonic in ("nop", "int3") for instruction in block.instructions)
+
+
+def blocks_in_uncounted_loops(blocks: Sequence[Block]) -> set[int]:
+    """Return the indexes of those on a cycle that has no counter, and no known number of rounds."""
+    free = {b.address: i for i, b in enumerate(blocks) if b.counter is None and b.rounds == 1}
+    edges = set()
+    for index in free.values():
+        block = blocks[index]
+        targets = [*block.targets] if block.transfer in (Transfer.BRANCH, Transfer.JUMP) else []
+        if block.transfer in FALLS_THROUGH and index + 1 < len(blocks):
+            targets.append(blocks[index + 1].address)
+        edges.update((index, free[target]) for target in targets if target in free)
+    if all(tail < head for tail, head in edges):
+        return set()
+    return _after_a_cycle(edges) & _after_a_cycle({(head, tail) for tail, head in edges})
+
+
+def _after_a_cycle(edges: set[tuple[int, int]]) -> set[int]:
+    """Return the nodes that are left when those with no way in are removed, one after another."""
+    ways_in, heads = Counter(head for _, head in edges), defaultdict(list)
+    for tail, head in edges:
+        heads[tail].append(head)
+    pending = [node for node in heads if node not in ways_in]
+    while pending:
+        for head in heads[pending.pop()]:
+            ways_in[head] -= 1
+            if not ways_in[head]:
+                pending.append(head)
+    return set(+ways_in)

@@ -57,6 +57,9 @@ class Isa(Protocol):
     def tests_a_bit(self, block: Sequence[Instruction]) -> bool:
         """Whether a block ends as a `switch` does that looks its value up in a mask."""
 
+    def pages_probed(self, before: Sequence[Instruction], loop: Sequence[Instruction]) -> int:
+        """The rounds of a loop that touches each page of a large frame, or 0 if it is another."""
+
     def mark_upkeep(self, code: Sequence[Instruction]) -> None:
         """Mark as probes the instructions that only save or restore the counters' address."""
 

@@ -16,6 +16,7 @@ from greencc.base.files import write_cache
 from greencc.base.paths import cache_dir
 from greencc.binary.debug_files import LINES, file_with
 from greencc.binary.elf import Elf
+from greencc.binary.source_folders import SourceFolders
 from greencc.driver.toolchain import find_llvm_tool
 
 _MOST_CACHED_ADDRESSES = 100_000  # about 6 MB
@@ -54,7 +55,13 @@ def locate(elf: Elf, addresses: Collection[int]) -> dict[int, list[Location]]:
         texts |= _symbolize([*command, source.path], missing)
         if elf.build_id and len(texts) <= _MOST_CACHED_ADDRESSES:
             write_cache("lines", name, json.dumps(texts))
-    return {address: _parse(texts.get(hex(address), "")) for address in addresses}
+    folders = SourceFolders(elf)
+
+    @cache
+    def frames(text: str) -> list[Location]:
+        return [Location(file and folders.resolve(file), line) for file, line in _parse(text)]
+
+    return {address: frames(texts.get(hex(address), "")) for address in addresses}
 
 
 def _cached(name: str) -> dict[str, str]:

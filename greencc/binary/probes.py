@@ -1,5 +1,6 @@
 """Reads what the plugin recorded in a binary. docs/counters.md gives the formats."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -7,11 +8,11 @@ import numpy as np
 from greencc.base.errors import BadInput
 from greencc.binary.elf import Elf, records
 
-_RECORD = np.dtype(
-    [("address", "<i8"), ("counter", "<i8"), ("expected", "<f4"), ("size", "<u2"), ("kind", "<u2")]
-)
+_FIELDS = [("expected", "<f4"), ("size", "<u2"), ("kind", "<u2")]
+_RECORD = np.dtype([("address", "<i8"), ("counter", "<i8"), *_FIELDS])
+# By version. From version 2 on, each address is relative to its own field.
+_STORED = {1: _RECORD, 2: np.dtype([("address", "<i4"), ("counter", "<i4"), *_FIELDS])}
 _LOOKUP, _ENTRY = 0, 2
-_COUNTERS = "greencc_counters_v1"
 _MOST_COUNTERS = 1 << 26
 RUNTIME_PREFIX = "__greencc_"
 
@@ -26,24 +27,44 @@ class Probe(NamedTuple):
 
 class Probes:
     def __init__(self, elf: Elf) -> None:
-        span = elf.sections.get(_COUNTERS)
-        self.counter_count = span.size // 8 if span else 0
-        if self.counter_count > _MOST_COUNTERS:
-            raise BadInput(f"{elf.path} has a damaged table of counters", "build it again")
-        rows = records(elf.section(".greencc.probes.v1"), _RECORD).copy()
-        rows["counter"] = (rows["counter"] - (span.address if span else 0)) // 8
-        # Some linkers keep the records of functions that they dropped, with null addresses.
-        rows = rows[(rows["counter"] >= 0) & (rows["counter"] < self.counter_count)]
+        self._lengths: dict[int, int] = {}
+        self.counter_count = 0
+        """Of all versions together, numbered from the oldest's on."""
+        rows = np.concatenate([self._read(elf, version) for version in _STORED])
         self._rows = rows[rows["address"].argsort()]
         self._addresses = self._rows["address"].copy()
         self._counting = self._rows[self._rows["kind"] != _LOOKUP]
 
-        fields = elf.section(".greencc.skipped.v1").decode("utf-8", "replace").split("\0")
-        self.skipped: list[tuple[str, str]] = list(zip(fields[::2], fields[1::2], strict=False))
+        self.skipped = noted_pairs(elf, ".greencc.skipped.v1")
         """Each source file that greencc compiled without probes, with the reason."""
         text = elf.section(".greencc.flags.v1").decode("utf-8", "replace")
         self.flags = sorted(set(filter(None, text.split("\0"))))
         """Each distinct compiler and set of code-generation flags."""
+
+    def _read(self, elf: Elf, version: int) -> np.ndarray:
+        name, stored = f".greencc.probes.v{version}", _STORED[version]
+        span = elf.sections.get(f"greencc_counters_v{version}")
+        length = self._lengths[version] = span.size // 8 if span else 0
+        if length > _MOST_COUNTERS:
+            raise BadInput(f"{elf.path} has a damaged table of counters", "build it again")
+        rows = records(elf.section(name), stored).astype(_RECORD)
+        if version > 1 and len(rows):
+            places = elf.sections[name].address % 2**62 + stored.itemsize * np.arange(len(rows))
+            rows["address"] += places
+            rows["counter"] += places + 4
+        rows["counter"] = (rows["counter"] - (span.address % 2**62 if span else 0)) // 8
+        # Some linkers keep the records of functions that they dropped, with null addresses.
+        rows = rows[(rows["counter"] >= 0) & (rows["counter"] < length)]
+        rows["counter"] += self.counter_count
+        self.counter_count += length
+        return rows
+
+    def join(self, by_version: Mapping[int, np.ndarray]) -> np.ndarray | None:
+        """Return all counters, from those that each runtime kept. None if they are another's."""
+        if any(len(counts) != self._lengths.get(version) for version, counts in by_version.items()):
+            return None
+        parts = (by_version.get(v, np.zeros(n, np.int64)) for v, n in self._lengths.items())
+        return np.concatenate(list(parts))
 
     def __bool__(self) -> bool:
         return len(self._rows) > 0
@@ -66,3 +87,8 @@ class Probes:
         expected = np.zeros(self.counter_count)
         expected[self._counting["counter"]] = self._counting["expected"]
         return expected
+
+
+def noted_pairs(elf: Elf, section: str) -> list[tuple[str, str]]:
+    fields = elf.section(section).decode("utf-8", "backslashreplace").split("\0")
+    return list(zip(fields[::2], fields[1::2], strict=False))

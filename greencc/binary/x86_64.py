@@ -13,6 +13,9 @@ _DISASSEMBLER = capstone.Cs(capstone.CS_ARCH_X86, capstone.CS_MODE_64)
 _VECTOR_PREFIX_BYTES = {0xC5: 2, 0xC4: 3, 0x62: 4}
 _CALLEE_SAVED = ("rbx", "rbp", "r12", "r13", "r14", "r15")
 _RELATIVE = re.compile(r"\[rip ([+-]) (\w+)\]")
+_STACK_PROBE = re.compile(
+    r"mov r11, rsp; sub r11, (0x\w+); sub rsp, (0x\w+); mov [^;]*; cmp rsp, r11; jne \w+"
+)
 _ABSOLUTE = re.compile(r"\*8 \+ (0x\w+)\]")
 
 
@@ -89,6 +92,12 @@ def jump_tables(
 
 def tests_a_bit(block: Sequence[Instruction]) -> bool:
     return len(block) > 1 and block[-2].mnemonic == "bt"
+
+
+def pages_probed(before: Sequence[Instruction], loop: Sequence[Instruction]) -> int:
+    code = [instruction.text for instruction in (*before[-2:], *loop)]
+    found = _STACK_PROBE.fullmatch("; ".join(code))
+    return int(found[1], 0) // int(found[2], 0) if found else 0
 
 
 def mark_upkeep(code: Sequence[Instruction]) -> None:

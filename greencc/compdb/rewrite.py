@@ -8,6 +8,7 @@ from itertools import pairwise
 
 from greencc.compdb.chainfile import Unit
 from greencc.compdb.database import Entry
+from greencc.compdb.dialect import without_gcc_options, without_own_options
 from greencc.driver import options
 from greencc.driver.classify import Command
 from greencc.driver.plan import CHAIN, PASSED, Step, make_plan, object_name
@@ -53,7 +54,9 @@ def compiles(entry: Entry) -> list[Compile] | None:
     if (compiler := as_compiler(program)) is None:
         return None
     cxx, target = compiler
-    command = Command([*target, *expand(words, entry.directory)])
+    command = without_own_options(Command([*target, *expand(words, entry.directory)]), entry.file)
+    if not re.search("clang|green", os.path.basename(program)):
+        command = without_gcc_options(command, cxx)
     return [Compile(entry.directory, *each, cxx, variables) for each in _sources(command, entry)]
 
 
@@ -74,7 +77,9 @@ def _units(entry: Entry, toolchain: Toolchain, settings: Settings) -> Iterator[U
         reason = f"{arguments[0]} is not gcc or clang"
         yield Unit(entry.directory, entry.file, entry.output, [step], [], PASSED, reason)
     for each in found or ():
-        plan = make_plan(each.words, Command(each.words), each.cxx, toolchain, settings)
+        plan = make_plan(
+            each.words, Command(each.words), each.cxx, toolchain, settings, each.directory
+        )
         steps, temporaries, output = [plan.whole], [], each.output
         if plan.route == CHAIN and output:
             temporaries = [f"{output}.bc", f"{output}.probes.bc", f"{output}.s"]

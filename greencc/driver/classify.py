@@ -8,19 +8,20 @@ from greencc.driver import options
 SOURCE = "source"  # C or C++, which the chain compiles
 OTHER_SOURCE = "other source"  # compiled through LLVM IR too, so the plugin works on it
 ASSEMBLY = "assembly"
-FOREIGN = "foreign"  # headers, module units, GPU code, other compilers' languages
+FOREIGN = "foreign"  # headers, GPU code, other compilers' languages
 LINKER_INPUT = "linker input"
 
 _ROLE_OF_LANGUAGE = {
     **dict.fromkeys(("c", "c++", "cpp-output", "c++-cpp-output"), SOURCE),
     **dict.fromkeys(("objective-c", "objective-c++", "ir"), OTHER_SOURCE),
+    **dict.fromkeys(("c++-module", "c++-module-cpp-output", "pcm"), OTHER_SOURCE),
     **dict.fromkeys(("assembler", "assembler-with-cpp"), ASSEMBLY),
 }
 _SUFFIXES = {
     SOURCE: "c i C cc CC cp cpp CPP cxx CXX c++ C++ ii",
-    OTHER_SOURCE: "m mi M mm mii ll bc",
+    OTHER_SOURCE: "m mi M mm mii ll bc pcm cppm ccm cxxm c++m iim",
     ASSEMBLY: "s S asm",
-    FOREIGN: "h H hh hpp hxx pch gch ast pcm cppm ccm cxxm c++m iim cu cui hip hipi cl clcpp hlsl "
+    FOREIGN: "h H hh hpp hxx pch gch ast cu cui hip hipi cl clcpp hlsl "
     "f F for FOR fpp FPP f90 F90 f95 F95 adb ads ifs rs",
 }
 _ROLE_OF_SUFFIX = {f".{end}": role for role, ends in _SUFFIXES.items() for end in ends.split()}
@@ -87,12 +88,24 @@ class Command:
         return False
 
     @property
+    def uses_lto(self) -> bool:
+        words = (argument.words[0].partition("=")[0] for argument in reversed(self.arguments))
+        return next((word for word in words if word in ("-flto", "-fno-lto")), "") == "-flto"
+
+    @property
+    def linker_words(self) -> list[str]:
+        """What the command passes to the linker as it is."""
+        passed = (item for item in self.arguments if item.name in ("-Wl,", "-Xlinker"))
+        return [word for argument in passed for word in argument.value.split(",")]
+
+    @property
     def no_probes_reason(self) -> str | None:
         """The option, if any, under which code must not be instrumented."""
         for forbid, allow in options.NO_PROBES:
             for argument in reversed(self.arguments):
                 word = argument.words[0]
-                if word in forbid or word.partition("=")[0] in forbid:
+                name, _, values = word.partition("=")
+                if name in forbid or any(f"{name}={each}" in forbid for each in values.split(",")):
                     return word
                 if word in allow:
                     break
@@ -102,9 +115,9 @@ class Command:
 def is_preprocessed_first(source: Argument) -> bool:
     """Whether it is C or C++ that can still include a header."""
     if source.language:
-        return source.language in ("c", "c++", "c-header", "c++-header")
+        return source.language in ("c", "c++", "c-header", "c++-header", "c++-module")
     suffix = os.path.splitext(source.name)[1]
-    is_header = suffix in (".h", ".H", ".hh", ".hpp", ".hxx", ".cppm")
+    is_header = suffix in (".h", ".H", ".hh", ".hpp", ".hxx", ".cppm", ".ccm", ".cxxm", ".c++m")
     return (
         is_header or source.name == "-" or (source.role == SOURCE and suffix not in (".i", ".ii"))
     )

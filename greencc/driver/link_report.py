@@ -32,13 +32,7 @@ def report(output: str, log: Log) -> None:
 
 def _asks_linker(command: Command) -> bool:
     """Whether the linker is asked a question, or for an object that will be linked again."""
-    passed = [
-        word
-        for argument in command.arguments
-        if argument.name in ("-Wl,", "-Xlinker")
-        for word in argument.value.split(",")
-    ]
-    return not {"-r", "--relocatable", "--version", "--help"}.isdisjoint(passed)
+    return not {"-r", "--relocatable", "--version", "--help"}.isdisjoint(command.linker_words)
 
 
 def _is_cmake_target(inputs: list[str]) -> bool:

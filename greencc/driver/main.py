@@ -7,6 +7,7 @@ from greencc.base.errors import BadUsage, GreenccError
 from greencc.driver.classify import Command
 from greencc.driver.link_report import report, reported_output
 from greencc.driver.log import Log
+from greencc.driver.outer_tools import for_ccache, settings_for_ccache
 from greencc.driver.plan import CHAIN, FUSED, Plan, make_plan
 from greencc.driver.process import Children, Interrupted, become, die_of
 from greencc.driver.response import expand
@@ -37,7 +38,13 @@ def _compile(arguments: list[str], cxx: bool) -> int:
     if toolchain.is_wrapper:
         _refuse_recursion(toolchain.clang)
     command = Command(expand(arguments))
+    colours, is_hashed = for_ccache(command)
+    if colours:
+        arguments = [*colours, *arguments]
+        command = Command(expand(arguments))
     plan = make_plan(arguments, command, cxx, toolchain, settings)
+    if is_hashed:
+        plan.whole.arguments += settings_for_ccache(toolchain, settings, colours)
     log.say(f"{plan.route}: {plan.reason or ' '.join(chain.source for chain in plan.chains)}")
     linked = reported_output(command, settings.report)
     status = _run(plan, log, must_return=linked is not None)

@@ -90,10 +90,10 @@ ROWS = {
     """,
 }
 
-# Code that may run with no thread-local storage, or that is not final until the link. Each row
-# has the spellings that rule out probes, and those that allow them again.
+# Code that may run with no thread-local storage, or that a later pass rewrites. Each row has the
+# spellings that rule out probes, and those that allow them again.
 NO_PROBES = (
-    (("-flto",), ("-fno-lto",)),
+    (("-fsanitize=dataflow", "-fmemory-profile"), ("-fno-sanitize=all", "-fno-memory-profile")),
     (("-ffreestanding",), ("-fhosted",)),
     (("-nostdlib", "-nodefaultlibs", "-nolibc", "-nostartfiles"), ()),
     (("-mcmodel=kernel", "-mcmodel=large", "-mcmodel=tiny"), ("-mcmodel=small", "-mcmodel=medium")),

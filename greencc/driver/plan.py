@@ -6,6 +6,8 @@ from greencc.base.paths import shipped
 from greencc.driver import classify, options
 from greencc.driver.backend import backend_flags
 from greencc.driver.classify import Argument, Command
+from greencc.driver.line_tables import line_tables, without_folder
+from greencc.driver.outer_tools import is_intercepted
 from greencc.driver.plugin import ensure_plugin
 from greencc.driver.settings import Settings
 from greencc.driver.toolchain import Toolchain
@@ -60,16 +62,27 @@ class Plan:
 
 
 def make_plan(
-    words: list[str], command: Command, cxx: bool, toolchain: Toolchain, settings: Settings
+    words: list[str],
+    command: Command,
+    cxx: bool,
+    toolchain: Toolchain,
+    settings: Settings,
+    folder: str = "",
 ) -> Plan:
-    """Plan `words`, which is the command as it was typed; `command` is its classification."""
+    """Plan `words`, which is the command as it was typed; `command` is its classification.
+
+    `folder` is where it will run, if not here.
+    """
     clang = toolchain.driver(cxx)
     inlining, marks = _inlining(command, settings)
     header = _header_flags(command, marks)
+    to_linker, for_linker = _pass_in_linker(command, toolchain, settings)
     if reason := _reason_to_pass(command):
-        return Plan(PASSED, reason, Step("clang", [*clang, *header, *words]))
+        return Plan(
+            PASSED, reason, Step("clang", [*clang, *header, *words, *to_linker], for_linker)
+        )
 
-    lines = _line_tables(command)
+    lines = line_tables(command)
     # Remarks and records name loops by their place, so clang keeps it with or without tables.
     neutral = lines and not any(w.startswith("-R") or "optimization-record" in w for w in words)
     needs_plugin = settings.probes or inlining or (neutral and toolchain.has_headers)
@@ -79,8 +92,10 @@ def make_plan(
     after = {"GREENCC_FLAGS": _recorded_flags(command)} if settings.probes else _NO_COUNTERS
     if no_probes := command.no_probes_reason:
         after = after | {"GREENCC_SKIP_REASON": no_probes}
-    compiler = [*clang, *lines, *header]
-    fused = Step("clang", [*compiler, *load, *words], before | after)
+    elif command.uses_lto and settings.probes:
+        after = after | {"GREENCC_FOR_LTO": "1"}
+    compiler = [*clang, *lines, *(without_folder(command, folder) if lines else []), *header]
+    fused = Step("clang", [*compiler, *load, *words, *to_linker], before | after | for_linker)
     if reason := no_probes or _reason_to_fuse(command, settings):
         return Plan(FUSED, reason, fused)
     cc1 = toolchain.cc1_arguments([*lines, *command.words(options.BACKEND)])
@@ -130,6 +145,18 @@ def _header_flags(command: Command, marks: bool) -> list[str]:
     return ["-D__GREENCC__", mark, "-idirafter", os.path.join(shipped("pass_plugin"), "include")]
 
 
+def _pass_in_linker(
+    command: Command, toolchain: Toolchain, settings: Settings
+) -> tuple[list[str], dict[str, str]]:
+    """The options and variables that count the code of an LTO link."""
+    links = not (command.compile_only or command.with_role(options.NO_OBJECT) or command.has("--"))
+    if not (links and command.uses_lto and settings.probes):
+        return [], {}
+    from greencc.driver.lto import pass_in_linker
+
+    return pass_in_linker(command, toolchain)
+
+
 def _recorded_flags(command: Command) -> str:
     """The options that shape the code. None may hold a path, or builds would not reproduce."""
     words = (argument.words[0] for argument in command.arguments)
@@ -152,6 +179,8 @@ def _reason_to_fuse(command: Command, settings: Settings) -> str | None:
         return "GREENCC_PIPELINE=fused"
     if "CCC_OVERRIDE_OPTIONS" in os.environ:
         return "CCC_OVERRIDE_OPTIONS"
+    if is_intercepted():
+        return "a compilation database is being recorded"
     if obstacles := command.with_role(options.FUSED, classify.OTHER_SOURCE, classify.ASSEMBLY):
         return " ".join(obstacles[0].words)
     if command.has(PIPE) or PIPE in (command.output, command.last_value("-MF")):
@@ -164,14 +193,6 @@ def _reason_to_fuse(command: Command, settings: Settings) -> str | None:
         if command.output and len(command.compiled) > 1:
             return "-o with several objects"
     return None
-
-
-def _line_tables(command: Command) -> list[str]:
-    if command.has_debug_option:
-        return []
-    # Clang warns about the checksums in its own DWARF 5 when it reads saved assembly back.
-    saves = any(item.name.lstrip("-").startswith("save-temps") for item in command.arguments)
-    return ["-gline-tables-only", *(["-fdebug-default-version=4"] if saves else [])]
 
 
 def _later_steps(

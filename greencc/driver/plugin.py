@@ -22,13 +22,21 @@ def ensure_plugin(toolchain: Toolchain) -> str:
 
 def plugin_path(toolchain: Toolchain) -> str:
     """Where the plugin is, or will be. Builds nothing."""
-    key = digest(__version__, toolchain.identity, *_contents(shipped("pass_plugin")))
+    key = digest(toolchain.identity, source_digest())
     return os.path.join(cache_dir("plugin"), key, LIBRARY)
+
+
+def source_digest() -> str:
+    return digest(__version__, *_contents(shipped("pass_plugin")))
 
 
 def missing_parts(toolchain: Toolchain) -> list[str]:
     """What the plugin or the chain needs and lacks; `toolchain.install_command` supplies it."""
-    tools = [name for name in (*CHAIN_TOOLS, "llvm-config") if toolchain.tool(name) is None]
+    tools = [
+        name
+        for name in (*CHAIN_TOOLS, "llvm-config", "llvm-objcopy")
+        if toolchain.tool(name) is None
+    ]
     return tools if toolchain.has_headers else [*tools, "LLVM headers"]
 
 

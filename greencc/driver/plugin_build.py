@@ -2,14 +2,17 @@
 
 import fcntl
 import os
+import re
 import shlex
 import shutil
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from subprocess import DEVNULL, PIPE
 
 from greencc.base.cleanup import child, scratch_folder
 from greencc.base.errors import Absent, Broken, NotStored
+from greencc.base.files import replacing
 from greencc.base.paths import shipped
 from greencc.driver.toolchain import Toolchain
 
@@ -17,10 +20,16 @@ from greencc.driver.toolchain import Toolchain
 _PLUGIN_FLAGS = ("-std=c++17", "-O1", "-fPIC", "-fvisibility-inlines-hidden")
 # The runtime is linked into programs that may have no libc, and runs between their instructions.
 _RUNTIME_FLAGS = (
-    *("-O2", "-fPIC", "-ffreestanding", "-fno-builtin", "-fno-stack-protector"),
-    *("-mgeneral-regs-only", "-fno-jump-tables", "-c", "-emit-llvm"),
+    *("-Oz", "-fPIC", "-ffreestanding", "-fno-builtin", "-fno-stack-protector", "-c"),
+    *("-mgeneral-regs-only", "-fno-jump-tables", "-fno-unwind-tables"),
+    "-fno-asynchronous-unwind-tables",
 )
-_RUNTIME_TARGETS = {"x86_64": [], "aarch64": ["-mno-outline-atomics"]}
+# For the core alone, which has pointers to functions and may need no relocation.
+_CORE_FLAGS = {
+    "x86_64": ["-fcf-protection=branch"],
+    "aarch64": ["-mbranch-protection=bti", "-mcmodel=tiny", "-mno-outline-atomics"],
+}
+_VARIANTS = {"": [], "_tls": ["-DUSES_TLS"]}
 
 
 def build_once(toolchain: Toolchain, library: str) -> None:
@@ -49,36 +58,70 @@ def build_once(toolchain: Toolchain, library: str) -> None:
         ) from error
 
 
-def _build(toolchain: Toolchain, library: Path, log: Path) -> None:
-    def run(command: list[str]) -> str:
-        with child(command, stdin=DEVNULL, stdout=PIPE, stderr=PIPE) as process:
-            output, complaints = process.communicate()
-        if process.returncode:
-            log.write_bytes(os.fsencode(f"{shlex.join(command)}\n") + output + complaints)
-            raise Broken(
-                f"the pass plugin does not build with {toolchain.clang} (see {log})",
-                "install g++ if that is missing, or choose another clang with GREENCC_CLANG",
-            )
-        return os.fsdecode(output)
+def build_gold_hook(toolchain: Toolchain, library: str) -> bool:
+    """False if this install's LLVMgold is missing, or has its own copy of LLVM."""
+    gold = Path(toolchain.folder).parent / "lib" / "LLVMgold.so"
+    if os.path.exists(library) or not gold.exists():
+        return os.path.exists(library)
+    log, source = Path(library).with_suffix(".log"), Path(shipped("pass_plugin"), "linker")
+    imports = _run(toolchain, log, [toolchain.require("llvm-nm"), "-Du", str(gold)])
+    if not (constructor := re.search(r"_ZN4llvm3lto3LTOC1\w+", imports)):
+        return False
+    with replacing(Path(library)) as draft:
+        flags = [f'-DCONSTRUCTOR="{constructor[0]}"', "-shared", "-o", str(draft)]
+        _run(toolchain, log, [*_cxx(toolchain, log), *flags, str(source / "GoldHook.cpp")])
+    return True
 
-    sources = Path(shipped("pass_plugin"))
-    cxx = [
-        *toolchain.driver(cxx=True),
-        *_llvm_flags(toolchain, run([toolchain.require("llvm-config"), "--version", "--cxxflags"])),
-        *_PLUGIN_FLAGS,
-    ]
-    objects = {path: library.with_name(f"{path.stem}.o") for path in sorted(sources.glob("*.cpp"))}
-    commands = [[*cxx, "-c", str(path), "-o", str(output)] for path, output in objects.items()]
-    for arch, flags in _RUNTIME_TARGETS.items():
-        clang = [toolchain.clang, f"--target={arch}-linux-gnu", *_RUNTIME_FLAGS, *flags]
-        bitcode = library.with_name(f"runtime-{arch}.bc")
-        commands.append([*clang, str(sources / "runtime" / "runtime.c"), "-o", str(bitcode)])
+
+def _run(toolchain: Toolchain, log: Path, command: list[str]) -> str:
+    with child(command, stdin=DEVNULL, stdout=PIPE, stderr=PIPE) as process:
+        output, complaints = process.communicate()
+    if process.returncode:
+        log.write_bytes(os.fsencode(f"{shlex.join(command)}\n") + output + complaints)
+        raise Broken(
+            f"the pass plugin does not build with {toolchain.clang} (see {log})",
+            "install g++ if that is missing, or choose another clang with GREENCC_CLANG",
+        )
+    return os.fsdecode(output)
+
+
+def _cxx(toolchain: Toolchain, log: Path) -> list[str]:
+    answer = _run(toolchain, log, [toolchain.require("llvm-config"), "--version", "--cxxflags"])
+    return [*toolchain.driver(cxx=True), *_llvm_flags(toolchain, answer), *_PLUGIN_FLAGS]
+
+
+def _build(toolchain: Toolchain, library: Path, log: Path) -> None:
+    # Reading LLVM's headers is most of the work, so all files are compiled as one.
+    first, *others = map(str, sorted(Path(shipped("pass_plugin")).glob("*.cpp")))
+    included = [word for path in others for word in ("-include", path)]
+    command = [*_cxx(toolchain, log), *included, "-shared", first, "-o", str(library)]
     # The rest of a parallel build is waiting for the lock, so its cores are free.
-    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        list(pool.map(run, commands))
-    run([*toolchain.driver(cxx=True), "-shared", *map(str, objects.values()), "-o", str(library)])
-    for path in objects.values():
-        path.unlink()
+    with ThreadPoolExecutor() as pool:
+        jobs = [pool.submit(_run, toolchain, log, command)]
+        jobs += [
+            pool.submit(_build_runtime, toolchain, log, library.parent, a) for a in _CORE_FLAGS
+        ]
+        for job in jobs:
+            job.result()
+
+
+def _build_runtime(toolchain: Toolchain, log: Path, folder: Path, arch: str) -> None:
+    run, sources = partial(_run, toolchain, log), Path(shipped("pass_plugin"), "runtime")
+    clang = [toolchain.clang, f"--target={arch}-linux-gnu", *_RUNTIME_FLAGS]
+    core = folder / f"core-{arch}.o"
+    run([*clang, *_CORE_FLAGS[arch], "-DAS_BYTES", str(sources / "core.c"), "-o", str(core)])
+    if b".rela.text" in core.read_bytes():
+        raise Broken(
+            f"{toolchain.clang} gives greencc's runtime relocations",
+            "choose another clang with GREENCC_CLANG",
+        )
+    run([toolchain.require("llvm-objcopy"), "-O", "binary", "-j", ".text", str(core)])
+    code = core.read_bytes()
+    core.unlink()
+    words = ",".join(hex(int.from_bytes(code[n : n + 8], "little")) for n in range(0, len(code), 8))
+    for variant, macros in _VARIANTS.items():
+        output = ["-emit-llvm", "-o", str(folder / f"runtime-{arch}{variant}.bc")]
+        run([*clang, f'-DCORE_WORDS="{words}"', *macros, str(sources / "runtime.c"), *output])
 
 
 def _llvm_flags(toolchain: Toolchain, llvm_config_output: str) -> list[str]:

@@ -4,7 +4,7 @@ import os
 import sys
 
 from greencc.base.errors import Absent, Broken, GreenccError
-from greencc.driver.memo import output_of, remembered_output
+from greencc.driver.memo import digest, output_of, remembered_output
 from greencc.driver.response import split
 
 OLDEST_VERSION, REFERENCE_VERSION, NEWEST_TESTED_VERSION = 14, 19, 22
@@ -87,6 +87,12 @@ class Toolchain:
         # Machines that share a home folder disagree on what "native" is.
         host = os.uname().nodename if any(flag.endswith("=native") for flag in flags) else ""
         return _cc1(remembered_output(self._dry_run(flags), self.identity + host) or "")
+
+    def linker_identity(self, flags: list[str]) -> str:
+        """Changes with the linker that these flags choose, and when that is upgraded."""
+        command = [self.clang, "-###", *flags, os.devnull]
+        text = remembered_output(command, self.identity + os.environ.get("PATH", "")) or "?"
+        return digest(*flags, _stamp(os.path.realpath(split(text.splitlines()[-1])[0])))
 
     @property
     def _binary(self) -> str:

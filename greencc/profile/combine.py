@@ -85,6 +85,8 @@ def add_runs(runs: Sequence[Run], same_tasks: bool = False) -> Run:
                 moved[table].append(position := positions.setdefault(key, len(rows)))
                 if position < len(rows):
                     _add(rows[position], row)
+                    if table == "functions":
+                        rows[position].inexact = rows[position].inexact or row.inexact
                 else:
                     rows.append(replace(row, id=position) if hasattr(row, "id") else row)
     return total

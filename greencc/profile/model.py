@@ -4,6 +4,7 @@ An `id` is the row's position in its list. None means unknown.
 """
 
 from dataclasses import dataclass, field, fields
+from enum import Enum
 from typing import get_args
 
 from greencc.base.notices import Notice
@@ -12,6 +13,18 @@ from greencc.profile.header import Header
 # These keep a long run's profile small.
 MOST_POWER_SPANS = 2000
 MOST_THREADS = 2000
+
+
+class Inexact(str, Enum):
+    """Why a function's instructions and the counts of its blocks are only lower bounds."""
+
+    LOOP = "loop"
+    """It has a loop that no counter is in."""
+    RETRIES = "retries"
+    """That loop only retries an atomic operation."""
+    FIBERS = "fibers"
+    SHARED = "shared"
+    """Threads or processes counted in one slot."""
 
 
 @dataclass(slots=True)
@@ -44,6 +57,8 @@ class Function:
     """Self cost, probes excluded."""
     traced_joules: float = 0.0
     """The part that Intel PT placed, which has no sampling error."""
+    inexact: str | None = None
+    """The value of an Inexact."""
 
 
 @dataclass(slots=True)

@@ -12,7 +12,7 @@ from greencc.record.choosing import NOT_TRACED
 from greencc.record.following import Sources
 from greencc.record.recording import Recording
 from greencc.record.slices import merge_slices
-from greencc.tracers.tracer import MappedFile
+from greencc.tracers.tracer import FileCounts, MappedFile
 
 _MOST_CREDIBLE_LOSSES = 2**40
 
@@ -33,8 +33,8 @@ def finish(recording: Recording, sources: Sources, files: ExitStack) -> None:
             recording.warnings.append(Notice.because(NOT_TRACED, tracer.without_it, problem))
 
     seen, recording.counters = recording.counters, {}
-    for file, counts in ((held.as_loaded(file), counts) for file, counts in seen.items()):
-        recording.counters[file] = counts + recording.counters.get(file, 0)
+    for file, counts in seen.items():
+        recording.counters.setdefault(held.as_loaded(file), FileCounts({})).add(counts)
     if recording.trace:
         merged = files.enter_context(scratch_file())
         merge_slices(recording.samples, recording.trace.slices, merged)

@@ -117,6 +117,7 @@ def _follow(
         readings=readings,
         held=held,
         warnings=warnings,
+        program=None if attached else request.find_program(),
         attached=bool(attached),
         partial=follower.partial,
         sockets=sockets,

@@ -98,6 +98,8 @@ class Recording(Evidence):
     readings: Readings | None
     held: HeldFiles = field(default_factory=HeldFiles)
     folder: str = field(default_factory=os.getcwd)
+    program: str | None = None
+    """The executable that the command named."""
     attached: bool = False
     sockets: dict[int, int] = field(default_factory=dict)
     """By CPU."""

@@ -10,7 +10,7 @@ from greencc.base.words import count, quantity, short_path
 from greencc.profile.calls import Line, call_graph
 from greencc.profile.model import Function, Instruction
 from greencc.reports import overview
-from greencc.reports.cells import brief_place
+from greencc.reports.cells import brief_place, runs
 from greencc.reports.reasons import in_full, reasons
 from greencc.reports.sites import Margin, direct_callees, home, margins
 from greencc.reports.source import SourceTree
@@ -118,7 +118,8 @@ class Annotator:
         if margin is None:
             self._page.say((_margin("", "", "", str(line)) + source, "dim"), wrap=False)
             return
-        figures = (_joules(margin.joules), _joules(margin.called_joules), count(margin.count))
+        times = runs(margin.count, margin.inexact)
+        figures = (_joules(margin.joules), _joules(margin.called_joules), times)
         heat = _heat(margin.joules + margin.called_joules, hottest)
         self._page.say((_margin(*figures, str(line or "?")), heat), source, wrap=False)
         indent = source[: len(source) - len(source.lstrip())]
@@ -143,7 +144,8 @@ class Annotator:
             starts = before is None or before.block != block.id
             if starts and before:
                 page.say()
-            figures = (_joules(block.joules), count(block.count)) if starts else ("", "")
+            times = runs(block.count, function.inexact)
+            figures = (_joules(block.joules), times) if starts else ("", "")
             margin = _margin(_joules(instruction.joules), *figures, f"{instruction.address:x}")
             note = self._note(instruction, None if starts else before, margin + " " * (width + 2))
             page.say(

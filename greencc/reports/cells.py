@@ -3,12 +3,17 @@
 import os
 
 from greencc.base.names import short_names
-from greencc.base.words import quantity
+from greencc.base.words import count, quantity
 
 
 def amount(value: float | None, unit: str = "J") -> str:
     """Return a quantity, or a dash if it is unknown."""
     return "-" if value is None else quantity(value, unit)
+
+
+def runs(value: float | None, inexact: object) -> str:
+    """Return a count of executions, marked if it is only a lower bound."""
+    return ("≥" if inexact and value is not None else "") + count(value)
 
 
 def percent(fraction: float | None, sign: str = "") -> str:

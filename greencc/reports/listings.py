@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from greencc.base.words import count, short_path
 from greencc.reports import breakdowns, tables
-from greencc.reports.cells import amount, percent, place
+from greencc.reports.cells import amount, percent, place, runs
 from greencc.reports.reasons import reasons
 from greencc.reports.tables import Row
 from greencc.reports.view import View
@@ -15,6 +15,8 @@ from greencc.tracers.request import Tracing
 
 LARGE_TABLES = ("blocks", "instructions")
 """Machine code is most of a profile, and many reports show none of it."""
+SOLVED = ("instructions", "count")
+"""The keys whose values are lower bounds in a row that is `inexact`."""
 _FUNCTION_KEYS = {"name", "function", "caller", "callee"}
 _TEXT_OF_KIND: dict[str, Callable[[Any], str]] = {
     "J": amount,
@@ -40,6 +42,8 @@ class Column(NamedTuple):
             return text if self.kind == "place" else os.path.basename(text)
         if self.kind == "task":
             return _task(row)[self.key]
+        if self.key in SOLVED:
+            return runs(row[self.key], row.get("inexact"))
         return _TEXT_OF_KIND.get(self.kind, str)(row[self.key]) if self.key else ""
 
 

@@ -158,5 +158,13 @@ def _evidence_note(view: View) -> str:
     elif instructions is not None:
         share = view.counted_share()
         part = "an unknown share" if share is None else f"{share:.0%}"
-        evidence.append(f"{count(instructions)} counted instructions, which cover {part} of it")
+        least = "at least " * any(function.inexact for function in view.run.functions)
+        after = ", after LTO (-flto)" * _has_lto(view)
+        amount = f"{least}{count(instructions)} counted instructions{after}"
+        evidence.append(f"{amount}, which cover {part} of it")
     return f"Apportioned by {listed(evidence)}." if evidence else "Not apportioned."
+
+
+def _has_lto(view: View) -> bool:
+    """A function that was inlined into another file then has no row of its own."""
+    return any("-flto" in (o.compiler_flags or "") for o in view.run.objects if o.instrumented)

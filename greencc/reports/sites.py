@@ -26,6 +26,7 @@ class Margin:
     joules: float = 0.0
     """The line's own energy, which includes the library code that was inlined into it."""
     called_joules: float = 0.0
+    inexact: bool = False
     count: int | None = None
     """How often its most frequent instruction ran."""
     callees: dict[int, float] = field(default_factory=lambda: defaultdict(float))
@@ -76,6 +77,7 @@ def margins(
             margin.joules += instruction.joules
             if block.count is not None:
                 margin.count = max(margin.count or 0, block.count)
+                margin.inexact |= bool(run.functions[block.function].inexact)
     first = _outermost(run, lambda frame: (frame.file, frame.line))
     for frame, joules in zip(run.frames, frame_joules(run), strict=True):
         if frame.parent is None or not joules or not first[frame.parent]:

@@ -36,6 +36,7 @@ def functions(run: Run) -> list[Row]:
             "inclusive_joules": inclusive[function.id] if run.frames else None,
         }
         | _if_traced(run, traced_joules=function.traced_joules)
+        | _if_inexact(function)
         for function in run.functions
     ]
     return _finish(run, rows)
@@ -57,6 +58,7 @@ def blocks(run: Run) -> list[Row]:
             "joules": block.joules,
         }
         | _if_traced(run, traced=block.traced, traced_joules=block.traced_joules)
+        | _if_inexact(run.functions[block.function])
         for block in run.blocks
     ]
     return _finish(run, rows)
@@ -117,6 +119,7 @@ def by_source(run: Run, by_line: bool) -> list[Row]:
         if block.traced_joules:
             row["traced_joules"] += joules * block.traced_joules / block.joules
         if block.count is not None and not run.simulated:
+            row |= _if_inexact(run.functions[block.function])
             row["instructions"] = (row["instructions"] or 0) + block.count * length
             row["counted_joules"] = (row["counted_joules"] or 0) + block.count * picojoules / 1e12
     for cost in (cost for cost in run.simulated if not cost.called):
@@ -135,12 +138,18 @@ def _if_traced(run: Run, **columns: float | None) -> Row:
     return {} if run.totals.traced_seconds is None else columns
 
 
+def _if_inexact(function: Function) -> Row:
+    return {"inexact": function.inexact} if function.inexact else {}
+
+
 def _object(run: Run, function: Function) -> str | None:
     return None if function.object is None else _file_name(run.objects[function.object].path)
 
 
 def _finish(run: Run, rows: list[Row]) -> list[Row]:
     rows.sort(key=lambda row: (-row["joules"], -(row.get("counted_joules") or 0)))
+    for row in rows if any("inexact" in row for row in rows) else ():
+        row["inexact"] = row.pop("inexact", None)
     return with_errors(run, rows)
 
 

@@ -2,40 +2,78 @@
 
 import fcntl
 import os
+import select
+import signal
 import struct
 import time
+import weakref
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from greencc.base.notices import Notice
+from greencc.base.processes import seccomp_depth
 from greencc.core.events import Decoder
 from greencc.tracers.request import Request, Tracing
-from greencc.tracers.tracer import Evidence, MappedFile, Start, Tracer, Witness
+from greencc.tracers.tracer import Evidence, FileCounts, MappedFile, Start, Tracer, Witness
 
-_HEADER = struct.Struct("<8sQ2Q16xQ16xQ16x4000s")
-_MAGIC = b"GCCSLOT1"
+_HEADER = struct.Struct("<8sQ2Q16xQ8xQQQQ4000s")
+_VERSIONS = {b"GCCSLOT1": 1, b"GCCSLOT2": 2}
+_MAGIC_BYTES = 8
+_SLOT_SHARED, _FORK_SHARED, _MODULE_MISSING, _IN_SANDBOX = 1, 2, 4, 8
 _BEGUN_MODE, _FAILED_MODE = 0o600, 0o400
 _COLLECTION_NS = 1_000_000_000
 _MOST_PER_NS = 16  # no thread adds to one counter faster than this
+
+
+_Totals = dict[tuple[MappedFile, int], np.ndarray]
+"""For each executable or library, by the version of the runtime that counted."""
+
+
+class _Header(NamedTuple):
+    magic: bytes
+    counter_bytes: int
+    created_seconds: int
+    created_nanoseconds: int
+    flags: int
+    taken: int
+    modified_ns: int
+    slots: int
+    slot_bytes: int
+    mapping: bytes
+
+    @classmethod
+    def of(cls, group: bytes) -> "_Header":
+        """A file of version 1 is a group of one slot."""
+        header = cls(*_HEADER.unpack(group[: _HEADER.size].ljust(_HEADER.size, b"\0")))
+        if _VERSIONS.get(header.magic) == 1:
+            return header._replace(taken=1, slots=1, slot_bytes=header.counter_bytes)
+        return header
 
 
 class Counters(Tracer):
     def __init__(self, folder: Path, witness: Witness | None = None) -> None:
         self.folder = folder / "slots"
         self.folder.mkdir()
-        self.totals: dict[MappedFile, np.ndarray] = {}
-        """The measured counts of all threads and processes, for each executable or library."""
+        self.folder.with_suffix(".greencc-process").write_bytes(struct.pack("<Q", seccomp_depth()))
+        refusals = self.folder.with_suffix(".greencc-refusal")
+        os.mkfifo(refusals)
+        self._refusals = os.open(refusals, os.O_RDWR | os.O_NONBLOCK)
+        weakref.finalize(self, os.close, self._refusals)
+        os.write(self._refusals, b"\0")  # a module that is loaded in a sandbox takes it
+        self.totals: _Totals = {}
+        """The measured counts of all threads and processes."""
         self._witness, self._started_ns = witness, time.monotonic_ns()
         self._collected_ns = 0
-        self._collected: dict[MappedFile, np.ndarray] = {}
-        self._at_start: dict[MappedFile, np.ndarray] = {}
-        self._lengths: dict[MappedFile, int] = {}
+        self._collected: _Totals = {}
+        self._at_start: _Totals = {}
+        self._lengths: dict[tuple[MappedFile, int], int] = {}
         self._noticed: set[str] = set()
-        self.shared = False
-        """Some thread could not get a slot of its own, and counted in another's."""
+        self._flags: dict[MappedFile, int] = {}
+        self._threaded: set[MappedFile] = set()
         self.damaged = False
         self.missing = False
         """A slot found no room, or it was wiped or removed."""
@@ -68,18 +106,44 @@ class Counters(Tracer):
         self._read(live=False)
 
     def finish(self, evidence: Evidence) -> None:
-        evidence.tracer, evidence.counters = Tracing.COUNT, self.totals
-        evidence.counts_lost = self.damaged or self.missing or bool(self.rebuilt)
-        evidence.warnings += self._losses()
+        evidence.tracer = Tracing.COUNT
+        for (file, version), counts in self.totals.items():
+            shared = bool(self._flags[file] & (_SLOT_SHARED | _FORK_SHARED))
+            known = FileCounts({}, file in self._threaded, shared)
+            evidence.counters.setdefault(file, known).by_version[version] = counts
+        refused = not select.select([self._refusals], [], [], 0)[0]
+        evidence.counts_lost = self.damaged or self.missing or bool(self.rebuilt) or refused
+        evidence.warnings += [*self._limits(refused, evidence.status), *self._losses()]
+
+    def _limits(self, refused: bool, status: int) -> Iterator[Notice]:
+        """What the runtime gave up, so as not to harm the program."""
+        for file, flags in self._flags.items():
+            name, why = os.path.basename(file.path), "could not create a file for its counters"
+            remedy = "It needs a free descriptor, room in TMPDIR, and to stay the same user"
+            if flags & _IN_SANDBOX:
+                why = "may have been in a seccomp sandbox, where greencc makes no system call,"
+                remedy = "Turn the program's sandbox off, or build its executable with greencc too"
+            if flags & (_SLOT_SHARED | _FORK_SHARED):
+                who = "thread or child" if flags & _SLOT_SHARED else "child"
+                cause = f"A {who} {why} and shared another's counters, so {name}'s may be low"
+                yield Notice("slot-shared", cause, remedy, name)
+            if flags & _MODULE_MISSING:
+                cause = f"A library that was loaded after {name} {why}, so it has no counts"
+                yield Notice("library-not-counted", cause, f"{remedy}. Or load it earlier", name)
+        if refused:
+            yield Notice(
+                "loaded-in-sandbox",
+                "A program or library was loaded inside a seccomp sandbox, so it has no counts",
+                "Start greencc inside that sandbox, load the code before it, or turn it off",
+            )
+        if status == 128 + signal.SIGSYS and self._flags:
+            yield Notice(
+                "killed-by-sandbox",
+                "The program's sandbox killed it for a system call, which may have been greencc's",
+                "Try --tracer none, and build the code that sets the sandbox up with greencc",
+            )
 
     def _losses(self) -> Iterator[Notice]:
-        if self.shared:
-            yield Notice(
-                "slot-shared",
-                "A thread or child could not create a file for its counters and shared "
-                "another's, so counts may be low",
-                "It needs a free descriptor, room in TMPDIR, and to stay the same user",
-            )
         if self.damaged:
             yield Notice(
                 "counters-overwritten",
@@ -103,9 +167,9 @@ class Counters(Tracer):
                 path,
             )
 
-    def _read(self, live: bool, only_new: bool = False) -> dict[MappedFile, np.ndarray]:
+    def _read(self, live: bool, only_new: bool = False) -> _Totals:
         """All counts so far, with or without those of the slots still in use."""
-        in_use: dict[MappedFile, np.ndarray] = {}
+        in_use: _Totals = {}
         try:
             names = set(os.listdir(self.folder))
         except FileNotFoundError:
@@ -118,7 +182,7 @@ class Counters(Tracer):
             in_use[mapped] = counts + in_use.get(mapped, 0)
         return in_use
 
-    def _read_slot(self, name: str, in_use: dict[MappedFile, np.ndarray] | None) -> None:
+    def _read_slot(self, name: str, in_use: _Totals | None) -> None:
         path = f"{self.folder}/{name}"
         with open(path, "rb", buffering=0) as file:
             # A slot is locked before it is given a size, so this order leaves no gap.
@@ -128,7 +192,7 @@ class Counters(Tracer):
                 slot = file.read()
                 # A thread that is killed as it makes its slot has counted nothing.
                 begun = os.fstat(file.fileno()).st_mode & 0o777 == _BEGUN_MODE
-                if any(slot[: len(_MAGIC)]) or not begun:
+                if any(slot[:_MAGIC_BYTES]) or not begun:
                     self._add(slot, self._collected)
                 os.unlink(path)
                 self._noticed.discard(name)
@@ -139,45 +203,47 @@ class Counters(Tracer):
 
     def _notice(self, name: str, descriptor: int) -> bool:
         """False for a slot that is still being filled in. Its magic is written last."""
-        if not any(os.pread(descriptor, len(_MAGIC), 0)):
+        if not any(os.pread(descriptor, _MAGIC_BYTES, 0)):
             return False
         self._noticed.add(name)
-        self._owner(os.pread(descriptor, _HEADER.size, 0))
+        self._owner(_Header.of(os.pread(descriptor, _HEADER.size, 0)))
         return True
 
-    def _owner(self, slot: bytes) -> MappedFile | None:
+    def _owner(self, header: _Header) -> MappedFile | None:
         """None, with the reason noted, if its counts cannot be used."""
-        header = _HEADER.unpack_from(slot.ljust(_HEADER.size, b"\0"))
-        magic, _, seconds, nanoseconds, shared, modified_ns, mapping = header
-        file = None
+        file, magic = None, header.magic
         with suppress(ValueError):
-            file = MappedFile.from_maps(mapping.partition(b"\0")[0])
-        if magic != _MAGIC or not file or not file.path:
+            file = MappedFile.from_maps(header.mapping.partition(b"\0")[0])
+        if magic not in _VERSIONS or not file or not file.path:
             self.damaged |= any(magic)
             self.missing |= not any(magic)
             return None
-        self.shared |= bool(shared)
-        created_ns = seconds * 10**9 + nanoseconds
-        if self._witness and not self._witness.admits(file, modified_ns, created_ns):
+        created_ns = header.created_seconds * 10**9 + header.created_nanoseconds
+        if self._witness and not self._witness.admits(file, header.modified_ns, created_ns):
             self.rebuilt.add(file.path)
             return None
         return file
 
-    def _add(self, slot: bytes, totals: dict[MappedFile, np.ndarray]) -> None:
-        if not (file := self._owner(slot)):
+    def _add(self, group: bytes, totals: _Totals) -> None:
+        header = _Header.of(group)
+        if not (file := self._owner(header)):
             return
-        size = len(slot) - _HEADER.size
-        if size < 0 or size != _HEADER.unpack_from(slot)[1]:
+        key, length = (file, _VERSIONS[header.magic]), header.counter_bytes // 8
+        size, width = len(group) - _HEADER.size, header.slot_bytes // 8
+        if size != header.slots * width * 8 or not 0 < length <= width <= size:
             self.damaged = True
             return
-        counts = np.frombuffer(slot, np.int64, size // 8, _HEADER.size)
+        slots = np.frombuffer(group, np.int64, offset=_HEADER.size).reshape(-1, width)
         most = (time.monotonic_ns() - self._started_ns) * _MOST_PER_NS
-        if counts.view(np.uint64).max(initial=0) > most:
+        if slots.view(np.uint64).max() > most:
             self.damaged = True
-        elif self._lengths.setdefault(file, len(counts)) != len(counts):
+        elif self._lengths.setdefault(key, length) != length:
             self.rebuilt.add(file.path)
         else:
-            totals[file] = totals.get(file, 0) + counts
+            totals[key] = totals.get(key, 0) + slots[:, :length].sum(axis=0)
+            self._flags[file] = self._flags.get(file, 0) | header.flags
+            if header.taken > 1:
+                self._threaded.add(file)
 
 
 def choose(request: Request) -> Start | None:

@@ -73,6 +73,24 @@ class InstructionCounts:
     """From a simulation, all that ran below a call: by its address, and its target's place."""
 
 
+@dataclass
+class FileCounts:
+    """What the probes of one executable or library counted."""
+
+    by_version: dict[int, np.ndarray]
+    """Objects of each release have a runtime and counters of their own."""
+    threaded: bool = False
+    """More than one thread of a process counted."""
+    shared: bool = False
+    """Some counted in another's slot, where increments can be lost."""
+
+    def add(self, other: "FileCounts") -> None:
+        for version, counts in other.by_version.items():
+            self.by_version[version] = counts + self.by_version.get(version, 0)
+        self.threaded |= other.threaded
+        self.shared |= other.shared
+
+
 @dataclass(kw_only=True)
 class Evidence:
     """The part of a recording that tracers read and fill in."""
@@ -82,7 +100,7 @@ class Evidence:
     files: list[MappedFile] = field(default_factory=list)
     """What a sample's `file` refers to."""
     thread_names: dict[int, str] = field(default_factory=dict)
-    counters: dict[MappedFile, np.ndarray] = field(default_factory=dict)
+    counters: dict[MappedFile, FileCounts] = field(default_factory=dict)
     counts_lost: bool = False
     """Some counters were damaged or missing, which a warning already says."""
     trace: Trace | None = None

@@ -4,6 +4,8 @@
 #ifndef GREENCC_SYSTEM_H
 #define GREENCC_SYSTEM_H
 
+#include "core.h"
+
 #if defined(__x86_64__)
 #define BY_ISA(x86_64, aarch64) x86_64
 #else
@@ -17,6 +19,7 @@ enum {
   SYS_MUNMAP = BY_ISA(11, 215),
   SYS_SIGPROCMASK = BY_ISA(14, 135),
   SYS_PREAD = BY_ISA(17, 67),
+  SYS_NANOSLEEP = BY_ISA(35, 101),
   SYS_GETPID = BY_ISA(39, 172),
   SYS_FLOCK = BY_ISA(73, 32),
   SYS_FTRUNCATE = BY_ISA(77, 46),
@@ -30,22 +33,34 @@ enum {
 };
 
 enum {
+  AT_ENTRY = 9,
   AT_FDCWD = -100,
+  AT_PHDR = 3,
+  AT_PHNUM = 5,
   AT_SECURE = 23,
   CLOCK_REALTIME = 0,
+  DT_STRSZ = 10,
+  DT_STRTAB = 5,
   EOPNOTSUPP = 95,
   LOCK_SH = 1,
   MAP_SHARED = 1,
-  MAP_PRIVATE_ANONYMOUS = 0x22,
+  MAP_PRIVATE = 2,
+  MAP_PRIVATE_ANONYMOUS = 0x4022, /* and MAP_NORESERVE */
   MAP_FIXED = 0x10,
   O_CLOEXEC = 02000000,
   O_CREATE_NEW = 0302, /* O_RDWR | O_CREAT | O_EXCL */
+  O_NONBLOCK = 04000,
   PROT_READ_WRITE = 3,
+  PT_DYNAMIC = 2,
+  PT_PHDR = 6,
   RLIMIT_FSIZE = 1,
   SIG_SETMASK = 2,
   STAT_MTIME = 11, /* in words */
   STAT_WORDS = 18,
 };
+
+/* One copy of each routine keeps the runtime small. */
+#define SMALL __attribute__((noinline)) static
 
 static inline long system_call(long number, long a, long b, long c, long d,
                                long e) {
@@ -74,8 +89,14 @@ static inline long system_call(long number, long a, long b, long c, long d,
   system_call(number, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e))
 #define SYSTEM(...) SYSTEM_(__VA_ARGS__, 0, 0, 0, 0, 0, 0)
 
-static inline unsigned long thread_pointer(void) {
-  unsigned long pointer;
+SMALL void *map(void *address, word bytes, int flags, long file) {
+  long result = SYSTEM(SYS_MMAP, address, bytes, PROT_READ_WRITE,
+                       flags | (address ? MAP_FIXED : 0), file);
+  return result < 0 ? 0 : (void *)result;
+}
+
+static inline word thread_pointer(void) {
+  word pointer;
   __asm__ volatile(BY_ISA("movq %%fs:0, %0", "mrs %0, tpidr_el0")
                    : "=r"(pointer));
   return pointer;

@@ -81,7 +81,7 @@ OTHERS = [
     ("greencc -Wl,--version", PASSED),
     ("greencc -c data.S table.s", PASSED),
     ("greencc util.h", PASSED),
-    ("green++ -std=c++20 -c unit.cppm", PASSED),
+    ("green++ -std=c++20 -c unit.cppm", FUSED),
     ("greencc -c kernel.cu", PASSED),
 ]
 
@@ -122,21 +122,21 @@ def test_assembly_errors_are_worded_by_clang(like_clang):
 @pytest.mark.parametrize(
     ("flags", "reason"),
     [
-        ("-flto", "-flto"),
+        ("-flto", "LTO"),
         ("-ffreestanding", "-ffreestanding"),
         ("-fno-pic -mcmodel=large", "-mcmodel=large"),
     ],
 )
 def test_reason_for_no_probes_travels_in_the_object(like_clang, toolchain, flags, reason):
     like_clang(f"greencc {flags} -c util.c", FUSED)
-    if reason == "-flto":
+    if reason == "LTO":
         sh(toolchain.require("llc"), "-filetype=obj", "work/util.o", "-o", "work/util.o")
     assert reason.encode() in Path("work/util.o").read_bytes()
 
 
 def test_a_later_flag_allows_probes_again(like_clang):
     ours, _ = like_clang("greencc -flto -fno-lto -c util.c", FUSED)
-    assert "GREENCC_SKIP_REASON" not in ours.trace
+    assert "GREENCC_FOR_LTO" not in ours.trace
 
 
 CHOICES = [

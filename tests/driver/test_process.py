@@ -91,6 +91,7 @@ def test_a_cold_cache_is_filled_once(tmp_path, toolchain):
     shutil.copytree(ROOT / "greencc", "greencc", ignore=shutil.ignore_patterns("*.so"))
     Path("pass_plugin/runtime").mkdir(parents=True)
     Path("pass_plugin/runtime/runtime.c").write_text("int runtime;\n")
+    Path("pass_plugin/runtime/core.c").write_text("void core(void) {}\n")
     Path("pass_plugin/Plugin.cpp").write_text("int plugin;\n")
     clang = script(tmp_path / "bin" / "logger", f'echo "$@" >> log\nexec {toolchain.clang} "$@"')
     code = "from greencc.driver import plugin as p, toolchain as t\n"
@@ -103,7 +104,8 @@ def test_a_cold_cache_is_filled_once(tmp_path, toolchain):
     (library,) = {caller.communicate()[0].decode().strip() for caller in callers}
     assert Path("log").read_text().count("Plugin.cpp") == 1
     built = sorted(path.name for path in Path(library).parent.iterdir())
-    assert built == ["greencc-plugin.so", "runtime-aarch64.bc", "runtime-x86_64.bc"]
+    runtimes = [f"runtime-{isa}{tls}.bc" for isa in ("aarch64", "x86_64") for tls in ("", "_tls")]
+    assert built == ["greencc-plugin.so", *runtimes]
 
 
 @pytest.mark.parametrize(

@@ -13,6 +13,7 @@ from tests.support.commands import PROGRAMS, build, calls, profile, report, sh
 LIFETIMES = {
     "threads": (0, {"work": 8_001_000, "repeat": 9}),
     "churn": (0, {"work": 21_000}),
+    "crowd": (0, {"work": 3_005_000}),
     "linger": (0, {"work": 1500}),
     "fork": (0, {"work": 8_001_000, "main": 1}),
     "fork-in-thread": (0, {"work": 4_001_000}),
@@ -73,10 +74,11 @@ def test_exceptions(built):
     )
 
 
-@pytest.mark.parametrize("flags", [[], ["-static"]])
+@pytest.mark.parametrize("flags", [[], ["-static"], ["-static-pie", "-fPIC"]])
 def test_resolvers_constructors_and_tail_calls(flags):
     counted = calls(profile(build("runs_early.c", *flags)))
     assert (counted["work"], counted["even"], counted["odd"]) == (3, 5_000_001, 5_000_000)
+    assert counted["prefers_chosen"] == 1  # before there is a thread pointer
 
 
 @pytest.mark.parametrize(
@@ -133,11 +135,12 @@ def test_objects_link_with_any_driver(driver):
     assert calls(profile("./app"))["work"] == 1000
 
 
-@pytest.mark.parametrize("flag", ["-flto", "-fsanitize=address"])
-def test_the_reason_for_no_counters_is_shown(flag):
-    document = profile(build("branchy.c", flag, "-fuse-ld=lld"), "10000")
-    (warning,) = document["warnings"]
-    assert "branchy.c" in warning
+@pytest.mark.parametrize("flag", ["-ffreestanding", "-fsanitize=address", "-fsanitize=dataflow"])
+def test_the_reason_for_no_counters_is_shown_with_no_sample(flag):
+    Path("brief.c").write_text("int main(void) { return 0; }")
+    program = build(Path("brief.c").absolute(), flag)
+    (warning,) = profile(program, options=["--tracer", "count"], status=None)["warnings"]
+    assert "brief.c" in warning
     assert flag.partition("=")[0] in warning
 
 

@@ -1,6 +1,7 @@
 """The code that greencc puts into a program is clean under ASan and UBSan, and lets users' be."""
 
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -12,7 +13,13 @@ from tests.support.sysfs import write_hwmon
 RUNTIME = ROOT / "pass_plugin" / "runtime"
 COUNT = ["--tracer", "count"]
 OBJECT = ("-c", "-Qunused-arguments")
-WORK = {"threads": 8_001_000, "churn": 21_000, "fork-in-thread": 4_001_000, "handler": 1050}
+WORK = {
+    "threads": 8_001_000,
+    "crowd": 3_005_000,
+    "churn": 21_000,
+    "fork-in-thread": 4_001_000,
+    "handler": 1050,
+}
 
 
 @pytest.fixture(autouse=True)
@@ -36,9 +43,11 @@ def take_reports():
 @pytest.fixture(scope="module")
 def with_runtime(built):
     def link(source, output):
-        """The linker takes the first definitions, so the probes call this runtime."""
-        flags = ["-O1", "-ffreestanding", "-mgeneral-regs-only", f"-I{RUNTIME}", "-Wl,-z,muldefs"]
-        sh(clang(), *SANITIZE, *flags, source, built("lifetimes.c", *OBJECT), "-o", output)
+        """This runtime starts before the object's own, so the probes call it."""
+        flags = ["-O1", "-ffreestanding", "-mgeneral-regs-only", "-DUSES_TLS", "-include", source]
+        early = "__attribute__((constructor(0))) void early(void) { GREENCC_NAME(start)(); }"
+        inputs = [built("lifetimes.c", *OBJECT), "-xc", "-"]
+        sh(clang(), *SANITIZE, *flags, *inputs, "-o", output, input=early)
         return output
 
     return link
@@ -61,14 +70,16 @@ def test_the_runtime_is_clean_with_any_folder(lifetimes, folder):
 
 
 @pytest.mark.parametrize(
-    ("sound", "faulty", "report"),
+    ("file", "sound", "faulty", "report"),
     [
-        ("char path[32];", "char path[8];", "stack-buffer-overflow"),
-        ("+ tried) % ENTRIES", "+ tried) % 2 + ENTRIES + 1", "out of bounds"),
+        ("recorder.h", "char path[32];", "char path[8];", "stack-buffer-overflow"),
+        ("core.c", "index % (group->slots ?: 1)", "index / index", "division by zero"),
     ],
 )
-def test_a_fault_planted_in_the_runtime_is_caught(with_runtime, sound, faulty, report):
-    program = with_runtime(plant(RUNTIME / "runtime.c", Path(), sound, faulty), "./faulty")
+def test_a_fault_planted_in_the_runtime_is_caught(with_runtime, file, sound, faulty, report):
+    copy = shutil.copytree(RUNTIME, Path("runtime"))
+    plant(RUNTIME / file, copy, sound, faulty)
+    program = with_runtime(copy / "runtime.c", "./faulty")
     sh(program, env=os.environ | {"GREENCC_RECORDING": "."}, status=1)
     assert report in take_reports()
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from greencc.tracers.counters import Counters
 from greencc.tracers.ring import create_ring
 from tests.support.commands import build, sh
 from tests.support.sysfs import write_hwmon
@@ -15,7 +16,8 @@ NOBODY = 65534
 def effects(program, folder):
     """Which of the variables were obeyed."""
     slots, marks, switch, sysfs = (folder / name for name in ("slots", "marks", "switch", "sys"))
-    slots.mkdir(parents=True)
+    folder.mkdir()
+    Counters(folder)
     with create_ring(marks) as ring:
         ring[48:56] = b"\xff" * 8  # `answered`, so that no request waits
     switch.touch()

@@ -88,6 +88,16 @@ int main(int argc, char **argv) {
   if (MODE("churn"))
     for (int i = 0; i < 500; i++)
       in_threads(4, repeat, 10);
+  if (MODE("crowd")) { /* more at once than the first slots and table hold */
+    pthread_attr_t small;
+    pthread_attr_init(&small);
+    pthread_attr_setstacksize(&small, 1 << 17);
+    pthread_barrier_init(&done, NULL, 301);
+    for (int i = 0; i < 300; i++)
+      pthread_create(&(pthread_t){0}, &small, linger, (void *)10000);
+    pthread_barrier_wait(&done);
+    fork_here((void *)1000);
+  }
   if (MODE("linger")) {
     pthread_t thread;
     pthread_barrier_init(&done, NULL, 2);

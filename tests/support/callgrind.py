@@ -23,13 +23,15 @@ def command(output: Path, program: Sequence[str | Path]) -> list[str]:
 
 
 def read_counts(output: Path, binary: Path) -> Counter[int]:
-    """How often each instruction of one binary ran, by address."""
+    """How often each instruction of one binary ran, by address, less greencc's runtime."""
     counts: Counter[int] = Counter()
-    inside = is_call_cost = False
+    inside = is_call_cost = is_runtime = False
     for line in output.read_text().splitlines():
         if line.startswith("ob="):
             inside = Path(line[3:]) == binary.resolve()
-        elif line.startswith("0x") and inside and not is_call_cost:
+        elif line.startswith("fn="):
+            is_runtime = line.startswith("fn=__greencc_")
+        elif line.startswith("0x") and inside and not (is_call_cost or is_runtime):
             address, count = line.split()
             counts[int(address, 16)] += int(count)
         is_call_cost = line.startswith("calls=")

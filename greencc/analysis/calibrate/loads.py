@@ -59,7 +59,7 @@ class KernelLoads:
             self._counting.run(Kernels.arguments(name, rounds), settings)
             counters.switch(measuring=False)
         picojoules: Counter[str] = Counter()
-        for totals in counters.totals.values():
+        for totals in counters.totals.values():  # of one program, by one runtime
             for extent in self._binary.extents_of(self._binary.probes.that_ran(totals)):
                 blocks = self._binary.decode(extent).blocks
                 for block, count in zip(blocks, solve_counts(blocks, totals), strict=True):

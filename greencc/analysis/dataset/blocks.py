@@ -99,7 +99,9 @@ def _in_run(run: Run, origin: Origin, program: str) -> Iterator[BlockObservation
         if not instruction.probe:
             texts[instruction.block].append(instruction.text)
     for block in run.blocks:
-        executions = block.count or block.traced
+        # Too low a count would make each execution seem dearer than it is.
+        counted = None if run.functions[block.function].inexact else block.count
+        executions = counted or block.traced
         if executions and texts[block.id]:
             classes: Counter[str] = Counter()
             for words in map(split_instruction, texts[block.id]):
@@ -107,7 +109,7 @@ def _in_run(run: Run, origin: Origin, program: str) -> Iterator[BlockObservation
             # Where there is a trace, samples would only blur it.
             each = block.traced_joules / block.traced if block.traced else block.joules / executions
             assembly = normalise(origin.isa, texts[block.id], block.address)
-            exact = block.count is not None
+            exact = counted is not None
             yield BlockObservation(origin, program, assembly, classes, executions, each, exact)
 
 

@@ -12,6 +12,7 @@ from greencc.analysis.estimate.tables import Row, tabulate
 from greencc.base.errors import BadInput, GreenccError
 from greencc.binary.binary import Binary
 from greencc.binary.costs import CostTable, load_costs
+from greencc.binary.skipped import why_skipped
 
 # Where CMake and Meson leave the programs that they test a compiler with.
 _PROBE_FOLDERS = ("CMakeFiles", "meson-private")
@@ -34,10 +35,10 @@ def find_binaries(path: Path) -> Iterator[tuple[str, Binary]]:
             raise BadInput(f"{path} is not a regular file", "name a binary or a build folder")
         binary = Binary(str(path))
         if not binary.probes:
-            raise BadInput(f"{path} has no probes to estimate from", _REBUILD)
+            raise _no_probes(f"{path} has no probes to estimate from", [(path.name, binary)])
         yield path.name, binary
         return
-    found = False
+    found, skipped = False, []
     for file in _elf_files(path):
         try:
             binary = Binary(str(file))
@@ -46,8 +47,16 @@ def find_binaries(path: Path) -> Iterator[tuple[str, Binary]]:
         if binary.probes:
             found = True
             yield str(file.relative_to(path)), binary
+        elif binary.probes.skipped and not skipped:
+            skipped = [(file.name, binary)]
     if not found:
-        raise BadInput(f"no program or shared library in {path} has probes", _REBUILD)
+        raise _no_probes(f"no program or shared library in {path} has probes", skipped)
+
+
+def _no_probes(cause: str, binaries: list[tuple[str, Binary]]) -> BadInput:
+    for notice in (why for name, binary in binaries for why in why_skipped(name, binary.probes)):
+        return BadInput(f"{cause}. {notice.cause}", notice.remedy[0].lower() + notice.remedy[1:])
+    return BadInput(cause, _REBUILD)
 
 
 def _elf_files(root: Path) -> Iterator[Path]:

@@ -134,6 +134,9 @@ def check_counts(sides: Sides, path_varies: bool) -> Check:
     # Code that ran has some share, though no sample fell in it.
     weight = 1.0 if share is None else max(share, 0.5 / before.samples)
     check = _counted(COUNTS, before, after, weight, sides.tests, path_varies)
+    if inexact := after.inexact or before.inexact:
+        doubt = f"the counts of {inexact[0].name} are only lower bounds; use --tracer simulate"
+        check = replace(check, interval=None, exact=False, doubt=doubt)
     if check.interval and share is not None:
         # The share is itself sampled.
         reach = _NORMAL_QUANTILE * math.sqrt(weight * (1 - weight) / before.samples) / weight

@@ -10,10 +10,11 @@ from typing import NamedTuple
 
 from greencc.analysis.gate.places import Places, Repository
 from greencc.profile.calls import Line, charged_lines
-from greencc.profile.model import Function, Profile, Run
+from greencc.profile.model import Function, Inexact, Profile, Run
 
 # What differs from build to build in a name: an address, or the number of a local copy.
 _UNSTABLE = re.compile(r"(?<=\[unknown) 0x\w+|(?:\.(?:llvm|__uniq))?\.\d+\b")
+_NEGLIGIBLE, _FEWEST_SAMPLES = 0.005, 200
 
 
 class Symbol(NamedTuple):
@@ -80,6 +81,15 @@ class Costs:
     @property
     def simulated(self) -> bool:
         return all(run.simulated for run in self.profile.runs)
+
+    @property
+    def inexact(self) -> list[Function]:
+        """The functions whose counts may hide a change. Samples can show that one is too small."""
+        least = _NEGLIGIBLE * self.samples / self.repeats if self.samples >= _FEWEST_SAMPLES else 0
+        functions = (function for run in self.profile.runs for function in run.functions)
+        return [
+            f for f in functions if f.inexact not in (None, Inexact.RETRIES) and f.samples >= least
+        ]
 
     @property
     def samples(self) -> int:

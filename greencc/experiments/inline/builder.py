@@ -121,7 +121,9 @@ class Builder:
         settings.chain, settings.probes = False, recipe.probes
         settings.inline = [rule._replace(file="") for rule in recipe.rules]
         words = [*unit.words, *recipe.flags, "-w", "-MMD", "-o", str(path)]
-        step = make_plan(words, Command(words), unit.cxx, self.toolchain, settings).whole
+        step = make_plan(
+            words, Command(words), unit.cxx, self.toolchain, settings, unit.directory
+        ).whole
         step.environment.update(unit.variables)
         seconds = run_step(step, unit.directory, f"compile {unit.file}")
         return _Object(path, seconds, digest(path.read_bytes()))

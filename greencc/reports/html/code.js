@@ -13,6 +13,7 @@ function highlighted(text) {
   return text.split(TOKENS).flatMap((piece, n) => (!piece ? [] : n % 4 ? element("span", kinds[n % 4], piece) : piece));
 }
 
+const runs = (value, inexact) => (inexact ? "≥" : "") + count(value);
 const instructionsOf = (id) => indexes(instructions.block, (n) => blocks.function[instructions.block[n]] === id);
 const costliest = (items, cost) => items.reduce((a, b) => (cost(b) > cost(a) ? b : a), items[0]);
 const joulesOrBlank = (joules) => (joules ? quantity(joules, "J") : "");
@@ -39,8 +40,8 @@ class CodePane {
     this.showCalls();
     if (file === null) return this.showAssembly();
     this.begin(file, files[file].notice, "Callees", "Line");
-    this.margins = new Map(files[file].margins.map(([number, joules, called, caused, runs, callees]) =>
-      [number, { joules, called, caused, runs, callees }]));
+    this.margins = new Map(files[file].margins.map(([number, joules, called, caused, runs, callees, inexact]) =>
+      [number, { joules, called, caused, runs, callees, inexact }]));
     this.hottest = largest([...this.margins.values()].map((margin) => margin.caused));
     const ownLines = own.filter((n) => instructions.file[n] === file).map((n) => instructions.line[n]);
     const candidates = id === null ? [...this.margins.keys()] : ownLines;
@@ -145,7 +146,7 @@ class CodePane {
       const joules = quantity(blocks.joules[item.block], "J");
       const title = `Block ${hex(blocks.address[item.block])}`;
       const about = inner ? ` of ${shortName(blocks.function[item.block])}, ${joules} in all` : "";
-      return this.row(`${inner} block`, 0, ["", inner ? "" : joules, count(blocks.count[item.block])], title + about);
+      return this.row(`${inner} block`, 0, ["", inner ? "" : joules, runs(blocks.count[item.block], functions.inexact[blocks.function[item.block]])], title + about);
     }
     return this.renderInstruction(item.instruction, inner);
   }
@@ -154,7 +155,7 @@ class CodePane {
     const margin = this.margins.get(line);
     const text = line ? highlighted(files[this.file].text[line - 1] ?? "") : ["(no line)"];
     if (!margin) return this.row("", 0, ["", "", "", line], ...text);
-    const figures = [joulesOrBlank(margin.joules), joulesOrBlank(margin.called), count(margin.runs), line || ""];
+    const figures = [joulesOrBlank(margin.joules), joulesOrBlank(margin.called), runs(margin.runs, margin.inexact), line || ""];
     const row = this.row("link", margin.caused, figures, ...text);
     row.ariaExpanded = this.opened.has(line);
     row.firstChild.title = `${energy(margin.caused)} with the library code that it called`;

@@ -74,6 +74,7 @@ class _Data:
             figures = (margin.joules, margin.called_joules, self._charged.get((file, line), 0))
             calls = [_rounded(callee) for callee in callees]
             lines[file].append([line or 0, *_rounded(figures), margin.count, calls])
+            lines[file][-1] += [1] * margin.inexact
         files, room = [], MOST_SOURCE_CHARACTERS
         for path in filter(None, self._files):
             text = tree.read(path) if tree else Text([], _NO_SOURCE)
@@ -97,13 +98,14 @@ class _Data:
 
         short = short_names([function.name for function in run.functions], _NAME_WIDTH)
         return _by_column(
-            "name short place user file line joules inclusive calls samples",
+            "name short place user file line joules inclusive calls samples inexact",
             (
                 (
                     *(self._text(f.name), self._text(short[f.id])),
                     *(where(f), int(f.id in users)),
                     *(self._files.get(f.file), f.line, f.joules),
                     *(self._graph.inclusive[f.id] if run.frames else None, f.calls, f.samples),
+                    int(bool(f.inexact)),
                 )
                 for f in run.functions
             ),
@@ -156,6 +158,7 @@ class _Data:
             "label": listing.label,
             "about": about,
             "columns": [c._asdict() | {"values": self._values(rows, c)} for c in columns],
+            "inexact": [number for number, row in enumerate(rows) if row.get("inexact")],
             "links": _by_column("function file line", map(self._link, rows)) if has_code else None,
         }
 

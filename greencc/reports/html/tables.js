@@ -82,6 +82,9 @@ class Tables {
 
   render(row) {
     const cells = this.table.columns.map((column) => this.cell(column, column.values[row]));
+    this.table.columns.forEach((column, n) => {
+      if (["instructions", "count"].includes(column.key) && this.table.inexact.includes(row)) cells[n].prepend("≥");
+    });
     return element("div", this.table.links ? "row link" : "row", ...cells);
   }
 

@@ -1,0 +1,59 @@
+"""Tells when a function's block counts are only lower bounds, and why."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from greencc.base.notices import Notice
+from greencc.base.words import first_of, listed
+from greencc.binary.binary import Binary, Function
+from greencc.binary.counts import blocks_in_uncounted_loops
+from greencc.profile.model import Inexact
+from greencc.tracers.tracer import FileCounts
+
+# A function finds its slot once, so a frame that moves to another thread races with the first.
+_CONTEXT_SWITCHES = (
+    *("swapcontext", "makecontext", "jump_fcontext", "co_switch", "coro_transfer", "coctx_swap"),
+    *("mco_resume", "acosw", "slp_switch", "libucontext_swapcontext", "_st_md_cxt_restore"),
+)
+_RETRIES = ("lock cmpxchg", "stxr", "stlxr", "stxp", "stlxp", "cas")
+_MOST_NAMES = 3
+
+
+def uncounted_loop(code: Function, counts: Sequence[int]) -> Inexact | None:
+    """The plugin cannot see a loop in inline assembly, or one that the back end makes."""
+    looping = blocks_in_uncounted_loops(code.blocks)
+    if not any(counts[index] for index in looping):
+        return None
+    mnemonics = (i.mnemonic for index in looping for i in code.blocks[index].instructions)
+    return Inexact.RETRIES if any(m.startswith(_RETRIES) for m in mnemonics) else Inexact.LOOP
+
+
+def possible_race(binary: Binary, recorded: FileCounts) -> Inexact | None:
+    if recorded.shared:
+        return Inexact.SHARED
+    if not recorded.threaded:
+        return None
+    names = binary.elf.section(".dynstr") + binary.elf.section(".strtab")
+    switches = any(f"{name}{end}".encode() in names for name in _CONTEXT_SWITCHES for end in "\0@")
+    return Inexact.FIBERS if switches else None
+
+
+def advise_on_counts(name: str, found: Iterable[tuple[str, Inexact]]) -> Iterator[Notice]:
+    """`found` has the functions of the file `name`. The recorder speaks of shared counters."""
+    reasons = dict(found)
+    if looping := [function for function, why in reasons.items() if why is Inexact.LOOP]:
+        names = listed(looping) if len(looping) <= _MOST_NAMES else first_of(looping)
+        yield Notice(
+            "loop-not-counted",
+            f"The instruction counts of {names} are lower bounds: a loop in inline assembly, or "
+            "one that the code generator made, is counted as one pass",
+            "Use --tracer simulate to count every pass",
+            name,
+        )
+    if Inexact.FIBERS in reasons.values():
+        yield Notice(
+            "fibers-race",
+            f"{name} switches contexts and ran on several threads. A fiber that changes thread "
+            "can lose increments, so its counts of blocks are lower bounds; calls are exact",
+            "Keep each fiber on one thread, or use --tracer simulate",
+            name,
+        )

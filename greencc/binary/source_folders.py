@@ -1,0 +1,105 @@
+"""Finds the sources that line tables name by relative paths, as those that greencc adds do."""
+
+import hashlib
+import os
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+
+from greencc.base.errors import GreenccError
+from greencc.base.files import unescape_path
+from greencc.base.paths import cache_dir
+from greencc.binary.debug_files import file_with
+from greencc.binary.elf import Elf
+from greencc.binary.probes import noted_pairs
+
+_SECTION = ".greencc.sources.v1"
+_MOST_FOLDERS = 2000
+
+
+class SourceFolders:
+    """Looks from the binary outwards, and in the folders where greencc has compiled."""
+
+    def __init__(self, elf: Elf) -> None:
+        self._home = Path(os.path.abspath(elf.home)).parent
+        self._checksums = _noted_checksums(elf)
+        self._found: dict[str, str] = {}
+        self._confirmed: dict[str, None] = {}
+        """The folders in which a source had its checksum."""
+
+    def resolve(self, name: str) -> str:
+        """Return the whole path, or the name itself if no one file is known to be meant."""
+        if not os.path.isabs(name) and name not in self._found:
+            # A header has no checksum, and is looked for where the main sources are.
+            for source in () if name in self._checksums else self._checksums:
+                if self._is_in_confirmed(name):
+                    break
+                self.resolve(source)
+            self._found[name] = self._search(name)
+        return self._found.get(name, name)
+
+    def _is_in_confirmed(self, name: str) -> bool:
+        endings = (name, name.rpartition("../")[2])
+        return any(os.path.isfile(f"{f}/{ending}") for f in self._confirmed for ending in endings)
+
+    def _search(self, name: str) -> str:
+        checksums = self._checksums.get(name, set())
+        if len(checksums) > 1:
+            return name
+        # A name climbs to where the build's folder meets the sources, which is above the binary.
+        tail = name.rpartition("../")[2]
+        places = [(folder, name) for folder in (*self._confirmed, *self._folders)]
+        places += [(str(folder), tail) for folder in (self._home, *self._home.parents)]
+        nearby = None
+        for folder, ending in places:
+            path = os.path.normpath(os.path.join(folder, ending))
+            if os.path.isfile(unescape_path(path)):
+                if _checksum(path) in checksums if checksums else folder in self._confirmed:
+                    self._confirmed[folder] = None
+                    return path
+                if not nearby and self._is_near(folder) and folder in self._compiled_in:
+                    nearby = path  # it has been edited since, or has no checksum
+        return nearby or name
+
+    def _is_near(self, folder: str) -> bool:
+        return self._home.is_relative_to(folder) or Path(folder).is_relative_to(self._home)
+
+    @cached_property
+    def _compiled_in(self) -> list[str]:
+        """The latest first."""
+        with suppress(OSError, GreenccError):
+            links = sorted(os.scandir(cache_dir("folders")), key=_age)
+            for link in links[_MOST_FOLDERS:]:
+                os.unlink(link)
+            return [os.readlink(link) for link in links[:_MOST_FOLDERS]]
+        return []
+
+    @cached_property
+    def _folders(self) -> list[str]:
+        """The nearest to the binary first."""
+        home = str(self._home)
+        known = dict.fromkeys([home, *self._compiled_in, os.getcwd()])
+        return sorted(known, key=lambda folder: -len(os.path.commonpath([home, folder])))
+
+
+def ambiguous_sources(elf: Elf) -> list[str]:
+    """Return the names that stand for several sources, which were compiled in different folders."""
+    return [name for name, checksums in _noted_checksums(elf).items() if len(checksums) > 1]
+
+
+def _noted_checksums(elf: Elf) -> dict[str, set[str]]:
+    checksums: dict[str, set[str]] = {}
+    for name, checksum in noted_pairs(file_with(elf, _SECTION) or elf, _SECTION):
+        checksums.setdefault(os.path.normpath(name), set()).add(checksum)
+    return checksums
+
+
+def _age(link: os.DirEntry[str]) -> int:
+    return -link.stat(follow_symlinks=False).st_mtime_ns
+
+
+def _checksum(path: str) -> str | None:
+    with suppress(OSError):
+        text = Path(unescape_path(path)).read_bytes()
+        return hashlib.md5(text, usedforsecurity=False).hexdigest()
+    return None
