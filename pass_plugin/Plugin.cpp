@@ -150,7 +150,8 @@ struct CountPass : PassInfoMixin<CountPass> {
     auto &FAM =
         MAM.getResult<FunctionAnalysisManagerModuleProxy>(M).getManager();
     Escapes Calls(M);
-    ProbeWriter Writer(M, Target);
+    ProbeWriter Writer(
+        M, Target, setting("GREENCC_FLAGS").contains("-ffunction-sections"));
     bool Changed = false;
     for (Function &F : M) {
       if (F.isDeclarationForLinker() || F.hasFnAttribute(Attribute::Naked) ||

@@ -110,17 +110,26 @@ Snippet incrementAArch64(size_t Offset) {
   return {Code, "", Far ? 2u : 1u, ""};
 }
 
-/// The directives that append a probe's record. Each function's records have a
-/// section of their own, in its group. It is loaded, or llvm-strip would take
-/// it for debug information.
-std::string record(size_t Function, const std::string &Label,
-                   const std::string &Counter, float Expected, ProbeKind Kind) {
+/// Each function's records have a section of their own, so that a linker can
+/// drop the two together. It is loaded, or llvm-strip would take it for debug
+/// information. A partial link merges sections of one name, unless in groups.
+std::string recordsSection(const Function &F, size_t Number, bool Separate) {
+  auto IsPlain = [](char Letter) { return isAlnum(Letter) || Letter == '_'; };
+  if ((Separate || F.hasSection()) && !F.hasComdat() &&
+      !F.hasPrivateLinkage() && F.hasName() && !isDigit(F.getName()[0]) &&
+      all_of(F.getName(), IsPlain))
+    return GREENCC_PROBES_SECTION ",\"aG\",@progbits," + F.getName().str();
+  return GREENCC_PROBES_SECTION ",\"a?\",@progbits,unique," +
+         std::to_string(Number);
+}
+
+/// The directives that append a probe's record.
+std::string record(const std::string &Section, const std::string &Counter,
+                   float Expected, ProbeKind Kind) {
   uint32_t Bits;
   memcpy(&Bits, &Expected, sizeof Bits);
-  return ".pushsection " GREENCC_PROBES_SECTION ",\"a?\",@progbits,unique," +
-         std::to_string(Function) + "\n" + Label +
-         ".long " LABEL("start") "-.\n.long " + Counter + "-.\n.long " +
-         std::to_string(Bits) +
+  return ".pushsection " + Section + "\n.long " LABEL("start") "-.\n.long " +
+         Counter + "-.\n.long " + std::to_string(Bits) +
          "\n.short " LABEL("end") "-" LABEL("start") ", " +
          std::to_string(static_cast<int>(Kind)) + "\n.popsection";
 }
@@ -190,9 +199,10 @@ Value *emit(Instruction *Before, const Snippet &Probe,
 
 } // namespace
 
-ProbeWriter::ProbeWriter(Module &M, Isa Target)
-    : M(M), Target(Target), UsesTls(M.getPICLevel() == PICLevel::NotPIC ||
-                                    M.getPIELevel() != PIELevel::Default) {}
+ProbeWriter::ProbeWriter(Module &M, Isa Target, bool FunctionSections)
+    : M(M), Target(Target), FunctionSections(FunctionSections),
+      UsesTls(M.getPICLevel() == PICLevel::NotPIC ||
+              M.getPIELevel() != PIELevel::Default) {}
 
 GlobalVariable *ProbeWriter::createWords(size_t Count, const char *Section) {
   auto *Array = ArrayType::get(Type::getInt64Ty(M.getContext()), Count);
@@ -246,17 +256,18 @@ void ProbeWriter::instrument(Function &F, ArrayRef<CounterSite> Sites) {
   Counters->setComdat(F.getComdat());
   std::string Label = ".L" + Counters->getName().str();
   Labels Names{Label, Label + "_records", HooksLabel};
+  std::string Section = recordsSection(F, Used.size(), FunctionSections);
   bool X86 = Target == Isa::X86_64;
 
   Value *Base =
       emit(Sites[0].Before, (X86 ? lookupX86 : lookupAArch64)(Names, UsesTls),
-           record(Used.size(), ".p2align 2\n" + Names.Records + ":\n", Label, 1,
+           record(Section + "\n.p2align 2\n" + Names.Records + ":", Label, 1,
                   ProbeKind::Lookup),
            nullptr);
   for (size_t Index = 0; Index < Sites.size(); ++Index) {
     size_t Offset = Index * sizeof(uint64_t);
     emit(Sites[Index].Before, (X86 ? incrementX86 : incrementAArch64)(Offset),
-         record(Used.size(), "", Label + "+" + std::to_string(Offset),
+         record(Section, Label + "+" + std::to_string(Offset),
                 Sites[Index].Expected,
                 Index ? ProbeKind::Counter : ProbeKind::Entry),
          Base);

@@ -20,7 +20,7 @@ enum class Isa { X86_64, AArch64 };
 
 class ProbeWriter {
 public:
-  ProbeWriter(llvm::Module &M, Isa Target);
+  ProbeWriter(llvm::Module &M, Isa Target, bool FunctionSections);
 
   /// Tells the runtime, before each call that installs a seccomp filter, to
   /// make no more system calls.
@@ -40,6 +40,7 @@ private:
 
   llvm::Module &M;
   Isa Target;
+  bool FunctionSections;
   /// Executables find their slot through TLS. Libraries must not: that would
   /// make dlopen fail once the loader's small static TLS reserve is used up.
   bool UsesTls;

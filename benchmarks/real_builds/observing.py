@@ -115,8 +115,7 @@ def _children_cpu_seconds() -> float:
 def exports(tree: Path) -> list[str]:
     """List each program and library under `tree`, with what it exports and the libraries it needs.
 
-    An archive exports the symbols that a shared library made from it would: its global
-    definitions that are not hidden.
+    Hidden definitions count too, since `nm` lists them.
     """
     lines = set()
     for path in tree.rglob("*"):
@@ -128,8 +127,18 @@ def exports(tree: Path) -> list[str]:
             match line.split():
                 case [_, "(NEEDED)", *_, library]:
                     lines.add(f"{name}: needs {library}")
-                case [_, _, _, kind, binding, "DEFAULT" | "PROTECTED", *_, section, symbol]:
-                    if binding != "LOCAL" and "UND" not in line.split()[6:8]:
+                case [
+                    _,
+                    _,
+                    _,
+                    kind,
+                    "GLOBAL" | "WEAK" | "UNIQUE" as binding,
+                    _,
+                    *_,
+                    section,
+                    symbol,
+                ]:
+                    if "UND" not in line.split()[6:8]:
                         # A copied symbol ends with the number of its version, such as "(3)".
                         symbol = section if symbol.startswith("(") else symbol
                         lines.add(f"{name}: {binding} {kind} {symbol}")

@@ -14,11 +14,11 @@ from greencc.base.words import first_of, listed
 from greencc.binary.demangling import is_rust
 from greencc.binary.elf import Elf
 from greencc.binary.lines import has_lines, symbolizer
-from greencc.record.recording import IMPORTED, Recording
 from greencc.binary.probes import Probes
 from greencc.binary.skipped import why_skipped
 from greencc.binary.source_folders import ambiguous_sources
 from greencc.binary.symbols import function_name
+from greencc.record.recording import IMPORTED, Recording
 from greencc.tracers.pt.trace import Trace
 from greencc.tracers.request import Tracing
 

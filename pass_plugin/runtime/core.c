@@ -88,7 +88,8 @@ SMALL void enter(struct table *table, word self, word offset) {
 SMALL void fit_table(struct state *state) {
   struct table *old = state->table, *table;
   word old_count = old ? old->mask / sizeof(struct entry) + 1 : 0, count = 256;
-  while (count < state->slots * ENTRIES_PER_SLOT && count < MOST_ENTRIES)
+  word most = old ? MOST_ENTRIES : FIRST_SLOTS * ENTRIES_PER_SLOT;
+  while (count < state->slots * ENTRIES_PER_SLOT && count < most)
     count *= 4;
   word bytes = sizeof *table + count * sizeof(struct entry);
   if (count <= old_count || !(table = map(0, bytes, MAP_PRIVATE_ANONYMOUS, -1)))

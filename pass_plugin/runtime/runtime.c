@@ -83,6 +83,17 @@ __attribute__((naked)) CODE void look_up(void) {
   __asm__("bl " ROUTINE "\nstr x0, [sp, 152]");
   __asm__(EACH_PAIR("ldp") "add sp, sp, 144\nret");
 #endif
+  /* These never run. Unless a hidden symbol is called, or is used by a second
+   * object, GNU ld lists it among a library's dynamic symbols. */
+#if defined(__x86_64__)
+#define CALL(side, section) __asm__("call " side GREENCC_TEXT(section) "@PLT")
+#else
+#define CALL(side, section) __asm__("bl " side GREENCC_TEXT(section))
+#endif
+  CALL("__start_", GREENCC_COUNTERS_SECTION);
+  CALL("__stop_", GREENCC_COUNTERS_SECTION);
+  CALL("__start_", GREENCC_HOOKS_SECTION);
+  CALL("__stop_", GREENCC_HOOKS_SECTION);
 }
 
 CALLED_BY_POINTER CODE void in_child(void) { core(AFTER_FORK, kept_state); }

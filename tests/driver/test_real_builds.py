@@ -40,7 +40,7 @@ def test_a_change_shows_in_its_own_aspect_alone(aspect, change):
     assert [name for name, lines in found.items() if lines] == ([aspect] if aspect else [])
 
 
-def test_exports_are_the_definitions_that_are_neither_static_nor_hidden():
+def test_exports_are_the_definitions_that_nm_lists_as_global():
     Path("a.c").write_text(
         "int puts(const char *); static int own; __thread int per_thread;\n"
         '__attribute__((visibility("hidden"))) int hidden;\n'
@@ -51,6 +51,7 @@ def test_exports_are_the_definitions_that_are_neither_static_nor_hidden():
     sh(clang(), "-shared", "a.o", "-Wl,--version-script=versions", "-o", "liba.so")
     sh("ar", "rc", "liba.a", "a.o")
     assert exports(Path()) == [
+        "liba.a: GLOBAL OBJECT hidden",
         "liba.a: GLOBAL TLS per_thread",
         "liba.a: WEAK FUNC shown",
         "liba.a: exists",

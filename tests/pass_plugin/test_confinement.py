@@ -101,5 +101,5 @@ print(open("/proc/self/maps").read().count("/slots/"))
 
 def test_alone_it_makes_no_call_once_it_has_started(built, library):
     trace = sh("strace", built("confined.c", "-pthread", library), "free", "call").stderr
-    made = [line.partition("(")[0] for line in trace[trace.index("prctl(") :].splitlines()]
+    made = [line.partition("(")[0] for line in trace[trace.index("prctl(PR_") :].splitlines()]
     assert made == ["prctl", "exit", "+++ exited with 0 +++"]

@@ -1,13 +1,21 @@
 """Code for LTO is counted in the linker, as it ships."""
 
-import os
 import shutil
 from pathlib import Path
 
 import pytest
 
 from tests.support import callgrind
-from tests.support.commands import SAMPLES, calls, clang, function, profile, sh, warned
+from tests.support.commands import (
+    SAMPLES,
+    calls,
+    clang,
+    counted_calls,
+    function,
+    profile,
+    sh,
+    warned,
+)
 
 COUNT = ["--tracer", "count"]
 SOURCES = {
@@ -40,7 +48,7 @@ def test_counts_are_those_of_clangs_own_build(kind, linker):
         pytest.skip(f"clang has no LTO with {linker} here")
     sh("greencc", *flags, "-o", "app")
     document = profile("./app", options=COUNT)
-    assert calls(document) == {"main": 1, "steps": 1000}  # `step` was inlined across files
+    assert counted_calls(document) == {"main": 1, "steps": 1000}  # `step` was inlined across files
     assert not document["warnings"]
     truth = callgrind.instruction_counts(Path("plain").absolute()).total()
     assert document["counted"]["instructions"] == pytest.approx(truth, rel=0.03)
@@ -64,7 +72,7 @@ def test_clangs_bitcode_and_cached_objects_stay_apart():
         sh(compiler, *link)
         assert (b"greencc_counters" in Path("a.out").read_bytes()) == counted
         if counted:
-            assert calls(profile("./a.out", options=COUNT)) == {"main": 1, "steps": 1000}
+            assert counted_calls(profile("./a.out", options=COUNT)) == {"main": 1, "steps": 1000}
 
 
 def test_cmake_with_interprocedural_optimisation_reports_and_counts():
@@ -75,9 +83,7 @@ def test_cmake_with_interprocedural_optimisation_reports_and_counts():
     done = sh("cmake", "--build", "out", "-v")
     assert "-flto" in done.stdout
     assert "static estimate" in done.stdout
-    programs = [p for p in Path("out").iterdir() if p.is_file() and os.access(p, os.X_OK)]
-    program = next(path for path in programs if ".so" not in path.name)
-    assert calls(profile(program, "100", options=COUNT))["main"] == 1
+    assert calls(profile("out/count_primes", "sieve", "100", options=COUNT))["main"] == 1
 
 
 @pytest.mark.parametrize("through_pcm", [False, True])

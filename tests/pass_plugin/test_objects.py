@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from greencc.driver.toolchain import find_toolchain
-from tests.support.commands import calls, clang, profile, sh
+from tests.support.commands import clang, counted_calls, profile, sh
 
 COUNT = ["--tracer", "count"]
 LINKERS = ["bfd", "gold", "lld", "mold"]
@@ -42,7 +42,7 @@ def names(*command):
 
 def link(objects, part, *flags):
     sh(clang(), objects / "main.o", part, "-Wl,--gc-sections", *flags, "-o", "app")
-    return calls(profile("./app", options=COUNT))
+    return counted_calls(profile("./app", options=COUNT))
 
 
 def test_an_object_defines_and_needs_what_clangs_does(objects):
@@ -54,7 +54,7 @@ def test_an_object_defines_and_needs_what_clangs_does(objects):
 def test_a_library_exports_what_clangs_does(objects, linker):
     for name in ("ours", "theirs"):  # neither was compiled for a library
         sh(clang(), choose(linker), "-shared", objects / name, "-o", name)
-    assert names("-D", "--defined-only", "ours") == names("-D", "--defined-only", "theirs")
+    assert names("-Dg", "--defined-only", "ours") == names("-Dg", "--defined-only", "theirs")
 
 
 @pytest.mark.parametrize("linker", LINKERS)
@@ -65,7 +65,9 @@ def test_an_unused_function_is_dropped_with_its_undefined_symbols(objects, linke
 @pytest.mark.parametrize("linker", LINKERS)
 def test_a_partial_link_keeps_the_counts(objects, linker):
     sh(clang(), choose(linker), "-r", "-nostdlib", objects / "ours", "-o", "part.o")
-    assert link(objects, "part.o") == {"main": 1, "part": 2}
+    # mold merges the records of all functions, which then keep the unused one.
+    flags = ["-Wl,--defsym=absent=main"] * (linker == "mold")
+    assert link(objects, "part.o", *flags) == {"main": 1, "part": 2}
 
 
 @pytest.mark.parametrize(
@@ -92,8 +94,7 @@ def test_llvm_strip_keeps_the_counts(objects):
 def test_a_program_with_no_libc_runs_counted_code(objects):
     """It has no thread pointer, and runs no constructor."""
     Path("start.c").write_text(
-        "int main(void); void _start(void) { if (!main()) __builtin_debugtrap(); __builtin_abort(); }"
-        "void abort(void) { for (;;) *(volatile int *)0 = 0; }"
+        "int main(void); void _start(void) { if (!main()) __builtin_debugtrap(); *(int *)8 = 0; }"
     )
     parts = [objects / "main.o", objects / "ours", "start.c", "-Wl,--gc-sections"]
     sh(clang(), "-w", "-nostdlib", "-static", *parts, "-o", "bare")

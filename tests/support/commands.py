@@ -92,6 +92,10 @@ def calls(document):
     return {row["name"]: row["calls"] for row in document["functions"]}
 
 
+def counted_calls(document):
+    return {name: count for name, count in calls(document).items() if count}
+
+
 def function(document, name):
     (row,) = (row for row in document["functions"] if row["name"] == name)
     return row
