@@ -91,7 +91,7 @@ class HeldFiles:
             self.jit.follow(file.inode)
             return
         file = _plain(file)
-        if file in self._known or self._searches[file] >= _MOST_SEARCHES:
+        if file in self._known or (self._searches[file] >= _MOST_SEARCHES and not pid):
             return
         self._searches[file] += 1
         if file.path.startswith("/") and len(self._held) < _MOST_FILES:
