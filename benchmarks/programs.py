@@ -98,6 +98,7 @@ def document(megabytes: float) -> str:
     path, chance = FOLDER / f"records-{megabytes:g}.yaml", random.Random(1)
     words = ["".join(chance.choices("etaoinshrdlu", k=chance.randint(2, 9))) for _ in range(3000)]
     if not path.exists():
+        FOLDER.mkdir(parents=True, exist_ok=True)
         with open(path, "w") as file:
             while file.tell() < megabytes * 1e6:
                 tags, text = (chance.choices(words, k=count) for count in (3, 12))

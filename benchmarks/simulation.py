@@ -1,15 +1,18 @@
 """How well `--tracer simulate` follows CPU time, how well it repeats, and what it costs.
 
-None of these programs played a part in fitting the weights or in setting the simulation up.
+No program here played a part in fitting the weights. Those of --development showed that system
+calls need prices by kind, and the others played no part in setting the simulation up.
 """
 
 import argparse
 import random
+import shutil
+import sys
 import time
 from statistics import median
 
 from benchmarks import programs
-from benchmarks.commands import FOLDER, print_table, usage_of
+from benchmarks.commands import FOLDER, output_of, print_table, usage_of
 from greencc.base.cleanup import child
 from greencc.measure.series import measure_once
 from greencc.tracers.request import Request, Tracing
@@ -17,12 +20,50 @@ from greencc.tracers.request import Request, Tracing
 _SPIN = ["sh", "-c", "while :; do :; done"]
 
 
-def commands() -> dict[tuple[str, str], list[str]]:
-    """By what bounds each program, and its name. Each takes about a tenth of a second."""
+Cases = dict[tuple[str, str], list[str]]
+"""By what bounds each program, and its name. Each takes about a tenth of a second."""
 
-    def built(program: programs.Program) -> list[str]:
-        return [str(program.build(programs.clang())), *program.arguments(0.1)]
 
+def built(program: programs.Program) -> list[str]:
+    return [str(program.build(programs.clang())), *program.arguments(0.1)]
+
+
+def held_out() -> Cases:
+    small, medium, large = (programs.document(megabytes) for megabytes in (0.5, 2, 12))
+    python = ["env", "PYTHONHASHSEED=1", sys.executable, "-S", "-c"]
+    library = output_of(programs.clang(), "-print-file-name=libstdc++.so").strip()
+    records = "[{'id': n, 'name': str(n), 'mean': n / 7} for n in range(30000)]"
+    return {
+        ("libraries", "grep"): ["grep", "-cE", r"([a-z]{3}) \1", small],
+        ("libraries", "objdump"): ["objdump", "-d", shutil.which("sed") or "sed"],
+        ("libraries", "nm"): ["nm", "-DC", *[library] * 5],
+        ("libraries", "python, json"): [*python, f"import json; json.loads(json.dumps({records}))"],
+        ("libraries", "awk"): [
+            "awk",
+            '{ printf "%s %e\\n", toupper($2), NR / 7 }',
+            programs.document(6),
+        ],
+        ("system calls", "du"): ["du", "-s", "/usr/include", "/usr/share/doc"],
+        ("system calls", "ls"): ["ls", "-lnR", "/usr/include"],
+        ("system calls", "grep -r"): ["grep", "-rcF", "greencc", "/usr/include"],
+        ("system calls", "sh, echo"): [
+            *("sh", "-c"),
+            "n=0; while [ $n -lt 15000 ]; do echo $n >/dev/null; n=$((n + 1)); done",
+        ],
+        ("memory", "zstd"): ["zstd", "-17", "--single-thread", "-c", small],
+        ("memory", "tac"): ["tac", large, large],
+        ("memory", "python, dict"): [*python, "{n * 7919: n for n in range(500000)}"],
+        ("memory", "rbtree"): built(programs.sample("rbtree/rbtree.c", "100000")),
+        ("memory", "treap"): built(programs.sample("treap/treap.cpp", "60000")),
+        ("arithmetic", "md5sum"): ["md5sum", *[large] * 4],
+        ("arithmetic", "sha512sum"): ["sha512sum", *[large] * 2],
+        ("arithmetic", "base64"): ["base64", large],
+        ("arithmetic", "nqueens"): built(programs.sample("nqueens/nqueens.c", "13", "1")),
+        ("mixed", "wc"): ["wc", "-w", *[medium] * 6],
+    }
+
+
+def for_development() -> Cases:
     small, large, numbers = programs.document(0.5), programs.document(12), str(FOLDER / "numbers")
     with open(numbers, "w") as file:
         chance = random.Random(1)
@@ -62,8 +103,9 @@ def simulate(command: list[str]) -> tuple[float, float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=11, help="of timed runs")
+    parser.add_argument("--development", action="store_true")
     options = parser.parse_args()
-    cases = commands()
+    cases = for_development() if options.development else held_out()
     rounds = [[usage_of(c).cpu_seconds for c in cases.values()] for _ in range(options.rounds)]
     seconds = list(map(median, zip(*rounds, strict=True)))
     joules, waits = zip(*map(simulate, cases.values()), strict=True)

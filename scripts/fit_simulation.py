@@ -13,7 +13,7 @@ from scipy.optimize import least_squares
 from greencc.models.simulation import PATH, SimulationWeights
 
 # Simulated joules compare only within one name: change it whenever a weight or an option changes.
-NAME = "simulated/1"
+NAME = "simulated/2"
 SOURCE = (
     "Fitted on RAPL package readings from sqmedeiros/energy-powercap (MPL-2.0), "
     "sblp2023-time-vs-energy (MIT) and rouxinol (MIT)"

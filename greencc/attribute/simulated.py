@@ -15,12 +15,13 @@ from greencc.base.notices import Notice
 from greencc.binary.costs import shipped_costs, split_instruction
 from greencc.binary.probes import RUNTIME_PREFIX
 from greencc.models.simulation import SimulationWeights, simulation_weights
+from greencc.models.system_calls import multiple_after
 from greencc.profile import model
 from greencc.record.recording import Recording
 from greencc.tracers.tracer import Events, InstructionCounts
 
 # The columns of an array of counts. The others are in the order of `Events`.
-_INSTRUCTIONS, _PAGE_FAULTS, _PICOJOULES = 0, 5, 6
+_INSTRUCTIONS, _PAGE_FAULTS, _PICOJOULES, _SMALL_CALLS = 0, 5, 6, 7
 _MOST_STEPS = 2000
 _BRIEF_SECONDS = 0.05
 _SLOWER_MACHINE = 3
@@ -70,22 +71,28 @@ def _own_costs(
     run: model.Run, files: Sequence[RanFile], seen: Mapping[str, InstructionCounts]
 ) -> tuple[dict[_Site, list[int]], list[dict[int, _Site]]]:
     """Return the counts of each line, without probes; and for each file, each address's line."""
-    lines: dict[_Site, list[int]] = defaultdict(lambda: [0] * (_PICOJOULES + 1))
+    lines: dict[_Site, list[int]] = defaultdict(lambda: [0] * (_SMALL_CALLS + 1))
     sites: list[dict[int, _Site]] = [{} for _ in files]
     isas = [file.binary.elf.isa if file.binary else "" for file in files]
     cost = cache(lambda isa, text: shipped_costs(isa).picojoules(*split_instruction(text)))
 
-    def add(line: _Site, times: int, picojoules: int, events: Events | None) -> None:
+    def add(
+        line: _Site, times: int, picojoules: int, events: Events | None, multiple: int = 1
+    ) -> None:
         total = lines[line]
         total[_INSTRUCTIONS] += times
         total[_PICOJOULES] += times * picojoules
+        total[_SMALL_CALLS] += events.system_calls * multiple if events else 0
         for column, number in enumerate(events[1:] if events else (), 1):
             total[column] += number
 
+    multiple, last = 1, None
     for row in run.instructions:
         block = run.blocks[row.block]
         function = run.functions[block.function]
         owner = function.object or 0
+        multiple = multiple_after(isas[owner], row.text, multiple if function is last else 1)
+        last = function
         node = len(run.functions) + 1 + block.id if function.name == "[plt]" else function.id
         line = _Site(function.id, row.file, row.line, row.user_file, row.user_line, node)
         sites[owner][row.address] = line
@@ -93,7 +100,7 @@ def _own_costs(
         if file and not row.probe and (times := file.counts.get(row.address)):
             # valgrind counts each round of a `rep` instruction, whose cost is for all of them.
             times = min(times, block.count or times) if row.text.startswith("rep") else times
-            add(line, times, cost(isas[owner], row.text), file.events.get(row.address))
+            add(line, times, cost(isas[owner], row.text), file.events.get(row.address), multiple)
 
     # Generated code, and any other that could not be read, still costs something.
     known = {file.path: (file, its) for file, its in zip(files, sites, strict=True)}
@@ -145,7 +152,9 @@ def _charge_callers(
         return
     callers = np.array([site.node for site, _, _ in calls])
     callees = np.array([callee for _, callee, _ in calls])
-    inclusive = np.array([(*events, events.instructions) for _, _, events in calls], float)
+    inclusive = np.array(
+        [(*events, events.instructions, events.system_calls) for _, _, events in calls], float
+    )
     whole = np.zeros_like(own)
     np.add.at(whole, callees, inclusive)
     shares = inclusive / whole[callees].clip(1)
@@ -173,7 +182,9 @@ def _rows(
         lines[line] = counts + lines.get(line, 0)
     rows = []
     for line, counts in lines.items():
-        instructions, l1, last_level, mispredictions, calls, faults, picojoules = counts.tolist()
+        instructions, l1, last_level, mispredictions, calls, faults, picojoules, small = (
+            counts.tolist()
+        )
         rows.append(
             model.SimulatedCost(
                 *line[:-1],
@@ -182,7 +193,7 @@ def _rows(
                 miss_joules=l1 * weights.l1_miss_joules
                 + last_level * weights.last_level_miss_joules,
                 misprediction_joules=mispredictions * weights.misprediction_joules,
-                system_call_joules=calls * weights.system_call_joules,
+                system_call_joules=small * weights.system_call_joules,
                 page_fault_joules=faults * weights.page_fault_joules,
             )
         )
@@ -213,7 +224,7 @@ def _unexplained(
         yield Notice(
             "kernel-not-simulated",
             f"The kernel took {system_seconds / seconds:.0%} of the CPU time, far more than the "
-            "simulation gives it, since it prices every system call alike",
+            "simulation gives it, since it prices a system call by its kind, whatever that moves",
             "Judge changes in I/O by timed runs",
         )
     elif (run.totals.counted_joules or 0) / joules_per_second < (1 - _UNSEEN_SHARE) * seconds:

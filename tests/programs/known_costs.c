@@ -41,6 +41,8 @@ KEPT long asks_the_kernel(void) {
     sum += syscall(SYS_getppid); // many calls
   for (int i = 0; i < Calls / 4; i++)
     sum += syscall(SYS_getppid); // fewer calls
+  for (int i = 0; i < Calls / 4; i++)
+    sum += chdir("."); // looks up a path
   return sum;
 }
 

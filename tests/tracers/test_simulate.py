@@ -65,6 +65,8 @@ def test_the_parts_add_up_to_the_weighted_counts(simulated):
     assert calls["system_call_joules"] == pytest.approx(
         calls["system_calls"] * weights.system_call_joules
     )
+    lookups = line(document, "looks up a path")["system_call_joules"]
+    assert lookups == pytest.approx(2 * 500 * weights.system_call_joules, rel=0.01)
 
 
 def test_it_counts_what_callgrind_does_on_a_plain_build(built, simulated):
