@@ -5,10 +5,15 @@
 
 #include "runtime/abi.h"
 
+#include "llvm/ADT/SetVector.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/IR/DebugInfoMetadata.h"
+#include "llvm/IR/InstIterator.h"
 #include "llvm/IR/Module.h"
 #include "llvm/Support/Path.h"
+
+// Follows the name of a section whose equal strings the linker merges.
+#define MERGED ",\"MS\",@progbits,1"
 
 namespace greencc {
 
@@ -46,16 +51,24 @@ inline void forgetSkipped(llvm::Module &M, llvm::StringRef Reason) {
   M.setModuleInlineAsm(Kept);
 }
 
-/// Line tables that greencc added name no folder. The checksum of the source
+/// Line tables that greencc added name no folder. The checksum of each file
 /// lets a reader tell which folder it is in.
 inline void noteSources(llvm::Module &M) {
-  for (const llvm::DICompileUnit *Unit : M.debug_compile_units())
-    if (auto Checksum = Unit->getFile()->getChecksum())
-      if (llvm::sys::path::is_relative(Unit->getFilename()) &&
-          llvm::sys::path::is_relative(Unit->getDirectory()))
-        addNote(M, GREENCC_SOURCES_SECTION,
-                (Unit->getDirectory() + "/" + Unit->getFilename()).str() +
-                    '\0' + Checksum->Value.str());
+  llvm::SetVector<const llvm::DIFile *> Files;
+  for (const llvm::Function &F : M)
+    for (const llvm::Instruction &I : llvm::instructions(F))
+      for (const llvm::DILocation *At = I.getDebugLoc(); At;
+           At = At->getInlinedAt())
+        if (At->getFile())
+          Files.insert(At->getFile());
+  for (const llvm::DIFile *File : Files)
+    if (auto Checksum = File->getChecksum())
+      if (llvm::sys::path::is_relative(File->getFilename()) &&
+          llvm::sys::path::is_relative(File->getDirectory()))
+        addNote(M, GREENCC_SOURCES_SECTION MERGED,
+                (Checksum->Value + " ./" + File->getDirectory() + "/" +
+                 File->getFilename())
+                    .str());
 }
 
 } // namespace greencc

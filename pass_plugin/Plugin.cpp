@@ -67,7 +67,8 @@ std::string reasonToSkip(const Module &M) {
 }
 
 /// Adds the runtime as one COMDAT group, of which a linker keeps one copy. It
-/// has only local symbols, and nothing refers to it but its own constructor.
+/// has only local symbols, and nothing refers to it but its own constructor and
+/// destructor.
 void linkRuntime(Module &M, Isa Target, bool UsesTls) {
   Dl_info Self;
   dladdr(reinterpret_cast<void *>(&linkRuntime), &Self);
@@ -116,6 +117,9 @@ void linkRuntime(Module &M, Isa Target, bool UsesTls) {
   Start->setLinkage(GlobalValue::InternalLinkage);
   // Of two variants in one executable, the one that serves both starts.
   appendToGlobalCtors(M, Start, UsesTls ? 1 : 2, Start);
+  Function *Stop = M.getFunction(GREENCC_TEXT(GREENCC_NAME(stop)));
+  Stop->setLinkage(GlobalValue::InternalLinkage);
+  appendToGlobalDtors(M, Stop, 1, Start);
 }
 
 bool isInstrumented(const Module &M) {
@@ -177,9 +181,8 @@ struct CountPass : PassInfoMixin<CountPass> {
 private:
   /// Records how a source was compiled. False if it gets no probes, or not yet.
   static bool admit(Module &M) {
-    // The linker merges equal strings in such a section.
     addNote(
-        M, GREENCC_FLAGS_SECTION ",\"MS\",@progbits,1",
+        M, GREENCC_FLAGS_SECTION MERGED,
         ("clang " LLVM_VERSION_STRING " " + setting("GREENCC_FLAGS")).str());
     noteSources(M);
     std::string Reason = reasonToSkip(M);

@@ -35,10 +35,10 @@ class Probes:
         self._addresses = self._rows["address"].copy()
         self._counting = self._rows[self._rows["kind"] != _LOOKUP]
 
-        self.skipped = noted_pairs(elf, ".greencc.skipped.v1")
+        fields = notes(elf, ".greencc.skipped.v1")
+        self.skipped = list(zip(fields[::2], fields[1::2], strict=False))
         """Each source file that greencc compiled without probes, with the reason."""
-        text = elf.section(".greencc.flags.v1").decode("utf-8", "replace")
-        self.flags = sorted(set(filter(None, text.split("\0"))))
+        self.flags = sorted(set(filter(None, notes(elf, ".greencc.flags.v1"))))
         """Each distinct compiler and set of code-generation flags."""
 
     def _read(self, elf: Elf, version: int) -> np.ndarray:
@@ -89,6 +89,5 @@ class Probes:
         return expected
 
 
-def noted_pairs(elf: Elf, section: str) -> list[tuple[str, str]]:
-    fields = elf.section(section).decode("utf-8", "backslashreplace").split("\0")
-    return list(zip(fields[::2], fields[1::2], strict=False))
+def notes(elf: Elf, section: str) -> list[str]:
+    return elf.section(section).decode("utf-8", "backslashreplace").split("\0")

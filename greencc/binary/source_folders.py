@@ -11,7 +11,7 @@ from greencc.base.files import unescape_path
 from greencc.base.paths import cache_dir
 from greencc.binary.debug_files import file_with
 from greencc.binary.elf import Elf
-from greencc.binary.probes import noted_pairs
+from greencc.binary.probes import notes
 
 _SECTION = ".greencc.sources.v1"
 _MOST_FOLDERS = 2000
@@ -22,6 +22,7 @@ class SourceFolders:
 
     def __init__(self, elf: Elf) -> None:
         self._home = Path(os.path.abspath(elf.home)).parent
+        self._built_at = elf.modified_at
         self._checksums = _noted_checksums(elf)
         self._found: dict[str, str] = {}
         self._confirmed: dict[str, None] = {}
@@ -30,17 +31,8 @@ class SourceFolders:
     def resolve(self, name: str) -> str:
         """Return the whole path, or the name itself if no one file is known to be meant."""
         if not os.path.isabs(name) and name not in self._found:
-            # A header has no checksum, and is looked for where the main sources are.
-            for source in () if name in self._checksums else self._checksums:
-                if self._is_in_confirmed(name):
-                    break
-                self.resolve(source)
             self._found[name] = self._search(name)
         return self._found.get(name, name)
-
-    def _is_in_confirmed(self, name: str) -> bool:
-        endings = (name, name.rpartition("../")[2])
-        return any(os.path.isfile(f"{f}/{ending}") for f in self._confirmed for ending in endings)
 
     def _search(self, name: str) -> str:
         checksums = self._checksums.get(name, set())
@@ -50,19 +42,27 @@ class SourceFolders:
         tail = name.rpartition("../")[2]
         places = [(folder, name) for folder in (*self._confirmed, *self._folders)]
         places += [(str(folder), tail) for folder in (self._home, *self._home.parents)]
-        nearby = None
+        own = None
         for folder, ending in places:
             path = os.path.normpath(os.path.join(folder, ending))
-            if os.path.isfile(unescape_path(path)):
-                if _checksum(path) in checksums if checksums else folder in self._confirmed:
-                    self._confirmed[folder] = None
-                    return path
-                if not nearby and self._is_near(folder) and folder in self._compiled_in:
-                    nearby = path  # it has been edited since, or has no checksum
-        return nearby or name
+            if not os.path.isfile(unescape_path(path)):
+                continue
+            if checksums and _checksum(path) in checksums:
+                # A source that was edited after the build beats its old copy in another checkout.
+                if own and not self._may_be_own(folder, name) and self._is_edited(own):
+                    break
+                self._confirmed[folder] = None
+                return path
+            own = own or (path if self._may_be_own(folder, name) else None)
+        return own or name
 
-    def _is_near(self, folder: str) -> bool:
-        return self._home.is_relative_to(folder) or Path(folder).is_relative_to(self._home)
+    def _is_edited(self, path: str) -> bool:
+        return os.path.getmtime(unescape_path(path)) >= self._built_at
+
+    def _may_be_own(self, folder: str, name: str) -> bool:
+        root = os.path.normpath(os.path.join(folder, name.removesuffix(name.rpartition("../")[2])))
+        is_near = self._home.is_relative_to(root) or Path(folder).is_relative_to(self._home)
+        return folder in self._confirmed or (is_near and folder in self._compiled_in)
 
     @cached_property
     def _compiled_in(self) -> list[str]:
@@ -89,7 +89,8 @@ def ambiguous_sources(elf: Elf) -> list[str]:
 
 def _noted_checksums(elf: Elf) -> dict[str, set[str]]:
     checksums: dict[str, set[str]] = {}
-    for name, checksum in noted_pairs(file_with(elf, _SECTION) or elf, _SECTION):
+    for note in filter(None, notes(file_with(elf, _SECTION) or elf, _SECTION)):
+        checksum, _, name = note.partition(" ")
         checksums.setdefault(os.path.normpath(name), set()).add(checksum)
     return checksums
 

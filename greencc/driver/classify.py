@@ -101,6 +101,8 @@ class Command:
     @property
     def no_probes_reason(self) -> str | None:
         """The option, if any, under which code must not be instrumented."""
+        if self.has("-masm=intel") and self.has("-fno-integrated-as", "-no-integrated-as"):
+            return "-masm=intel with GNU as"
         for forbid, allow in options.NO_PROBES:
             for argument in reversed(self.arguments):
                 word = argument.words[0]

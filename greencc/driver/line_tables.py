@@ -8,6 +8,8 @@ from greencc.driver.classify import Command
 from greencc.driver.memo import digest
 
 NO_FOLDER = "-fdebug-compilation-dir=."
+# These write the paths of line tables into files that other tools follow.
+_READ_LINES = ("-coverage", "-fprofile-arcs", "optimization-record")
 
 
 def line_tables(command: Command) -> list[str]:
@@ -24,6 +26,8 @@ def without_folder(command: Command, named: str) -> list[str]:
     Paths become relative to the working folder, from where it meets the sources and headers.
     `named` is that folder, if it is not this process's.
     """
+    if any(word in item.words[0] for item in command.arguments for word in _READ_LINES):
+        return []
     here, named = os.path.realpath(named), named or os.environ.get("PWD", "")
     remember_folder(here)
     if any("prefix-map=" in item.words[0] for item in command.arguments):

@@ -5,6 +5,7 @@ import sys
 
 from greencc.base.errors import BadUsage, GreenccError
 from greencc.driver.classify import Command
+from greencc.driver.line_tables import remember_folder
 from greencc.driver.link_report import report, reported_output
 from greencc.driver.log import Log
 from greencc.driver.outer_tools import for_ccache, settings_for_ccache
@@ -45,6 +46,7 @@ def _compile(arguments: list[str], cxx: bool) -> int:
     plan = make_plan(arguments, command, cxx, toolchain, settings)
     if is_hashed:
         plan.whole.arguments += settings_for_ccache(toolchain, settings, colours)
+        remember_folder(os.getcwd())  # after a hit there is no compile to do so
     log.say(f"{plan.route}: {plan.reason or ' '.join(chain.source for chain in plan.chains)}")
     linked = reported_output(command, settings.report)
     status = _run(plan, log, must_return=linked is not None)

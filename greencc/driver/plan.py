@@ -150,7 +150,8 @@ def _pass_in_linker(
 ) -> tuple[list[str], dict[str, str]]:
     """The options and variables that count the code of an LTO link."""
     links = not (command.compile_only or command.with_role(options.NO_OBJECT) or command.has("--"))
-    if not (links and command.uses_lto and settings.probes):
+    inputs = command.with_role(classify.SOURCE, classify.OTHER_SOURCE, classify.LINKER_INPUT)
+    if not (links and inputs and command.uses_lto and settings.probes):
         return [], {}
     from greencc.driver.lto import pass_in_linker
 

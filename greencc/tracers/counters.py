@@ -23,7 +23,7 @@ from greencc.tracers.tracer import Evidence, FileCounts, MappedFile, Start, Trac
 _HEADER = struct.Struct("<8sQ2Q16xQ8xQQQQ4000s")
 _VERSIONS = {b"GCCSLOT1": 1, b"GCCSLOT2": 2}
 _MAGIC_BYTES = 8
-_SLOT_SHARED, _FORK_SHARED, _MODULE_MISSING, _IN_SANDBOX = 1, 2, 4, 8
+_SLOT_SHARED, _FORK_SHARED, _MODULE_MISSING, _IN_SANDBOX, _EARLY_THREAD = 1, 2, 4, 8, 16
 _BEGUN_MODE, _FAILED_MODE = 0o600, 0o400
 _COLLECTION_NS = 1_000_000_000
 _MOST_PER_NS = 16  # no thread adds to one counter faster than this
@@ -108,7 +108,7 @@ class Counters(Tracer):
     def finish(self, evidence: Evidence) -> None:
         evidence.tracer = Tracing.COUNT
         for (file, version), counts in self.totals.items():
-            shared = bool(self._flags[file] & (_SLOT_SHARED | _FORK_SHARED))
+            shared = bool(self._flags[file] & (_SLOT_SHARED | _FORK_SHARED | _EARLY_THREAD))
             known = FileCounts({}, file in self._threaded, shared)
             evidence.counters.setdefault(file, known).by_version[version] = counts
         refused = not select.select([self._refusals], [], [], 0)[0]
@@ -127,6 +127,10 @@ class Counters(Tracer):
                 who = "thread or child" if flags & _SLOT_SHARED else "child"
                 cause = f"A {who} {why} and shared another's counters, so {name}'s may be low"
                 yield Notice("slot-shared", cause, remedy, name)
+            if flags & _EARLY_THREAD:
+                cause = f"A thread may have entered {name} before its constructors ran, so its "
+                cause += "counts may be low"
+                yield Notice("early-thread", cause, "Start that thread later", name)
             if flags & _MODULE_MISSING:
                 cause = f"A library that was loaded after {name} {why}, so it has no counts"
                 yield Notice("library-not-counted", cause, f"{remedy}. Or load it earlier", name)

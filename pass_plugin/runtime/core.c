@@ -265,8 +265,11 @@ SMALL struct state *start(const struct module *module) {
   /* What ran before this, such as the resolvers of indirect functions. */
   for (word *at = module->counters;
        state->recorded && at != module->counters_end; at++)
-    if (*at)
+    if (*at) {
       *(word *)((word)at + find(state)) += *at;
+      if (state->recorder.threads > 1)
+        confess(state, EARLY_THREAD);
+    }
   return state;
 }
 

@@ -19,6 +19,7 @@ typedef unsigned long word;
   X(auxv, "auxv")                                                              \
   X(status, "/proc/thread-self/status")                                        \
   X(seccomp_line, "Seccomp")                                                   \
+  X(threads_line, "Threads:")                                                  \
   X(prctl, "prctl")                                                            \
   X(seccomp, "seccomp")                                                        \
   X(process_file, ".greencc-process")                                          \

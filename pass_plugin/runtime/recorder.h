@@ -26,7 +26,7 @@ struct recorder {
   struct process *process;
   word low, high;   /* the module's code */
   word modified_ns; /* of the module's file when it was loaded, or 0 */
-  word sandbox;
+  word sandbox, threads;
   word folder_length;
   char folder[PATH_BYTES];
   char mapping[PATH_BYTES]; /* the module's line in /proc/self/maps */
@@ -129,10 +129,13 @@ SMALL void take_mapping(struct recorder *recorder, const char *line) {
       recorder->process = (struct process *)low;
 }
 
-SMALL void take_sandbox(struct recorder *recorder, const char *line) {
-  if (after(line, recorder->texts->seccomp_line) &&
-      *(line = skip_to(line, '\t')))
-    recorder->sandbox += read_number(line + 1, 10);
+SMALL void take_status(struct recorder *recorder, const char *line) {
+  const char *tab = skip_to(line, '\t');
+  word number = read_number(tab + !!*tab, 10);
+  if (after(line, recorder->texts->seccomp_line))
+    recorder->sandbox += number;
+  else if (after(line, recorder->texts->threads_line))
+    recorder->threads = number;
 }
 
 /* Whether an executable's dynamic symbols or libraries name a way to install a
@@ -208,7 +211,7 @@ SMALL int find_recorder(struct recorder *recorder,
   if (recorder->low <= process->entry && process->entry < recorder->high)
     process->sees_sandbox = 1;
   scan(SYSTEM(SYS_OPENAT, AT_FDCWD, texts->status, O_CLOEXEC), '\n', recorder,
-       take_sandbox);
+       take_status);
   if (recorder->sandbox > process->usual_sandbox)
     process->sandboxed = 1;
   if (!process->sandboxed)

@@ -27,7 +27,7 @@ extern word counters_start[] BOUND("__start_", GREENCC_COUNTERS_SECTION),
 extern struct greencc_hooks hooks_start[] BOUND("__start_",
                                                 GREENCC_HOOKS_SECTION),
     hooks_stop[] BOUND("__stop_", GREENCC_HOOKS_SECTION);
-extern char __dso_handle OPTIONAL;
+void __cxa_finalize(void *) __attribute__((weak));
 extern char **__environ __attribute__((weak));
 int __register_atfork(void (*)(void), void (*)(void), void (*)(void), void *)
     __attribute__((weak));
@@ -112,5 +112,12 @@ GREENCC_NAME(start)(void) {
   module.texts = &texts;
   module.state = &kept_state;
   if (core(START, &module) && __register_atfork)
-    __register_atfork(0, 0, in_child, &__dso_handle);
+    __register_atfork(0, 0, in_child, &kept_state);
+}
+
+/* And this a destructor, so that no child calls a library that is gone. */
+CALLED_BY_POINTER __attribute__((section(".text.greencc"))) void
+GREENCC_NAME(stop)(void) {
+  if (kept_state && __cxa_finalize)
+    __cxa_finalize(&kept_state);
 }

@@ -19,6 +19,7 @@ enum {
   FORK_SHARED = 2,    /* a child's live frames go on in its parent's slot */
   MODULE_MISSING = 4, /* a later module could make no file */
   IN_SANDBOX = 8,     /* which is the cause of the above */
+  EARLY_THREAD = 16,  /* one may still be counting in the section itself */
 };
 
 /* The first 4,096 bytes of a group. The slots follow. */

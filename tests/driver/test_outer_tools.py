@@ -55,16 +55,35 @@ def test_a_moved_program_finds_its_own_source_and_no_namesake():
     assert found == os.path.abspath("built/main.c")
 
 
-def test_two_sources_of_one_name_get_a_warning():
-    for name, text in (
-        ("a", "int b(void); int main(void) { return b(); }"),
-        ("b", "int b(void) { return 0; }"),
-    ):
+@pytest.mark.parametrize("alike", ["util.c", "util.h"])
+def test_two_sources_of_one_name_get_a_warning(alike):
+    texts = {"a": "int b(void); int main(void) { return b(); }", "b": "int b(void) { return 0; }"}
+    for name, text in texts.items():
         Path(name).mkdir()
-        Path(name, "util.c").write_text(text)
-        sh("greencc", "-c", "util.c", cwd=name)
-    sh("greencc", "a/util.o", "b/util.o")
-    assert warned(profile("./a.out", options=COUNT), "several sources named util.c")
+        Path(name, alike).write_text(text)
+        Path(name, f"{name}.c").write_text('#include "util.h"')
+        sh("greencc", "-c", alike if alike == "util.c" else f"{name}.c", "-o", "part.o", cwd=name)
+    sh("greencc", "a/part.o", "b/part.o")
+    assert warned(profile("./a.out", options=COUNT), f"several sources named {alike}")
+
+
+def test_an_edited_source_is_still_found_and_coverage_keeps_its_paths():
+    folder = checkout("one")
+    source, flags = folder.parents[1] / "src/main.c", ["-I../../include"]
+    sh("greencc", *flags, "--coverage", "-c", source, cwd=folder)
+    assert bytes(source) in (folder / "main.gcno").read_bytes()
+    sh("greencc", *flags, source, "-o", "../app", cwd=folder)
+    source.write_text("edited")
+    assert function(profile(folder.parent / "app", options=COUNT), "main")["file"] == str(source)
+
+
+def test_a_hit_from_another_checkout_finds_its_own_sources():
+    first, second = checkout("one"), checkout("two")
+    for folder in (first, second):
+        ccache(folder)
+    sh("gcc", "main.o", "-o", "../../app", cwd=second)
+    found = function(profile("two/app", options=COUNT), "main")["file"]
+    assert found == os.path.abspath("two/src/main.c")
 
 
 def test_ccache_sees_the_settings():

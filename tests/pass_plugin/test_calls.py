@@ -4,12 +4,14 @@ import os
 import shutil
 import signal
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
-from tests.support.commands import PROGRAMS, build, calls, profile, report, sh
+from tests.support.commands import PROGRAMS, build, calls, profile, report, sh, warned
 
+COUNT = ["--tracer", "count"]
 LIFETIMES = {
     "threads": (0, {"work": 8_001_000, "repeat": 9}),
     "churn": (0, {"work": 21_000}),
@@ -148,3 +150,27 @@ def test_gigabytes_of_static_arrays_still_link():
     Path("big.c").write_text("double big[400000000]; int main(int n, char **v) { return big[n]; }")
     sh("greencc", "-O1", "big.c")
     assert calls(profile("./a.out"))["main"] == 1
+
+
+def test_a_child_outlives_a_library_that_has_no_start_files():
+    sh("greencc", "-O2", "-fPIC", "-c", PROGRAMS / "library_with_tls.c", "-o", "part.o")
+    sh("gcc", "-shared", "-nostartfiles", "part.o", "-o", "bare.so")
+    code = "import _ctypes, os; _ctypes.dlclose(_ctypes.dlopen('./bare.so'))\n"
+    profile(sys.executable, "-c", code + "if os.fork(): assert not os.wait()[1]", options=COUNT)
+
+
+def test_a_thread_from_before_the_constructors_is_missed_aloud():
+    Path("early.c").write_text("""
+        #include <pthread.h>
+        extern volatile int started;
+        void *worker(void *);
+        __attribute__((constructor)) static void begin(void) {
+          pthread_create(&(pthread_t){0}, 0, worker, 0);
+          while (!started) {}
+        }""")
+    Path("main.c").write_text(
+        "volatile int started; int main(void) {} void *worker(void *p) { for (;;) started = 1; }"
+    )
+    sh("gcc", "-shared", "-fPIC", "early.c", "-o", "early.so")
+    sh("greencc", "main.c", "-Wl,--no-as-needed", "./early.so")
+    assert warned(profile("./a.out", options=COUNT), "before its constructors")

@@ -99,3 +99,15 @@ def test_a_module_unit_is_counted(through_pcm):
     sh(*compiler, "-fmodule-file=m=m.pcm", "use.cpp", "m.o")
     twice = function(profile("./a.out", options=COUNT), "twice@m(int)")
     assert (twice["calls"], twice["file"]) == (2, str(Path("m.cppm").absolute()))
+
+
+def test_a_header_is_precompiled_with_the_flags_of_the_link():
+    Path("a.h").write_text("int a;")
+    sh("greencc", "-flto", "-fuse-ld=lld", "-x", "c-header", "a.h", "-o", "a.pch")
+    assert Path("a.pch").exists()
+
+
+def test_thin_lto_without_optimisation_names_its_cause():
+    sh("greencc", "-O0", "-flto=thin", "-fuse-ld=lld", *SOURCES)
+    document = profile("./a.out", options=COUNT)
+    assert warned(document, "at -O0") or calls(document)["steps"] == 1000
