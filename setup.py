@@ -44,8 +44,8 @@ core = [
 # Not a Python module but a library to preload. It is built here so that sampling needs no compiler.
 timers = Extension(
     "greencc.core.timers",
-    ["cython_core/timers.c"],
-    depends=["cython_core/records.h"],
+    sorted(map(str, Path("cython_core/timers").glob("*.c"))),
+    depends=["cython_core/records.h", "cython_core/timers/timers.h"],
     libraries=["dl", "pthread"],
     extra_link_args=["-Wl,-z,now"],  # a signal handler must not enter the loader
     extra_compile_args=[*optimised("CFLAGS"), "-fvisibility=hidden"],

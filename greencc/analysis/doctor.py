@@ -105,7 +105,7 @@ def _symbolizer() -> str:
 def _perf_event() -> str:
     if not perf_events.sees_kernel():
         remedy = "run `sudo sysctl kernel.perf_event_paranoid=1`"
-        raise _Limited("samples programs, but not the kernel", remedy)
+        raise _Limited("samples programs, but not the kernel's functions", remedy)
     return "samples programs and the kernel"
 
 

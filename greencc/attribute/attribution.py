@@ -3,13 +3,15 @@
 import math
 from collections import defaultdict
 
+from greencc.attribute.blind_spots import cover_blind_spots
 from greencc.attribute.booking import Booking
 from greencc.attribute.breakdowns import Gains, add_domains, add_threads_and_regions
 from greencc.attribute.code import RanFile, RanFunction, find_code
 from greencc.attribute.cpu_time import CpuTime
 from greencc.attribute.executed import Executed
-from greencc.attribute.frames import Node, add_frames
+from greencc.attribute.frames import Node, add_frames, warn_of_cut_stacks
 from greencc.attribute.inclusive import add_inclusive_lines
+from greencc.attribute.kernel import name_kernel
 from greencc.attribute.metered import TOTAL, Metered, book_metered
 from greencc.attribute.modelled import book_modelled
 from greencc.attribute.naming import finish_names, name_generated
@@ -18,10 +20,11 @@ from greencc.attribute.rows import UNKNOWN, add_file, add_row, common_gain
 from greencc.attribute.shares import ENOUGH_SAMPLES, Tally, fractions, total
 from greencc.attribute.simulated import add_simulated
 from greencc.attribute.sources import add_sources
+from greencc.attribute.starts import name_starts
 from greencc.attribute.traced import find_executed
 from greencc.base.notices import Notice
 from greencc.binary.costs import load_costs, shipped_costs
-from greencc.core.events import KERNEL, UNMAPPED
+from greencc.core.events import KERNEL, LEFT_OUT, UNMAPPED
 from greencc.meters.choice import MODEL
 from greencc.models.simulation import simulation_weights
 from greencc.profile import model
@@ -33,7 +36,8 @@ from greencc.tracers.request import Tracing
 from greencc.tracers.timers import LIBRARY
 from greencc.tracers.tracer import MappedFile
 
-_KERNEL, _PROBES = "[kernel]", "[probes]"
+_KERNEL, _PROBES = model.KERNEL, "[probes]"
+_ROW_NAMES = {KERNEL: _KERNEL, UNMAPPED: UNKNOWN, LEFT_OUT: "[frames left out]"}
 
 
 def attribute(recording: Recording) -> model.Profile:
@@ -44,10 +48,12 @@ def attribute(recording: Recording) -> model.Profile:
     if booking is None:
         booking, power_model = book_modelled(recording, time)
 
-    files, elsewhere, nodes = _find_places(recording, booking, domains)
-    counted = [function for file in files for function in file.functions if function.counts]
     warnings = [*recording.warnings]
+    files, elsewhere, nodes = _find_places(recording, booking, domains, warnings)
+    functions = [function for file in files for function in file.functions]
+    counted = [function for function in functions if function.counts]
     _share_out(counted, _place_unsampled(recording, time, booking, counted, elsewhere, warnings))
+    warnings += cover_blind_spots(recording, functions, time.total)
     run = _make_run(recording, time, booking, files, elsewhere)
     run.power = metered.power
     run.benchmarks = [model.Benchmark(name, *its) for name, its in recording.benchmarks.items()]
@@ -56,11 +62,15 @@ def attribute(recording: Recording) -> model.Profile:
         warnings += add_simulated(run, files, recording)
     own = add_frames(run, nodes, files, booking) if nodes else []
     finish_names(run)
+    warnings += (
+        warn_of_cut_stacks(run, nodes, own, files, booking, recording.sampler) if nodes else ()
+    )
     add_inclusive_lines(run, nodes, own, files)
     add_sources(run, [file.binary.elf.modified_at if file.binary else 0 for file in files])
     gains = _gains(run, recording, booking, files)
     add_threads_and_regions(run, recording, booking, gains)
-    add_domains(run, booking, domains, gains)
+    name_starts(run, recording, nodes, files)
+    add_domains(run, recording, booking, domains, gains)
     warnings += advise(recording, files, run.totals.program_joules)
 
     isas = sorted({file.binary.elf.isa for file in files if file.binary and _is_counted(file)})
@@ -96,18 +106,21 @@ def _table_name(isa: str, simulated: bool) -> str:
 
 
 def _find_places(
-    recording: Recording, booking: Booking, domains: dict[str, Booking]
+    recording: Recording, booking: Booking, domains: dict[str, Booking], warnings: list[Notice]
 ) -> tuple[list[RanFile], dict[str, Tally], list[Node]]:
     """The files that ran; the samples that lie in none, by their row's name; and the stacks."""
     by_domain = {name: domain.ledger.places() for name, domain in domains.items()}
     sampled: dict[MappedFile, dict[int, Tally]] = {file: {} for file in recording.counters}
     elsewhere: dict[str, Tally] = defaultdict(Tally)
     slices: dict[int, Tally] = {}
+    in_kernel: dict[int, Tally] = {}
+    all_samples = 0
     for index, (number, offset, samples, seconds, joules) in enumerate(booking.ledger.places()):
         parts = {name: places[index][-1] for name, places in by_domain.items()}
         tally = Tally(samples, seconds, joules, parts)
-        if number == TRACED:
-            slices[offset] = tally
+        all_samples += samples
+        if number in (TRACED, KERNEL):
+            (slices if number == TRACED else in_kernel)[offset] = tally
         elif isinstance(owner := _owner(recording, number), str):
             elsewhere[owner].add(tally)
         else:
@@ -115,6 +128,8 @@ def _find_places(
             sampled[owner][offset] = tally
     stacks = _booked_stacks(recording, booking)
     owners = {number: _owner(recording, number) for _, number, _ in filter(None, stacks)}
+    starts = {use.start[0] for use in recording.thread_use.values() if use.start}
+    owners |= {number: _owner(recording, number) for number in starts}
     callers = {owner for owner in owners.values() if not isinstance(owner, str)}
     known = {file.path: file for file in (*recording.files, *sampled)}
     executed: dict[MappedFile, Executed] = {}
@@ -124,9 +139,7 @@ def _find_places(
             executed[known.get(path, MappedFile(path or UNKNOWN, 0))] = seen
         else:
             elsewhere[name].add(total([*seen.named.values(), *seen.spent.values()]))
-    mapped = sorted(
-        callers.union(sampled, executed),
-    )
+    mapped = sorted(callers.union(sampled, executed))
     files = []
     for file in mapped:
         by_offset, seen = sampled.get(file, {}), executed.get(file, Executed())
@@ -136,13 +149,18 @@ def _find_places(
         else:
             files.append(find_code(file, by_offset, recording.counters.get(file), seen, recording))
     ids = {file: position for position, file in enumerate(mapped)}
+    kernel, unnamed = name_kernel(recording, in_kernel, all_samples, warnings)
+    elsewhere[_KERNEL].add(unnamed)
+    files += [kernel] if kernel.named else []
     nodes: list[Node] = []
     for stack in stacks:
         if stack is None:
             nodes.append((-1, "", 0))
             continue
         parent, number, offset = stack
-        if isinstance(owner := owners[number], str):
+        if number == KERNEL and offset in kernel.names:
+            nodes.append((parent, len(files) - 1, offset))
+        elif isinstance(owner := owners[number], str):
             nodes.append((parent, "" if owner == _PROBES else owner, 0))
         else:
             nodes.append((parent, ids[owner], offset))
@@ -196,8 +214,8 @@ def _booked_stacks(recording: Recording, booking: Booking) -> list[tuple[int, in
 
 def _owner(recording: Recording, number: int) -> MappedFile | str:
     """The file with this number, or the name of the row for code that is in no file."""
-    if number in (KERNEL, UNMAPPED):
-        return _KERNEL if number == KERNEL else UNKNOWN
+    if number in _ROW_NAMES:
+        return _ROW_NAMES[number]
     return _row_name(recording.files[number].path) or recording.files[number]
 
 
@@ -229,7 +247,8 @@ def _place_unsampled(
     if not seconds:
         elsewhere[UNKNOWN].joules += joules
         return Tally()
-    kernel = max(recording.ending.system_seconds - elsewhere[_KERNEL].seconds, 0)
+    sampled = sum(row[3] for row in booking.ledger.places() if row[0] == KERNEL)
+    kernel = max(recording.ending.system_seconds - sampled, 0)
     # Counted code is owed what its counts predict and its samples lack.
     paid = total(tally for f in counted for tally in (f.share, *f.spent.values()))
     owed_joules = sum(sum(f.costs) for f in counted) / 1e12 - paid.joules

@@ -3,7 +3,6 @@
 from collections import Counter, defaultdict
 from collections.abc import Mapping
 from heapq import nlargest
-from operator import itemgetter
 from typing import NamedTuple
 
 from greencc.attribute.booking import Booking
@@ -31,7 +30,7 @@ def add_threads_and_regions(
     run: model.Run, recording: Recording, booking: Booking, gains: Gains
 ) -> None:
     by_thread, by_region = _joules(booking, gains, run.totals.program_joules)
-    run.threads = _threads(booking, recording.thread_names, by_thread)
+    run.threads = _threads(booking, recording, by_thread)
     run.regions = [
         model.Region(number, None if parent < 0 else parent, name, entries, seconds)
         for number, (parent, name, entries, seconds) in enumerate(recording.regions)
@@ -67,32 +66,44 @@ def _joules(
     )
 
 
-def _threads(booking: Booking, names: Mapping[int, str], joules: list[float]) -> list[model.Thread]:
+def _threads(booking: Booking, recording: Recording, joules: list[float]) -> list[model.Thread]:
     rows: dict[_Task, model.Thread] = {}
-    tallies, places = booking.ledger.threads(), _thread_rows(booking)
-    members = Counter(places)
-    for (pid, tid), (_, _, samples, seconds, _), used in zip(places, tallies, joules, strict=True):
-        name = names.get(tid) if tid else f"[{members[pid, tid]:,} more threads]"
-        row = rows.setdefault((pid, tid), model.Thread(pid, tid, name, 0, 0.0, 0.0))
+    tallies, places = booking.ledger.threads(), _thread_rows(booking, recording)
+    members = Counter(places.values())
+    for pid, tid in members:
+        name = recording.thread_names.get(tid) if tid else f"[{members[pid, tid]:,} more threads]"
+        rows[pid, tid] = model.Thread(pid, tid, name, 0, 0.0, 0.0)
+    for (pid, tid, samples, seconds, _), used in zip(tallies, joules, strict=True):
+        row = rows[places[pid, tid]]
         row.samples += samples
         row.cpu_seconds += seconds
         row.joules += used
+    for task, use in recording.thread_use.items():
+        row = rows[places[task]]
+        row.wakeups = (row.wakeups or 0) + use.wakeups
+        row.context_switches = (row.context_switches or 0) + use.context_switches
+        row.page_faults = (row.page_faults or 0) + use.page_faults
     return list(rows.values())
 
 
-def _thread_rows(booking: Booking) -> list[_Task]:
-    """The row of each thread in the ledger: its own, its process's rest, or the rest of all."""
-    threads = booking.ledger.threads()
-    kept = {row[:2] for row in nlargest(model.MOST_THREADS, threads, key=itemgetter(-1))}
+def _thread_rows(booking: Booking, recording: Recording) -> dict[_Task, _Task]:
+    """The row of each thread: its own, its process's rest, or the rest of all."""
+    ranks = {task: (0.0, use.wakeups) for task, use in recording.thread_use.items()}
+    ranks |= {(pid, tid): (joules, 0) for pid, tid, *_, joules in booking.ledger.threads()}
+    kept = set(nlargest(model.MOST_THREADS, ranks, key=ranks.__getitem__))
     processes = {pid for pid, _ in kept}
-    return [
-        (pid, tid) if (pid, tid) in kept else (pid if pid in processes else 0, 0)
-        for pid, tid, *_ in threads
-    ]
+    return {
+        (pid, tid): (pid, tid) if (pid, tid) in kept else (pid if pid in processes else 0, 0)
+        for pid, tid in sorted(ranks)
+    }
 
 
 def add_domains(
-    run: model.Run, total: Booking, domains: Mapping[str, Booking], gains: Gains
+    run: model.Run,
+    recording: Recording,
+    total: Booking,
+    domains: Mapping[str, Booking],
+    gains: Gains,
 ) -> None:
     """Complete `run.shares`, which comes with each sampled function's raw part of each domain."""
     raw: dict[str, dict[int, float]] = defaultdict(dict)
@@ -101,7 +112,8 @@ def add_domains(
     run.shares = []
     own = run.totals.program_joules / (total.own_joules or 1)
     positions = {(thread.pid, thread.tid): at for at, thread in enumerate(run.threads)}
-    thread_rows = [positions[task] for task in _thread_rows(total)]
+    places = _thread_rows(total, recording)
+    thread_rows = [positions[places[pid, tid]] for pid, tid, *_ in total.ledger.threads()]
     for name, booking in domains.items():
         program = booking.own_joules * own
         run.domains.append(

@@ -73,9 +73,11 @@ class CpuTime:
         where = self.sampled + usual / usual.sum() * 1e-9
         self.unsampled = where / where.sum(axis=1, keepdims=True) * missing[:, None]
 
-        # perf's clock runs on while a hypervisor has the CPU. Samples that go well past the
-        # kernel's figure are another matter: they are of children that nobody waited for.
-        scale = total / sampled if total < sampled < total * 1.1 else 1.0
+        # perf's clock runs on while a hypervisor has the CPU, and a tick may stand for less than
+        # its length. Samples that go well past the kernel's figure otherwise are another matter:
+        # they are of children that nobody waited for.
+        certain = sampled - recording.estimated_ns / 1e9
+        scale = total / sampled if 0 < total < sampled and certain < total * 1.1 else 1.0
         self.sampled *= scale
         self.seconds_per_ns = scale / 1e9
         """What a sample's weight is worth."""

@@ -1,11 +1,13 @@
 """Turns the sampled stacks into a call tree whose leaves add up to the functions' joules."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from greencc.attribute.booking import Booking
 from greencc.attribute.code import RanFile
+from greencc.attribute.kernel import KERNEL_FILE
 from greencc.attribute.rows import UNKNOWN
+from greencc.base.notices import Notice
 from greencc.binary.lines import NOWHERE, Location
 from greencc.binary.origin import users_location
 from greencc.binary.probes import RUNTIME_PREFIX
@@ -13,7 +15,16 @@ from greencc.binary.symbols import function_name
 from greencc.profile import model
 
 UNKNOWN_CALLERS = "[unknown callers]"
-_CUT_SHORT = -2
+# The parents of roots, as in cython_core/stacks.pxi.
+COMPLETE, _NO_RULE, _STARVED = -1, -2, -3
+_WORTH_A_WORD = 0.05  # of the program's energy
+_FEWEST_CUT_SAMPLES = 10
+_LARGER_COPIES: dict[str | None, str] = {
+    "perf_event": "greencc reads the rest from the running thread, which takes a spare core and "
+    "callers that last some milliseconds. A higher `ulimit -l` allows copies of up to 63 KiB",
+    "timers": "greencc reads what lies beyond 1.25 MiB, or on a fiber's stack, from the running "
+    "thread, which takes a spare core and callers that last some milliseconds",
+}
 
 Node = tuple[int, int | str, int]
 """A parent, then either an object's id and a file offset, or a row's name ("" for probes)."""
@@ -26,9 +37,7 @@ def add_frames(
     tree = _Tree(run, files)
     frames: list[model.Frame | None] = []
     for parent, owner, offset in nodes:
-        above = (
-            frames[parent] if parent >= 0 else tree.orphanage() if parent == _CUT_SHORT else None
-        )
+        above = frames[parent] if parent >= 0 else None if parent == COMPLETE else tree.orphanage()
         found = tree.function_at(owner, offset)
         frames.append(tree.frame(above, *found) if found else above)
 
@@ -49,10 +58,47 @@ def add_frames(
     return own
 
 
+def warn_of_cut_stacks(
+    run: model.Run,
+    nodes: Sequence[Node],
+    own: Sequence[float],
+    files: Sequence[RanFile],
+    booking: Booking,
+    sampler: str | None,
+) -> Iterator[Notice]:
+    """`own` has the joules of the stack that ends at each node."""
+    roots: list[int] = []
+    cut: dict[Node, float] = defaultdict(float)
+    for number, (parent, _, _) in enumerate(nodes):
+        roots.append(roots[parent] if parent >= 0 else number)
+        if nodes[roots[-1]][0] != COMPLETE:
+            cut[nodes[roots[-1]]] += own[number]
+    booked = booking.ledger.stacks()
+    samples = sum(row[2] for row in booked if row[0] >= 0 and nodes[roots[row[0]]] in cut)
+    share = sum(cut.values()) / (run.totals.program_joules or 1)
+    if share <= _WORTH_A_WORD or samples < _FEWEST_CUT_SAMPLES:
+        return
+    reason, owner, offset = max(cut, key=cut.__getitem__)
+    found = _Tree(run, files).function_at(owner, offset)
+    where = f"Most often it stops at {found[0].name if found else UNKNOWN}"
+    why = "where no unwind rule or frame pointer leads on"
+    remedy = "Build that code with -fasynchronous-unwind-tables or -fno-omit-frame-pointer"
+    if reason == _STARVED:
+        why = "where the sample's copy of the stack ends"
+        remedy = _LARGER_COPIES.get(sampler, "Record with `--call-graph dwarf,65528`")
+    yield Notice(
+        "stacks-cut",
+        f"For {share:.0%} of the energy the call stack is cut, and hangs from {UNKNOWN_CALLERS}, "
+        f"so inclusive figures are too low. {where}, {why}",
+        remedy,
+    )
+
+
 class _Tree:
     def __init__(self, run: model.Run, files: Sequence[RanFile]) -> None:
         self._run, self._files = run, files
         self._rows = {(row.object, row.address or row.name): row for row in run.functions}
+        self._kernel = next((n for n, f in enumerate(files) if f.mapped == KERNEL_FILE), -1)
         self._frames: dict[tuple[int | None, int, Location | None], model.Frame] = {}
         self._places: dict[tuple[int, int], tuple[model.Function, Location | None] | None] = {}
 
@@ -62,6 +108,8 @@ class _Tree:
     def frame(
         self, above: model.Frame | None, function: model.Function, call: Location | None
     ) -> model.Frame:
+        if function.object == self._kernel:  # the calls within the kernel are not recorded
+            above = self.frame(above, self._row(None, model.KERNEL), None)
         key = (above.id if above else None, function.id, call)
         if key not in self._frames:
             frames = self._run.frames

@@ -96,7 +96,7 @@ def _advise_on_trace(trace: Trace, files: Sequence[RanFile]) -> Iterator[Notice]
             "not-decoded",
             f"perf could not read the code of {listed(undecoded)}, so that is not traced",
         )
-    if unread := [file.path for file in files if file.named and not file.jit_map]:
+    if unread := [file.path for file in files if file.named and not file.names]:
         yield Notice(
             "code-missing",
             f"The code of {listed(unread)} is missing here or differs, so its functions share "

@@ -17,7 +17,7 @@ UNKNOWN = "[unknown]"
 # Nothing waits for a probe's result, so a core hides most of what the cost table gives it. The rest
 # is fitted by `python -m benchmarks.probes --fit`.
 PROBE_EXPOSURE = 0.58
-_TABLE_PICOJOULES_PER_SECOND = 3e12  # the table's cycle is a nanojoule, at 3 GHz
+TABLE_PICOJOULES_PER_SECOND = 3e12  # the table's cycle is a nanojoule, at 3 GHz
 
 
 def add_row(run: model.Run, name: str, tally: Tally, object_id: int | None = None) -> None:
@@ -168,7 +168,7 @@ def _probe_fraction(functions: Sequence[RanFunction], by_table: float, seconds: 
     Time that they spent stalled, or in a library that was not sampled, is no part of that cost.
     """
     if seconds and any(function.counts for function in functions):
-        in_probes = _picojoules_in_probes(functions) / _TABLE_PICOJOULES_PER_SECOND
+        in_probes = _picojoules_in_probes(functions) / TABLE_PICOJOULES_PER_SECOND
         by_table = min(by_table, in_probes / seconds)
     return PROBE_EXPOSURE * by_table
 

@@ -20,7 +20,7 @@ _LINKED = (2, 3)  # ET_EXEC, ET_DYN
 _PT_LOAD = 1
 _SHN_XINDEX = 0xFFFF
 # The fields that are needed of Elf64_Ehdr, Elf64_Phdr and Elf64_Shdr, as elf(5) lays them out.
-_FILE_HEADER = struct.Struct("<4x2s10xHH12xQQ8xH2xHH")
+_FILE_HEADER = struct.Struct("<4x2s10xHH4xQQQ8xH2xHH")
 _SEGMENT_HEADER = struct.Struct("<I4xQQ8xQ16x")
 _SECTION_HEADER = struct.Struct("<I12xQQQI20x")
 _RELATIVE_RELOCATION = {"x86-64": 8, "aarch64": 1027}
@@ -60,7 +60,8 @@ class Elf:
         if self._bytes(0, 4) != b"\x7fELF":
             raise ValueError("it does not start as one")
         (header,) = self._table(_FILE_HEADER, 0, 1)
-        layout, kind, machine, segments_at, sections_at, segments, sections, names = header
+        layout, kind, machine, self.entry, *tables = header
+        segments_at, sections_at, segments, sections, names = tables
         if machine not in _ISAS or layout != _LITTLE_ENDIAN_64:
             raise BadInput(
                 f"{self.path} is for another kind of processor",

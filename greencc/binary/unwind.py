@@ -16,7 +16,7 @@ _INDEX_HEADER = bytes([1, 0x1B, 0x03, 0x3B])
 _STACK_AND_FRAME_POINTER = {"x86-64": (7, 6), "aarch64": (31, 29)}
 _LARGEST_FRAME_BYTES = 1 << 48
 
-BY_STACK_POINTER, BY_FRAME_POINTER, OUTERMOST, UNSUPPORTED = range(4)
+BY_STACK_POINTER, BY_FRAME_POINTER, OUTERMOST, UNSUPPORTED, SIGNAL_FRAME = range(5)
 
 
 class Rule(NamedTuple):
@@ -29,6 +29,19 @@ class Rule(NamedTuple):
     frame_pointer_offset: int
     start: int
     """The function's address."""
+    callee: int = 0
+    """The target of the direct call that ends with this byte, if one does."""
+
+
+def direct_callee(elf: Elf, last_byte: int) -> int | None:
+    """Return the target of the call instruction that ends at an address, if it names one."""
+    code = elf.read(last_byte - 4, 5)
+    if elf.isa == "x86-64":
+        distance = int.from_bytes(code[1:], "little", signed=True)
+        return last_byte + 1 + distance if code[:1] == b"\xe8" else None
+    word = int.from_bytes(code[1:], "little")  # BL has six bits, and a signed count of words
+    words = (word & 0x1FFFFFF) - (word & 0x2000000)
+    return last_byte - 3 + 4 * words if word >> 26 == 0b100101 else None
 
 
 @dataclass(slots=True)
@@ -98,6 +111,8 @@ class UnwindTable:
         parent = self._entry(address + 4 - own.fixed(4))
         own.at += 8
         augmentation = parent.data[5:].partition(b"\0")[0]
+        if b"S" in augmentation and self._elf.isa == "x86-64":
+            return [start], [Rule(SIGNAL_FRAME, 0, 0, 0, start)]
         parent.at = 6 + len(augmentation)
         machine = _Machine(self._elf.isa, start, parent.leb(), parent.leb(True), parent.leb())
         if augmentation.startswith(b"z"):

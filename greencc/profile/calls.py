@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from greencc.profile.model import Run
+from greencc.profile.model import KERNEL, Run
 
 Line = tuple[str, int | None]
 
@@ -98,10 +98,26 @@ def charged_lines(run: Run) -> dict[Line, float]:
         if instruction.user_file:
             charged[instruction.user_file, instruction.user_line] += instruction.joules
             users.add(run.blocks[instruction.block].function)
+    for frame, line in zip(run.frames, _nearest_lines(run), strict=True):
+        if frame.joules and frame.function not in users and line:
+            charged[line] += frame.joules
+    return dict(charged)
+
+
+def kernel_lines(run: Run) -> dict[Line | None, float]:
+    """The kernel's joules by the user's line that caused them, or None where there was none."""
+    kernel = {f.id for f in run.functions if f.name == KERNEL and f.object is None}
+    charged: dict[Line | None, float] = defaultdict(float)
+    for frame, line, joules in zip(run.frames, _nearest_lines(run), frame_joules(run), strict=True):
+        if frame.function in kernel:
+            charged[line] += joules
+    return dict(charged)
+
+
+def _nearest_lines(run: Run) -> list[Line | None]:
+    """For each frame, the innermost of the user's lines on its stack."""
     nearest: list[Line | None] = []
     for frame in run.frames:
         above = None if frame.parent is None else nearest[frame.parent]
         nearest.append((frame.file, frame.line) if frame.file else above)
-        if frame.joules and frame.function not in users and (line := nearest[-1]):
-            charged[line] += frame.joules
-    return dict(charged)
+    return nearest

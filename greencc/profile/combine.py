@@ -21,7 +21,10 @@ _COUNTS = (
     "entries",
     "iterations",
 )
-_EVENTS = ("l1_misses", "last_level_misses", "mispredictions", "system_calls", "page_faults")
+_EVENTS = (
+    *("l1_misses", "last_level_misses", "mispredictions", "system_calls", "page_faults"),
+    *("wakeups", "context_switches"),
+)
 _TIMES = ("seconds", "cpu_seconds", "wall_seconds", "traced_seconds")
 
 # What makes two rows of a table the same.

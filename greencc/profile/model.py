@@ -14,6 +14,9 @@ from greencc.profile.header import Header
 MOST_POWER_SPANS = 2000
 MOST_THREADS = 2000
 
+KERNEL = "[kernel]"
+"""The function that holds the kernel's unnamed time, and stands above its named functions."""
+
 
 class Inexact(str, Enum):
     """Why a function's instructions and the counts of its blocks are only lower bounds."""
@@ -169,6 +172,12 @@ class Thread:
     samples: int
     cpu_seconds: float
     joules: float
+    start_function: str | None = None
+    wakeups: int | None = None
+    """How often it went to sleep, to be woken later."""
+    context_switches: int | None = None
+    """Its wake-ups, and the times that it was preempted."""
+    page_faults: int | None = None
 
 
 @dataclass(slots=True)

@@ -12,7 +12,7 @@ from greencc.record.choosing import NOT_TRACED
 from greencc.record.following import Sources
 from greencc.record.recording import Recording
 from greencc.record.slices import merge_slices
-from greencc.tracers.tracer import FileCounts, MappedFile
+from greencc.tracers.tracer import FileCounts, MappedFile, ThreadUse
 
 _MOST_CREDIBLE_LOSSES = 2**40
 
@@ -25,6 +25,11 @@ def finish(recording: Recording, sources: Sources, files: ExitStack) -> None:
     recording.files = [held.as_loaded(MappedFile(*file)) for file in decoder.files]
     recording.thread_names, recording.regions = decoder.names, decoder.regions.rows()
     recording.stacks = decoder.calls.nodes() if decoder.calls else []
+    recording.thread_use = {task: ThreadUse(*use) for task, use in decoder.tasks.rows().items()}
+    recording.sampled_births = decoder.tasks.sampled_births
+    recording.in_step_ns = decoder.pacing.in_step_ns
+    recording.after_waking_ns = decoder.pacing.after_waking_ns
+    recording.estimated_ns = max(decoder.pacing.estimated_ns, 0)
     recording.warnings += [*_losses(decoder, sources.out_of_room), *held.jit.warnings]
     for tracer in reversed(sources.tracers):
         try:

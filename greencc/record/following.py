@@ -17,6 +17,7 @@ from greencc.record.held import HeldFiles
 from greencc.record.load import busy_ns_by_socket
 from greencc.record.program import Target
 from greencc.record.recording import Ending, Spool, checkpoint_type
+from greencc.record.usage import UsageReader
 from greencc.tracers.request import Request, Tracing
 from greencc.tracers.sampler import Sampler
 from greencc.tracers.tracer import MappedFile, Tracer
@@ -27,6 +28,9 @@ _UNTRACED_WINDOW_NS = 250_000_000
 # A record can reach its ring a little after its time stamp, and rings are read one by one.
 _SETTLING_NS = 20_000_000
 _STACKS_WAIT_NS = 25_000_000
+# At the start, and for a while after a stack has outgrown its sample, threads are looked at often.
+_HURRIED_WAIT_NS = 5_000_000
+_HURRY_NS = 100_000_000
 _LEAST_FREE_BYTES = 4 << 20
 _NEVER = 2**62
 
@@ -52,8 +56,14 @@ class Follower:
         self._request, self._sources, self._sockets = request, sources, sockets
         self._socket_count = max(sockets.values()) + 1
         self._window_ns = _UNTRACED_WINDOW_NS if request.tracer == Tracing.NONE else _WINDOW_NS
-        with_stacks = request.stacks and any(isinstance(t, Sampler) for t in sources.tracers)
-        self._longest_wait_ns = _STACKS_WAIT_NS if with_stacks else self._window_ns
+        sampler = next((tracer for tracer in sources.tracers if isinstance(tracer, Sampler)), None)
+        self._calls = sources.decoder.calls if sampler else None
+        self._usage = sampler and UsageReader(
+            sources.decoder,
+            with_switches=not sampler.counts_switches,
+            born_after_ns=0 if request.pid else time.clock_gettime_ns(time.CLOCK_BOOTTIME),
+        )
+        self._began_ns = time.monotonic_ns()
         self._checkpoints = array("q")
         self._checkpoint_ns = self._files_held = 0
         self._measuring = not request.delay_seconds
@@ -64,7 +74,9 @@ class Follower:
         """Some of the program's life was not measured."""
         if request.pid and self._measuring:
             self._cpu_seconds -= cpu_seconds(request.pid)
-        sources.decoder.regions.switch(self._measuring, 0)
+        if self._usage:
+            self._usage.read_all()
+        sources.decoder.switch(self._measuring, 0)
         self.started_at = time.time()
         self._checkpoint()
 
@@ -90,7 +102,7 @@ class Follower:
             due_ns = min(
                 self._checkpoint_ns + self._window_ns, opens_ns if now < opens_ns else closes_ns
             )
-            ended = target.wait(max(min(due_ns - now, self._longest_wait_ns), 0) / 1e9)
+            ended = target.wait(max(min(due_ns - now, self._longest_wait_ns(now)), 0) / 1e9)
             now = time.monotonic_ns()
             if ended or now >= closes_ns or self._sources.out_of_room:
                 break
@@ -103,6 +115,8 @@ class Follower:
                 self._set_measuring(target, self._switch is not False and now >= opens_ns)
                 if now >= self._checkpoint_ns + self._window_ns:
                     self._checkpoint()
+                    if self._usage:
+                        self._usage.read_some()
                     self._sources.out_of_room = self._measuring and _is_nearly_full(
                         self._sources.samples
                     )
@@ -128,6 +142,12 @@ class Follower:
         ending = target.ending or Ending(None, 0, 0)
         return replace(ending, user_seconds=total - system, system_seconds=system)
 
+    def _longest_wait_ns(self, now_ns: int) -> int:
+        if not self._calls:
+            return self._window_ns
+        hurried = now_ns < max(self._began_ns, self._calls.last_starved_ns) + _HURRY_NS
+        return _HURRIED_WAIT_NS if hurried else _STACKS_WAIT_NS
+
     def _set_measuring(self, target: Target, measuring: bool, last: bool = False) -> None:
         """The work of switching is done outside the measured time."""
         if measuring == self._measuring:
@@ -140,15 +160,17 @@ class Follower:
         for tracer in self._sources.tracers:
             tracer.switch(measuring)
         self._gather(0, last)
+        if self._usage:
+            self._usage.read_all()
         self._measuring = measuring
-        self._sources.decoder.regions.switch(measuring, time.monotonic_ns())
+        self._sources.decoder.switch(measuring, time.monotonic_ns())
         if measuring:
             self._checkpoint()
 
     def _discard(self, target: Target) -> None:
         self._set_measuring(target, False)
         self._cpu_seconds[:] = 0
-        self._sources.decoder.regions.clear()
+        self._sources.decoder.clear()
         for tracer in self._sources.tracers:
             tracer.discard()
         self.checkpoints["measuring"] = 0
@@ -171,7 +193,7 @@ class Follower:
         sources, now = self._sources, time.monotonic_ns()
         for tracer in sources.tracers:
             tracer.drain(sources.decoder, last)
-        samples = sources.decoder.take_samples(now - settling_ns)
+        samples = sources.decoder.take_samples(now - settling_ns, is_live=not last)
         for file in sources.decoder.files[self._files_held :]:
             sources.held.hold(MappedFile(*file), sources.decoder.mappers[self._files_held])
             self._files_held += 1

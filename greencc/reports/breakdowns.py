@@ -7,6 +7,8 @@ from greencc.profile.units import region_path
 from greencc.reports.tables import Row, with_errors
 from greencc.reports.view import View
 
+_USES = ("wakeups", "context_switches", "page_faults")
+
 
 def threads(view: View) -> list[Row]:
     """Return each process, costliest first, followed by its threads. Only the threads add up."""
@@ -19,10 +21,16 @@ def threads(view: View) -> list[Row]:
     for pid, members in processes.items():
         main = next((row for row in members if row["tid"] == pid), None)
         main = main or next((row for row in members if row["tid"]), members[0])
-        sums = {
+        sums: Row = {
             key: sum(row[key] for row in members) for key in ("samples", "cpu_seconds", "joules")
         }
-        process = main | sums | {"kind": "process", "tid": None}
+        for key in _USES:
+            known = [row[key] for row in members if row[key] is not None]
+            sums[key] = sum(known) if known else None
+        process = main | sums | {"kind": "process", "tid": None, "start_function": None}
+        for row in members:  # a thread inherits its name, unless the program gives it one
+            if row is not main and row["name"] == main["name"]:
+                row["label"] = row["start_function"]
         groups.append([process, *members] if pid else members)
     rows = [row for group in sorted(groups, key=lambda g: -g[0]["joules"]) for row in group]
     rest = run.totals.program_joules - sum(thread.joules for thread in run.threads)
@@ -32,7 +40,11 @@ def threads(view: View) -> list[Row]:
         rows.append(names | {"samples": 0, "cpu_seconds": seconds, "joules": rest})
     for row in rows:
         row["watts"] = row["joules"] / run.totals.wall_seconds
-    return with_errors(run, rows)
+    # CSV has the columns in this order, and those that it has always had come first.
+    for row in with_errors(run, rows):
+        row |= {key: row.pop(key, None) for key in ("start_function", *_USES)}
+        row["label"] = row.pop("label", None) or row["name"]
+    return rows
 
 
 def regions(view: View) -> list[Row]:

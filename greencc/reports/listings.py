@@ -105,7 +105,7 @@ def _task(row: Row) -> dict[str, str]:
     """Return a task's name and id as text, with a thread indented under its process."""
     if row["kind"] == "process":
         return {"name": row["name"] or "?", "id": f"process {row['pid']}"}
-    name = ("  " if row["pid"] else "") + (row["name"] or "?")
+    name = ("  " if row["pid"] else "") + (row["label"] or "?")
     return {"name": name, "id": f"thread {row['tid']}" if row["tid"] else ""}
 
 
@@ -123,6 +123,12 @@ _INSTRUCTIONS = Column("instructions", "Instructions", "count")
 _EVIDENCE = [ERROR, Column("samples", "Samples", "count"), _INSTRUCTIONS._replace(heading="Instr.")]
 _WALL = Column("wall_seconds", "Wall", "s")
 _CPU = Column("cpu_seconds", "CPU", "s")
+_USES = [
+    Column("wakeups", "Wakes", "count"),
+    Column("context_switches", "Switches", "count"),
+    Column("page_faults", "Faults", "count"),
+]
+_KERNEL = Column("kernel_joules", "Kernel", "J")
 _OPEN = Column("seconds", "Open", "s")
 _ADDRESS = Column("address", "Address", "hex")
 _FUNCTION = Column("name", "Function", "name")
@@ -148,9 +154,9 @@ LISTINGS = {
     "cause": Listing(
         lambda view: tables.causes(view.run),
         "Your lines",
-        "Each of your lines, with the library and header energy that it caused.",
-        text=[_SELF, Column("file", "Your line", "place"), _BLANK],
-        html=[_LINE, _ENERGY_BAR, _SELF],
+        "Each of your lines, with the library, header and kernel energy that it caused.",
+        text=[_SELF, _KERNEL, Column("file", "Your line", "place"), _BLANK],
+        html=[_LINE, _ENERGY_BAR, _SELF, _KERNEL],
         has_rows=lambda view: view.run.sources,
         reads=LARGE_TABLES,
     ),
@@ -215,12 +221,12 @@ LISTINGS = {
         "Threads",
         "A process's row is the sum of its threads'.",
         text=[
-            *(Column("watts", "Mean", "W"), _CPU),
+            *(Column("watts", "Mean", "W"), _CPU, *_USES),
             *(Column("name", "Task", "task"), Column("id", "", "task")),
         ],
         html=[
-            *(Column("name", "Task", "name"), _ENERGY_BAR, Column("kind", "Kind", "word")),
-            *(Column("pid", "PID", "word"), Column("tid", "TID", "word"), _CPU),
+            *(Column("label", "Task", "name"), _ENERGY_BAR, Column("kind", "Kind", "word")),
+            *(Column("pid", "PID", "word"), Column("tid", "TID", "word"), _CPU, *_USES),
         ],
         has_rows=lambda view: view.run.threads[1:],
         adds_up=False,

@@ -9,7 +9,7 @@ from itertools import groupby
 from operator import attrgetter
 from typing import Any
 
-from greencc.profile.calls import call_graph, charged_lines
+from greencc.profile.calls import call_graph, charged_lines, kernel_lines
 from greencc.profile.model import Function, Run
 
 Row = dict[str, Any]
@@ -76,6 +76,9 @@ def causes(run: Run) -> list[Row]:
     ]
     rest = max(run.totals.program_joules - sum(charged.values()), 0)
     rows.append({"file": NO_LINE, "line": None, "joules": rest, "self_joules": rest})
+    kernel = kernel_lines(run)
+    for row, line in zip(rows, [*charged, None], strict=True):
+        row["kernel_joules"] = kernel.get(line, 0.0) if run.frames else None
     return sorted(rows, key=lambda row: -row["joules"])
 
 

@@ -11,7 +11,7 @@ class CpuClock(Tracer):
     """The CPU time of the next program that the caller starts, and of all that it starts."""
 
     def __init__(self) -> None:
-        self._event = open_cpu_clock(0, -1, 0, False, False)
+        self._event = open_cpu_clock(0, -1, 0, False)
 
     def cpu_ns(self) -> int:
         return int.from_bytes(os.read(self._event, 8), "little")

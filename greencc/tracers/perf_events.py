@@ -5,83 +5,146 @@ import fcntl
 import mmap
 import os
 import resource
-from collections.abc import Iterable
-from contextlib import suppress
+import select
+import threading
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
+from itertools import product
 from pathlib import Path
 
 from greencc.base.errors import Denied
 from greencc.base.processes import family, process_file
-from greencc.core.events import Decoder, open_cpu_clock
+from greencc.core.events import (
+    MOST_COPY_BYTES,
+    Decoder,
+    Pump,
+    open_cpu_clock,
+    open_page_faults,
+    open_uninherited,
+)
 from greencc.meters.sysfs import online_cpus
+from greencc.tracers.kernel_symbols import kernel_names
 from greencc.tracers.request import Request
 from greencc.tracers.sampler import PERIOD_NS, Sampler
 from greencc.tracers.timers import Timers
-from greencc.tracers.tracer import MappedFile, Start
+from greencc.tracers.tracer import Evidence, MappedFile, Start
 
-# An ordinary user may lock 516 KiB per CPU in all, so two runs at once fit.
-_RING_BYTES = 128 * 1024
+# An ordinary user may lock 516 KiB per CPU in all, and `ulimit -l` beyond that.
+_LEAST_RING_BYTES = {False: 128 << 10, True: 512 << 10}  # without stacks, and with them
+_MOST_RING_BYTES = {False: 1 << 20, True: 4 << 20}
+_FAULTS_RING_BYTES = max(32 << 10, mmap.PAGESIZE)  # for 680 threads that end at once
 _MOST_LOCKED_BYTES = 64 << 20
+# Each sample takes the room of a whole copy. The ring is emptied when a quarter full.
+_SAMPLES_IN_A_RING = 32
+_LONGEST_REST_NS = 8_000_000  # closing waits for it
 _SET_OUTPUT = 0x2405  # PERF_EVENT_IOC_SET_OUTPUT
+
+
+class _NoRoomToLock(PermissionError):
+    pass
 
 
 class PerfEvents(Sampler):
     """Follows some threads, or the next program that the caller starts. Raises OSError."""
 
     name = "perf_event"
+    counts_switches = True
 
-    def __init__(self, threads: Iterable[int] = (0,), stacks: bool = False) -> None:
-        self._stacks = stacks
-        self._descriptors: list[int] = []
-        self._rings: list[mmap.mmap] = []
-        self._ring_owners: dict[int, int] = {}
+    def __init__(self, threads: Sequence[int] = (0,), stacks: bool = False) -> None:
         self.sees_kernel = True
+        self.timers: Timers | None = None
+        """They sample the kernel's time, where this may not."""
         cpus = online_cpus()
-        self._ring_bytes = _stack_ring_bytes(len(cpus)) if stacks else _RING_BYTES
-        try:
-            for tid in threads:
-                with suppress(ProcessLookupError):
-                    # The kernel maps an inherited event's ring only if it is tied to one CPU.
-                    for cpu in cpus:
-                        self._open(tid, cpu)
-        except OSError:
-            self.close()
-            raise
+        ring_bytes = _ring_bytes(len(cpus), stacks)
+        while True:
+            try:
+                with ExitStack() as opened:
+                    self._open(opened, threads, cpus, ring_bytes, stacks)
+                    self._opened = opened.pop_all()
+                return
+            except _NoRoomToLock:  # other runs have locked their share of memory
+                if (ring_bytes := ring_bytes // 2) < mmap.PAGESIZE:
+                    raise
 
-    def _open(self, tid: int, cpu: int) -> None:
+    def _open(
+        self, opened: ExitStack, threads: Sequence[int], cpus: list[int], size: int, stacks: bool
+    ) -> None:
+        copy_bytes = min(max(size // _SAMPLES_IN_A_RING, min(size // 8, 8192)), MOST_COPY_BYTES)
+        copy_bytes, wake_bytes = (copy_bytes, copy_bytes) if stacks else (0, size // 4)
+        rest_ns = min(size // 4 // copy_bytes * PERIOD_NS, _LONGEST_REST_NS) if stacks else 0
+        self._clocks: list[int] = []
+        owners: dict[int, int] = {}
+        rings = []
+        poll = opened.enter_context(select.epoll())
+        # The kernel maps an inherited event's ring only if it is tied to one CPU.
+        for tid, cpu in product(threads, cpus):
+            try:
+                event = self._open_clock(tid, cpu, copy_bytes, wake_bytes)
+            except ProcessLookupError:
+                continue
+            opened.callback(os.close, event)
+            self._clocks.append(event)
+            if owners.setdefault(cpu, event) == event:
+                rings.append(opened.enter_context(_map(event, size)))
+                poll.register(event, select.EPOLLIN | select.EPOLLET)
+            else:
+                fcntl.ioctl(event, _SET_OUTPUT, owners[cpu])
+        if 0 in threads:
+            # The kernel may trade two tasks' events at a context switch, if they have the same set.
+            # The program must not end up with greencc's own, which report nothing at its exit.
+            opened.callback(os.close, open_uninherited())
+            # An ending thread writes to each CPU's ring, and would race with that CPU's samples.
+            for cpu in cpus:
+                event = open_page_faults(cpu, self.sees_kernel, _FAULTS_RING_BYTES // 4)
+                opened.callback(os.close, event)
+                rings.append(opened.enter_context(_map(event, _FAULTS_RING_BYTES)))
+                poll.register(event, select.EPOLLIN | select.EPOLLET)
+        self._pump = Pump(rings, mmap.PAGESIZE, copy_bytes, rest_ns)
+        opened.callback(os.close, bell := os.eventfd(0))
+        poll.register(bell, select.EPOLLIN)
+        thread = threading.Thread(target=self._pump.run, args=[poll.fileno()], name="pump")
+        thread.start()
+        opened.callback(thread.join)
+        opened.callback(os.eventfd_write, bell, 1)
+        opened.callback(self._pump.stop)
+
+    def _open_clock(self, tid: int, cpu: int, copy_bytes: int, wake_bytes: int) -> int:
         try:
-            event = open_cpu_clock(tid, cpu, PERIOD_NS, self.sees_kernel, self._stacks)
+            return open_cpu_clock(tid, cpu, PERIOD_NS, self.sees_kernel, copy_bytes, wake_bytes)
         except PermissionError:
             if not self.sees_kernel:
                 raise
             self.sees_kernel = False
-            event = open_cpu_clock(tid, cpu, PERIOD_NS, self.sees_kernel, self._stacks)
-        self._descriptors.append(event)
-        if self._ring_owners.setdefault(cpu, event) == event:
-            self._rings.append(self._map(event))
-        else:
-            fcntl.ioctl(event, _SET_OUTPUT, self._ring_owners[cpu])
+            return self._open_clock(tid, cpu, copy_bytes, wake_bytes)
 
-    def _map(self, event: int) -> mmap.mmap:
-        try:
-            return mmap.mmap(event, mmap.PAGESIZE + self._ring_bytes)
-        except PermissionError:  # other runs have locked their share of memory
-            if self._ring_bytes <= mmap.PAGESIZE:
-                raise
-            self._ring_bytes //= 2
-            return self._map(event)
+    def prepare(self, environment: dict[str, str]) -> None:
+        if self.timers:
+            self.timers.prepare(environment)
 
     def drain(self, decoder: Decoder, last: bool) -> None:
-        for ring in self._rings:
-            decoder.drain_perf(ring, mmap.PAGESIZE)
+        decoder.drain_pump(self._pump)
+        if self.timers:
+            self.timers.drain(decoder, last)
 
     def cpu_ns(self) -> int:
-        return sum(int.from_bytes(os.read(event, 8), "little") for event in self._descriptors)
+        return sum(int.from_bytes(os.read(event, 8), "little") for event in self._clocks)
 
     def close(self) -> None:
-        while self._rings:
-            self._rings.pop().close()
-        while self._descriptors:
-            os.close(self._descriptors.pop())
+        self._clocks = []
+        self._opened.close()
+        if self.timers:
+            self.timers.close()
+
+    def finish(self, evidence: Evidence) -> None:
+        super().finish(evidence)
+        evidence.kernel_names = kernel_names
+
+
+def _map(event: int, size: int) -> mmap.mmap:
+    try:
+        return mmap.mmap(event, mmap.PAGESIZE + size)
+    except PermissionError as error:
+        raise _NoRoomToLock(*error.args) from error
 
 
 def choose(request: Request) -> Start:
@@ -93,9 +156,15 @@ def choose(request: Request) -> Start:
 def open_sampler(scratch: Path, stacks: bool) -> Sampler:
     """Open perf events, or else the timers."""
     try:
-        return PerfEvents(stacks=stacks)
+        events = PerfEvents(stacks=stacks)
     except OSError:
         return Timers(scratch, stacks)
+    if stacks and not events.sees_kernel:  # for the lines that the kernel's time is owed to
+        with ExitStack() as undo:
+            undo.callback(events.close)
+            events.timers = Timers(scratch, stacks, kernel_only=True)
+            undo.pop_all()
+    return events
 
 
 def sees_kernel() -> bool:
@@ -109,11 +178,11 @@ def sees_kernel() -> bool:
     return events.sees_kernel
 
 
-def _stack_ring_bytes(cpus: int) -> int:
-    """A copy of the stack with each sample fills 512 KiB in 60 ms. Take more where it is free."""
+def _ring_bytes(cpus: int, stacks: bool) -> int:
     limit = resource.getrlimit(resource.RLIMIT_MEMLOCK)[0]
     spare = min(limit, _MOST_LOCKED_BYTES) if limit >= 0 and os.geteuid() else _MOST_LOCKED_BYTES
-    return 1 << min(max(spare // cpus, 512 << 10), 4 << 20).bit_length() - 1
+    wanted = min(max(spare // cpus, _LEAST_RING_BYTES[stacks]), _MOST_RING_BYTES[stacks])
+    return 1 << wanted.bit_length() - 1
 
 
 def attach(pid: int, decoder: Decoder) -> PerfEvents:
@@ -155,7 +224,7 @@ def remedy(refusal: OSError) -> str:
     except (OSError, ValueError):
         return "use a kernel with CONFIG_PERF_EVENTS"
     if refusal.errno == errno.EMFILE:
-        return "raise `ulimit -n` to more than twice the number of CPUs"
+        return "raise `ulimit -n` to more than three times the number of CPUs"
     if paranoid > 2 and refusal.errno == errno.EACCES:
         return "run `sudo sysctl kernel.perf_event_paranoid=2`"
     return "in a container, allow the call with `docker run --cap-add PERFMON`"

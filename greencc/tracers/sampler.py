@@ -10,6 +10,8 @@ PERIOD_NS = 1_003_000
 
 class Sampler(Tracer):
     name: str
+    counts_switches = False
+    """It sees every context switch, so none need be read from /proc."""
 
     def finish(self, evidence: Evidence) -> None:
         if evidence.thread_names:

@@ -5,16 +5,23 @@ from functools import lru_cache
 
 from greencc.base.errors import GreenccError
 from greencc.binary.elf import Elf
-from greencc.binary.unwind import BY_FRAME_POINTER, Rule, UnwindTable
+from greencc.binary.unwind import BY_FRAME_POINTER, OUTERMOST, Rule, UnwindTable, direct_callee
+
+_ENTRY_BYTES = 64
 
 
 def unwind_rule(path: str, inode: int, offset: int) -> Rule:
-    """The rule at a file offset, with the function's start as an offset too."""
+    """The rule at a file offset, with the addresses in it as offsets too."""
     if opened := _open(path, inode):
         elf, table = opened
-        address = elf.address_at(offset)
-        if address is not None and (rule := table.rule(address)):
-            return rule._replace(start=rule.start + offset - address)
+        if (address := elf.address_at(offset)) is not None:
+            if rule := table.rule(address):
+                callee = direct_callee(elf, address)
+                callee = max(callee + offset - address, 0) if callee else 0
+                return rule._replace(start=rule.start + offset - address, callee=callee)
+            # The loader's entry point has no rule, and a fiber returns to a function's very start.
+            if (elf.entry and 0 <= address - elf.entry < _ENTRY_BYTES) or table.find(address + 1):
+                return Rule(OUTERMOST, 0, 0, 0, offset)
     # The vDSO and most generated code keep a frame pointer.
     return Rule(BY_FRAME_POINTER, 16, -8, -16, offset)
 

@@ -1,32 +1,66 @@
 """Samples with per-thread CPU-time timers, from a preloaded library."""
 
+import re
 import sysconfig
 import zlib
 from contextlib import suppress
 from pathlib import Path
 
 from greencc import core
+from greencc.base.notices import Notice
 from greencc.base.paths import cache_dir, spare_cache_dir
-from greencc.core.events import Decoder, set_period
+from greencc.core.events import Decoder
 from greencc.tracers.ring import create_ring
-from greencc.tracers.sampler import PERIOD_NS, Sampler
+from greencc.tracers.sampler import Sampler
+from greencc.tracers.tracer import Evidence
 
 LIBRARY = Path(core.__path__[0], "timers" + sysconfig.get_config_var("EXT_SUFFIX")).resolve()
 _SEPARATORS = {" ", ":"}
+ALLOW_PERF = "Allow perf_event_open, as `greencc doctor` describes"
+# In the order of `enum obstacle` in cython_core/records.h.
+_OBSTACLES = (
+    (
+        "sandboxed",
+        "A process entered a seccomp sandbox that does not allow the timers' system calls, so they "
+        "sampled no more of it",
+        "Turn the sandbox off for this run, or see `greencc doctor` for perf_event_open",
+    ),
+    (
+        "memory-locked",
+        "The timers' buffer took a process that called mlockall over its limit, so they gave it "
+        "up and sampled no more of that process",
+        "Raise `ulimit -l` by 5 MiB",
+    ),
+    (
+        "no-safe-stack",
+        "A process has small fibers, and a signal stack that is too small or is a local variable, "
+        "so the timers had no safe stack and sampled no more of it",
+        ALLOW_PERF,
+    ),
+    (
+        "no-timer",
+        "Some threads were not sampled, because there was no timer or memory to spare for them",
+        "Raise `ulimit -i` to over twice the number of threads",
+    ),
+)
 
 
 class Timers(Sampler):
     name = "timers"
 
-    def __init__(self, folder: Path, stacks: bool) -> None:
-        self._stacks = stacks
+    def __init__(self, folder: Path, stacks: bool, kernel_only: bool = False) -> None:
+        """With `kernel_only`, they sample only what an unprivileged perf event does not."""
+        self._stacks, self._kernel_only = stacks, kernel_only
+        self._obstacles: set[int] = set()
         self._path = folder / "timer-ring"
         self._ring = create_ring(self._path)
-        set_period(self._ring, PERIOD_NS)
         self._library = _preloadable()
 
     def prepare(self, environment: dict[str, str]) -> None:
         environment["GREENCC_TIMER_RING"] = str(self._path)
+        environment["GREENCC_TIMER_FILTERS"] = str(_seccomp_filters())
+        if self._kernel_only:
+            environment["GREENCC_TIMER_KERNEL_ONLY"] = "1"
         if self._stacks:
             environment["GREENCC_TIMER_STACKS"] = "1"
         _append(environment, "LD_PRELOAD", str(self._library))
@@ -35,9 +69,23 @@ class Timers(Sampler):
 
     def drain(self, decoder: Decoder, last: bool) -> None:
         decoder.drain_ring(self._ring, last)
+        self._obstacles = decoder.obstacles
 
     def close(self) -> None:
         self._ring.close()
+
+    def finish(self, evidence: Evidence) -> None:
+        if not self._kernel_only:
+            super().finish(evidence)
+            evidence.warnings += [Notice(*_OBSTACLES[number]) for number in sorted(self._obstacles)]
+
+
+def _seccomp_filters() -> int:
+    """Return how many greencc itself runs under. Before Linux 5.9, several count as one."""
+    status = Path("/proc/self/status").read_bytes()
+    if found := re.search(rb"\nSeccomp_filters:\s*(\d+)", status):
+        return int(found[1])
+    return int(b"\nSeccomp:\t2" in status)
 
 
 def _preloadable() -> Path:

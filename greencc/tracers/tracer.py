@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -91,6 +91,18 @@ class FileCounts:
         self.shared |= other.shared
 
 
+class ThreadUse(NamedTuple):
+    """What a thread cost that its CPU time does not show, and how it began."""
+
+    wakeups: int
+    context_switches: int
+    page_faults: int
+    stacks: list[int]
+    """A few of its nodes in the call tree."""
+    start: tuple[int, int] | None
+    """The file number and offset of its start function, if it was seen to be created."""
+
+
 @dataclass(kw_only=True)
 class Evidence:
     """The part of a recording that tracers read and fill in."""
@@ -100,6 +112,18 @@ class Evidence:
     files: list[MappedFile] = field(default_factory=list)
     """What a sample's `file` refers to."""
     thread_names: dict[int, str] = field(default_factory=dict)
+    thread_use: dict[tuple[int, int], ThreadUse] = field(default_factory=dict)
+    """By process and thread id."""
+    kernel_names: Callable[[Collection[int]], dict[int, str]] | None = None
+    """Finds the functions at the offsets of the kernel's samples. It may raise GreenccError."""
+    sampled_births: int = 0
+    """How many sampled threads began with a period in which no sample could fall."""
+    in_step_ns: int = 0
+    """The CPU time whose samples are biased, since its thread kept step with the sampler."""
+    after_waking_ns: int = 0
+    """The CPU time whose samples would be biased if the scheduler kept such a step."""
+    estimated_ns: int = 0
+    """How much of the samples' weight no thread's clock has confirmed."""
     counters: dict[MappedFile, FileCounts] = field(default_factory=dict)
     counts_lost: bool = False
     """Some counters were damaged or missing, which a warning already says."""

@@ -42,8 +42,9 @@ def eh_frame(data):
     path = saved(whole[:at] + data + whole[at + len(data) :], name)
     try:
         for offset in range(start, start + size, 8):
-            kind, *offsets, first = unwind_rule(str(path), 0, offset)
-            assert 0 <= kind < 4 and 0 <= first < 2**64 and all(abs(n) < 2**63 for n in offsets)
+            kind, *offsets, first, callee = unwind_rule(str(path), 0, offset)
+            assert 0 <= callee < 2**64
+            assert 0 <= kind < 5 and 0 <= first < 2**64 and all(abs(n) < 2**63 for n in offsets)
     finally:
         path.unlink()
 

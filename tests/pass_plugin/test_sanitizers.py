@@ -97,7 +97,7 @@ def test_the_header_is_clean_alone_and_recorded(monkeypatch):
 
 def test_the_timers_are_clean(built):
     flags = ["-O1", "-shared", "-shared-libasan", "-fPIC", "-fvisibility=hidden", "-Wl,-z,now"]
-    sh(clang(), *SANITIZE, *flags, ROOT / "cython_core" / "timers.c", "-o", "timers.so")
+    sh(clang(), *SANITIZE, *flags, *ROOT.glob("cython_core/timers/*.c"), "-o", "timers.so")
     preload = f"LD_PRELOAD=./timers.so:{shared_runtime(clang())}"
     script = f'{preload} "$0" fork-in-thread && {preload} "$0" churn && {preload} "$1"'
     programs = [built("lifetimes.c"), built("busy_everywhere.c")]
