@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
@@ -22,6 +23,7 @@ from greencc.models.microarchitecture import Cpu, detect_cpu
 from greencc.profile.header import Machine
 from greencc.record.packed import PackedRows
 from greencc.record.recorded_files import SYMFS, has_build_id
+from greencc.record.recorded_kernel import recorded_kernel_names
 from greencc.record.recording import (
     IMPORTED,
     SAMPLE,
@@ -125,6 +127,7 @@ def _from_samples(data: PerfData, root: str, files: ExitStack) -> Recording:
         warnings=[*replay.notices(), *held.jit.warnings],
         tracer=Tracing.SAMPLE,
         sampler=IMPORTED,
+        kernel_names=partial(recorded_kernel_names, data.kernel_build_id, replay.kernel_anchor),
     )
 
 

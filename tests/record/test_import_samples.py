@@ -9,6 +9,8 @@ from pathlib import Path
 
 import pytest
 
+from greencc.base.errors import Absent
+from greencc.record.recorded_kernel import recorded_kernel_names
 from greencc.tracers.perf_data import read_perf_data, records
 from greencc.tracers.perf_samples import SAMPLE
 from tests.docs.pages import pages
@@ -163,6 +165,26 @@ def test_a_rebuilt_program_without_a_recorded_build_id(app):
     record("-B")
     shutil.copy(shutil.which("true"), app)
     assert warned(imported(), "app has changed since it was recorded")
+
+
+def test_the_kernels_functions_are_as_perf_reports_them():
+    record(command=["dd", "if=/dev/urandom", "of=/dev/null", "bs=1M", "count=40"])
+    theirs = by_perf("-F", "sample,sym", "-d", "[kernel.kallsyms]")
+    if not theirs or theirs.most_common(1)[0][0].startswith("0x"):
+        pytest.skip("perf cannot name the kernel's functions here")
+    ours = Counter({row["name"]: row["samples"] for row in imported()["functions"]})
+    # The two choose differently among aliases.
+    assert (theirs & ours).total() > 0.8 * theirs.total()
+
+
+def test_a_kernel_that_has_moved_since_it_was_recorded():
+    symbols = {0x1000: "_stext", 0x1100: "first", 0x1200: "second", 0x1300: "_etext", 0x9000: "mod"}
+    (listing := Path(".debug/.build-id/ab/cdef0123/kallsyms")).parent.mkdir(parents=True)
+    listing.write_text("".join(f"{at:016x} T {name}\n" for at, name in symbols.items()))
+    names = recorded_kernel_names("abcdef0123", ("_stext", 0x5000), [0x51FF, 0x5200, 0xD001])
+    assert names == {0x51FF: "first", 0x5200: "second"}
+    with pytest.raises(Absent, match="not the running kernel"):
+        recorded_kernel_names("0123456789abcdef", ("_stext", 0x5000), [0x5100])
 
 
 def test_generated_code(built):
