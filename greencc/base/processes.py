@@ -10,6 +10,18 @@ from pathlib import Path
 
 TICK_NS = 1_000_000_000 // os.sysconf("SC_CLK_TCK")
 _BLAS_THREADS = "OPENBLAS_NUM_THREADS"
+# A hook is given these, and they would lead git to the hook's repository from any folder.
+_REPOSITORY_VARIABLES = (
+    "GIT_DIR",
+    "GIT_WORK_TREE",
+    "GIT_INDEX_FILE",
+    "GIT_PREFIX",
+    "GIT_COMMON_DIR",
+    "GIT_OBJECT_DIRECTORY",
+    "GIT_ALTERNATE_OBJECT_DIRECTORIES",
+    "GIT_CONFIG",
+    "GIT_SHALLOW_FILE",
+)
 
 
 def status_fields(pid: int) -> list[bytes]:
@@ -48,6 +60,10 @@ def cpu_seconds(pid: int) -> tuple[float, float]:
             total += time.clock_gettime(~member << 3 | 2) + sum(children)
             system += kernel + children[1]
     return total - system, system
+
+
+def environment_without_repository() -> dict[str, str]:
+    return {k: v for k, v in inherited_environment().items() if k not in _REPOSITORY_VARIABLES}
 
 
 def inherited_environment() -> dict[str, str]:

@@ -7,14 +7,13 @@ from functools import cache
 from pathlib import Path
 
 from greencc.base.cleanup import child
+from greencc.base.processes import environment_without_repository
 from greencc.profile.header import Commit
 
 _TIMEOUT_SECONDS = 0.5
 _SUBJECT_CHARACTERS = 200
 # Without optional locks, git does not refresh the index, so the user's own git never waits for it.
 _GIT = ("git", "--no-optional-locks", "-c", "core.fsmonitor=", "-c", "core.hooksPath=/dev/null")
-# A hook that calls greencc inherits these, and they may name another repository.
-_REDIRECTIONS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
 _STATUS = ("status", "--porcelain", "--untracked-files=no", "--ignore-submodules=dirty")
 
 
@@ -42,7 +41,7 @@ def commit_of(folder: str) -> Commit | None:
 
 def _ask(folder: str, *arguments: str) -> str | None:
     """Return what git printed, or None if it is missing, failed or took too long."""
-    environment = {name: value for name, value in os.environ.items() if name not in _REDIRECTIONS}
+    environment = environment_without_repository()
     try:
         with child(
             [*_GIT, *arguments],

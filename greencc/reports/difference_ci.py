@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import zip_longest
 from xml.etree import ElementTree
 
-from greencc.analysis.gate.changes import Change, Presence
+from greencc.analysis.gate.changes import Change
 from greencc.analysis.gate.checks import SIMULATED
 from greencc.analysis.gate.judgement import Decision, Judgement
 from greencc.base.names import short_name
@@ -61,24 +61,11 @@ def _rule(found: Judgement) -> Rule | None:
     return UNLIMITED if rose else None
 
 
-def _falls(found: Judgement) -> list[tuple[Change, float]]:
-    """Return the lines that fell and still exist, with their parts of the total."""
-    counted = found.counts_explain
-    whole = found.counts.whole_joules if counted else found.total_joules
-    falls = [
-        (row, change / whole)
-        for row in found.lines or found.functions
-        if whole and row.status != Presence.GONE
-        if (change := (row.counted if counted else row.apportioned).change) < 0
-    ]
-    return sorted(falls, key=lambda fall: fall[1])
-
-
 def _marks(found: Judgement, top: int | None) -> list[tuple[Change, float]]:
     """Return the repository's lines that did most to move the total."""
     if not found.checks or found.verdict == Verdict.NOT_COMPARABLE or not found.ruling.change:
         return []
-    moves = found.rises() if found.ruling.change > 0 else _falls(found)
+    moves = found.rises() if found.ruling.change > 0 else found.falls()
     least = _WORTH_A_MARK * max((abs(part) for _, part in moves), default=0)
     # A line of an unsure test is blamed only if its own change stands out from the noise.
     return [

@@ -23,7 +23,7 @@ from greencc.analysis.gate.checks import (
 from greencc.analysis.gate.costs import Costs
 from greencc.analysis.gate.matching import Matching
 from greencc.analysis.gate.policy import Policy
-from greencc.analysis.gate.ruling import NOMINAL_LIMIT, Ruling, rule
+from greencc.analysis.gate.ruling import Ruling, rule
 from greencc.base.notices import Notice, distinct
 from greencc.base.statistics import Direction, Verdict
 from greencc.profile.calls import Line
@@ -95,12 +95,7 @@ class Judgement:
 
         The largest comes first. If nobody edited that one, an edited line that led to it does.
         """
-        whole = self.counts.whole_joules if self.counts_explain else self.total_joules
-        rises = []
-        for row in (self.lines or self.functions) if whole else ():
-            amount = row.counted if self.counts_explain else row.apportioned
-            if amount.change > 0:
-                rises.append((row, amount.change / whole))
+        rises = [(row, part) for row, part in self._moves() if part > 0]
         rises.sort(key=lambda rise: (not rise[0].line, -rise[1]))
         if rises and (rises[0][0].file, rises[0][0].line) not in self.edited:
             rises[:0] = self._leading_edit()
@@ -108,6 +103,17 @@ class Judgement:
             (replace(row, name=row.name or self.owners.get((row.file or "", row.line))), part)
             for row, part in rises
         ]
+
+    def falls(self) -> list[tuple[Change, float]]:
+        """Return the lines that fell and still exist, the largest fall first."""
+        kept = ((row, part) for row, part in self._moves() if row.status != Presence.GONE)
+        return sorted((fall for fall in kept if fall[1] < 0), key=lambda fall: fall[1])
+
+    def _moves(self) -> list[tuple[Change, float]]:
+        counted = self.counts_explain
+        whole = self.counts.whole_joules if counted else self.total_joules
+        rows = (self.lines or self.functions) if whole else ()
+        return [(row, (row.counted if counted else row.apportioned).change / whole) for row in rows]
 
     def _leading_edit(self) -> list[tuple[Change, float]]:
         """Of the edits that the rise passes through, the innermost has the least energy."""
@@ -261,9 +267,7 @@ def _judge(name: str, old: Side, new: Side, policy: Policy, tests: int, is_test:
     ):
         mismatches.append(unequal[0])
         remedy = remedy if mismatches[1:] else unequal[1]
-    # The floor is in the joules of a whole run.
-    floor = policy.floor_joules / (fmean(run.totals.program_joules for run in first.runs) or 1)
-    applied = max(NOMINAL_LIMIT if limit is None else limit, floor)
+    applied = policy.applied_limit(name, fmean(run.totals.program_joules for run in first.runs))
     ruling, verdicts = rule(by_name, applied, timed.interleaved), {}
     if unequal and not policy.allow_mismatch:
         ruling = Ruling(Verdict.UNSURE, Direction.UNSURE, reason=f"{unequal[0]}; {unequal[1]}")

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from greencc.analysis.gate.places import Repository
+from greencc.analysis.gate.ruling import NOMINAL_LIMIT
 from greencc.base import limits
 from greencc.base.documents import TOO_DEEP, is_too_deep
 from greencc.base.errors import BadInput, BadUsage, GreenccError
@@ -46,6 +47,13 @@ class Policy:
         """Return the test's own limit, or that of the first pattern that fits, or the default."""
         fitting = (limit for pattern, limit in self.tests.items() if fnmatchcase(test, pattern))
         return self.tests.get(test, next(fitting, self.limit))
+
+    def applied_limit(self, test: str, base_joules: float) -> float:
+        """Return the limit to judge by, raised to the floor. `base_joules` are of a whole run."""
+        limit = self.limit_of(test)
+        return max(
+            NOMINAL_LIMIT if limit is None else limit, self.floor_joules / (base_joules or 1)
+        )
 
     def excludes(self, path: str) -> bool:
         """Return whether a pattern names this file or one of its folders, at any depth."""

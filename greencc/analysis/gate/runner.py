@@ -18,10 +18,10 @@ from greencc.analysis.gate.files import SUFFIX, compare_paths, find_profiles, si
 from greencc.analysis.gate.judgement import ITERATION, Decision, Judgement
 from greencc.analysis.gate.places import COPY, Repository
 from greencc.analysis.gate.policy import Policy
-from greencc.analysis.gate.ruling import NOMINAL_LIMIT
 from greencc.base.cleanup import child, scratch_folder
 from greencc.base.errors import BadInput, Failed, Unavailable
 from greencc.base.notices import Notice
+from greencc.base.processes import environment_without_repository
 from greencc.base.statistics import ALPHA, Looks, Verdict
 from greencc.measure.series import (
     Procedure,
@@ -131,10 +131,9 @@ def _run_program(
     def is_clear(done: int) -> bool:
         if not stop_by or stop_by.exclude or longest_seconds < 2 * SHORTEST_SECONDS:
             return False
-        alpha, limit = ALPHA / Looks(procedure.repeats).tests(done), stop_by.limit_of(name)
+        alpha = ALPHA / Looks(procedure.repeats).tests(done)
         low, high = energy_interval(joules[0], joules[1], True, alpha)
-        floor = stop_by.floor_joules / (fmean(joules[0]) or 1)
-        return high < 0 or low > max(NOMINAL_LIMIT if limit is None else limit, floor)
+        return high < 0 or low > stop_by.applied_limit(name, fmean(joules[0]))
 
     run_series(requests, procedure, take, _TITLES, is_clear=is_clear)
     return len(joules[0])
@@ -244,7 +243,7 @@ def _build(script: str, folder: Path, scratch: Path, title: str) -> None:
 
 def _environment() -> dict[str, str]:
     """With this greencc as the compiler, even if it is not on PATH."""
-    environment = trees.environment_without_repository()
+    environment = environment_without_repository()
     ours = [os.path.dirname(os.path.abspath(path)) for path in (sys.argv[0], sys.executable)]
     path = environment.get("PATH", os.defpath)
     compiler = shutil.which("greencc", path=os.pathsep.join([*ours, path])) or "greencc"

@@ -9,20 +9,8 @@ from pathlib import Path
 from greencc.base.cleanup import captured, scratch_folder
 from greencc.base.errors import Absent, Failed, NotStored
 from greencc.base.files import NO_ROOM
-from greencc.base.processes import inherited_environment
+from greencc.base.processes import environment_without_repository
 
-# A hook is given these, and they would lead git from a copy back to the user's repository.
-_REPOSITORY_VARIABLES = (
-    "GIT_DIR",
-    "GIT_WORK_TREE",
-    "GIT_INDEX_FILE",
-    "GIT_PREFIX",
-    "GIT_COMMON_DIR",
-    "GIT_OBJECT_DIRECTORY",
-    "GIT_ALTERNATE_OBJECT_DIRECTORIES",
-    "GIT_CONFIG",
-    "GIT_SHALLOW_FILE",
-)
 # The defaults of these would write into .git, run the user's programs, or leave files out.
 _SETTINGS = (
     "core.splitIndex=false",
@@ -36,10 +24,6 @@ _MOST_COPIED_OBJECT_BYTES = 512 << 20
 _SUBMODULE_MODE = "160000"
 _LEAST_ROOM_BYTES = 1 << 20
 _MORE_ROOM = "set TMPDIR to a folder with room for two copies of the checkout"
-
-
-def environment_without_repository() -> dict[str, str]:
-    return {k: v for k, v in inherited_environment().items() if k not in _REPOSITORY_VARIABLES}
 
 
 def find_checkout() -> Path:
