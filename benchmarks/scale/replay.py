@@ -25,6 +25,7 @@ from greencc.record.packed import PackedRows
 from greencc.record.recorder import record
 from greencc.record.recording import SAMPLE, Ending, Recording, Rows, Spool, reading_type
 from greencc.tracers.request import Request
+from greencc.tracers.tracer import FileCounts
 
 _LAP_SECONDS = 2
 
@@ -76,7 +77,10 @@ def replayed(lap: Recording, laps: int) -> Iterator[Recording]:
             checkpoints=checkpoints,
             samples=all_samples,
             readings=replace(lap.readings, spool=all_readings),
-            counters={file: counts * laps for file, counts in lap.counters.items()},
+            counters={
+                file: FileCounts({v: each * laps for v, each in counts.by_version.items()})
+                for file, counts in lap.counters.items()
+            },
         )
 
 

@@ -148,7 +148,7 @@ def _advise_on(file: RanFile, has_counters: bool, notable_joules: float) -> Iter
         name, ((function_name(code.symbol, code.address), why) for code, why in inexact)
     )
     located = {frame.file for frames in file.located.values() for frame in frames}
-    if alike := sorted(located.intersection(ambiguous_sources(binary.elf))):
+    if alike := [path for path in ambiguous_sources(binary.elf) if path in located]:
         yield Notice(
             "sources-alike",
             f"{name} has several sources named {first_of(alike)}, so their lines are added up, "

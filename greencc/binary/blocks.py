@@ -86,7 +86,7 @@ def cut(elf: Elf, extent: Extent, probes: Sequence[Probe]) -> list[Block]:
 def _mark_probes(isa: Isa, code: list[Instruction], probes: Sequence[Probe]) -> list[Instruction]:
     """Flag the probes' instructions, and drop those that run only once per thread."""
     addresses = [instruction.address for instruction in code]
-    rare = set()
+    rare: set[int] = set()
     for probe in probes:
         first, stop = (bisect_left(addresses, probe.address + end) for end in (0, probe.size))
         skipped = range(0)

@@ -80,7 +80,7 @@ def _is_padding(block: Block) -> bool:
 def blocks_in_uncounted_loops(blocks: Sequence[Block]) -> set[int]:
     """Return the indexes of those on a cycle that has no counter, and no known number of rounds."""
     free = {b.address: i for i, b in enumerate(blocks) if b.counter is None and b.rounds == 1}
-    edges = set()
+    edges: set[tuple[int, int]] = set()
     for index in free.values():
         block = blocks[index]
         targets = [*block.targets] if block.transfer in (Transfer.BRANCH, Transfer.JUMP) else []

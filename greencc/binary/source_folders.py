@@ -89,7 +89,7 @@ def ambiguous_sources(elf: Elf) -> list[str]:
 
 def _noted_checksums(elf: Elf) -> dict[str, set[str]]:
     checksums: dict[str, set[str]] = {}
-    for note in filter(None, notes(file_with(elf, _SECTION) or elf, _SECTION)):
+    for note in filter(None, notes(file_with(elf, (_SECTION,)) or elf, _SECTION)):
         checksum, _, name = note.partition(" ")
         checksums.setdefault(os.path.normpath(name), set()).add(checksum)
     return checksums

@@ -5,7 +5,7 @@ import os
 import re
 import shlex
 import shutil
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 from subprocess import DEVNULL, PIPE
@@ -97,7 +97,7 @@ def _build(toolchain: Toolchain, library: Path, log: Path) -> None:
     command = [*_cxx(toolchain, log), *included, "-shared", first, "-o", str(library)]
     # The rest of a parallel build is waiting for the lock, so its cores are free.
     with ThreadPoolExecutor() as pool:
-        jobs = [pool.submit(_run, toolchain, log, command)]
+        jobs: list[Future[str] | Future[None]] = [pool.submit(_run, toolchain, log, command)]
         jobs += [
             pool.submit(_build_runtime, toolchain, log, library.parent, a) for a in _CORE_FLAGS
         ]

@@ -38,7 +38,8 @@ def find_binaries(path: Path) -> Iterator[tuple[str, Binary]]:
             raise _no_probes(f"{path} has no probes to estimate from", [(path.name, binary)])
         yield path.name, binary
         return
-    found, skipped = False, []
+    found = False
+    skipped: list[tuple[str, Binary]] = []
     for file in _elf_files(path):
         try:
             binary = Binary(str(file))
