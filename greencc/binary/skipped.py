@@ -7,20 +7,15 @@ from greencc.base.words import first_of
 from greencc.binary.probes import Probes
 
 _AWAITS_LINK = "LTO"
-_LINK = (
-    "Link with `greencc -flto`, and -fuse-ld=lld if that is not enough. Another driver needs "
-    "-fuse-ld=lld -Wl,--load-pass-plugin=$(greencc plugin)"
-)
 
 
 def why_skipped(name: str, probes: Probes) -> Iterator[Notice]:
     if unlinked := [source for source, reason in probes.skipped if reason == _AWAITS_LINK]:
-        is_thin_at_0 = any({"-O0", "-flto=thin"} <= set(flags.split()) for flags in probes.flags)
         yield Notice(
             "lto-not-counted",
             f"In {name}, {first_of(unlinked)} had -flto and got no counters, because the linker "
             "did not run greencc's pass",
-            "ThinLTO runs no such pass at -O0, so link with -O1 or more" if is_thin_at_0 else _LINK,
+            _to_count_lto(probes.flags),
             name,
         )
     if skipped := [pair for pair in probes.skipped if pair[1] != _AWAITS_LINK]:
@@ -32,3 +27,14 @@ def why_skipped(name: str, probes: Probes) -> Iterator[Notice]:
             "build without it for exact counts",
             name,
         )
+
+
+def _to_count_lto(builds: list[str]) -> str:
+    if any(flags.startswith("clang 14.") for flags in builds):
+        return "That needs clang 15 or later; choose one with GREENCC_CLANG"
+    if any({"-O0", "-flto=thin"} <= set(flags.split()) for flags in builds):
+        return "ThinLTO runs no such pass at -O0, so link with -O1 or more"
+    return (
+        "Link with `greencc -flto`, and -fuse-ld=lld if that is not enough. Another driver needs "
+        "-fuse-ld=lld -Wl,--load-pass-plugin=$(greencc plugin)"
+    )

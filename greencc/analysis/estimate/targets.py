@@ -56,7 +56,7 @@ def find_binaries(path: Path) -> Iterator[tuple[str, Binary]]:
 
 def _no_probes(cause: str, binaries: list[tuple[str, Binary]]) -> BadInput:
     for notice in (why for name, binary in binaries for why in why_skipped(name, binary.probes)):
-        return BadInput(f"{cause}. {notice.cause}", notice.remedy[0].lower() + notice.remedy[1:])
+        return BadInput(f"{cause}. {notice.cause}", notice.remedy)
     return BadInput(cause, _REBUILD)
 
 
