@@ -45,7 +45,7 @@ def held_out() -> Cases:
         ],
         ("system calls", "du"): ["du", "-s", "/usr/include", "/usr/share/doc"],
         ("system calls", "ls"): ["ls", "-lnR", "/usr/include"],
-        ("system calls", "grep -r"): ["grep", "-rcF", "greencc", "/usr/include"],
+        ("system calls", "grep -r"): ["grep", "-rcF", "define", "/usr/include"],
         ("system calls", "sh, echo"): [
             *("sh", "-c"),
             "n=0; while [ $n -lt 15000 ]; do echo $n >/dev/null; n=$((n + 1)); done",
