@@ -21,7 +21,7 @@ def greencc_run(profile: Path, program: Command, *options: str, timers: bool = F
 
 
 def perf_record(data: Path, program: Command, stacks: bool) -> Command:
-    """With greencc's event and period, and with as much of the stack as greencc copies."""
+    """With greencc's event and period, and with perf's usual 8 KiB of the stack."""
     sampling = ["-e", "cpu-clock", "-c", str(PERIOD_NS), *["--call-graph=dwarf,8192"] * stacks]
     return ["perf", "record", "-q", "--no-buildid-cache", *sampling, "-o", data, "--", *program]
 

@@ -18,6 +18,7 @@ from benchmarks.commands import (
     timed,
     usage_of,
 )
+from benchmarks.profilers import perf_record
 from benchmarks.whole_program.shares import against_perf, sampled_by_perf
 from benchmarks.whole_program.subjects import SUBJECTS, Subject
 from greencc.attribute.frames import UNKNOWN_CALLERS
@@ -26,6 +27,7 @@ from greencc.profile.model import KERNEL, Run
 from greencc.profile.store import read_profile
 
 _SAMPLERS = ("perf_event", "timers")
+_PERF = "`perf record`, without stacks"
 # All of `greencc run` that goes on beside the program.
 _RECORD = """
 import sys
@@ -85,6 +87,7 @@ def _cost_row(name: str, rounds: int, folder: Path) -> list[str]:
     reading = folder / "reading"
     ways: dict[str, Command] = {"plain": []}
     ways |= {way: [*_launcher(way), sys.executable, "-c", _RECORD] for way in _SAMPLERS}
+    ways[_PERF] = perf_record(folder / "perf.data", [], stacks=False)
     seconds, order = {way: list[float]() for way in ways}, list(ways)
     for number in range(rounds):
         for way in order[number % len(order) :] + order[: number % len(order)]:
@@ -92,7 +95,7 @@ def _cost_row(name: str, rounds: int, folder: Path) -> list[str]:
                 usage_of([*ways[way], *timed(command, reading)])
             seconds[way].append(read_usage(reading).cpu_seconds)
     cells = [name, f"{median(seconds['plain']):.2f} s"]
-    for sampler in _SAMPLERS:
+    for sampler in (*_SAMPLERS, _PERF):
         more = [a / b - 1 for a, b in zip(seconds[sampler], seconds["plain"], strict=True)]
         cells.append(f"{median(more):+.1%} ± {1.25 * stdev(more) / rounds**0.5:.1%}")
     return cells
@@ -103,7 +106,7 @@ def main() -> None:
     parser.add_argument("--only", choices=["profiles", "cost"])
     parser.add_argument("--programs", nargs="+", choices=SUBJECTS, default=list(SUBJECTS))
     parser.add_argument("--rounds", type=int, default=2, help="of profiles")
-    parser.add_argument("--cost-rounds", type=int, default=12, help="at least 2")
+    parser.add_argument("--cost-rounds", type=int, default=8, help="at least 2")
     options, start = parser.parse_args(), time.monotonic()
     with tempfile.TemporaryDirectory() as scratch:
         folder, names = Path(scratch), options.programs
@@ -113,8 +116,9 @@ def main() -> None:
             rows = [row for name in names for row in _profile_rows(name, options.rounds, folder)]
             print_table(headings, rows)
         if options.only != "profiles":
-            headings = ["CPU time, with its standard error", "Alone", *_SAMPLERS]
-            print_table(headings, [_cost_row(name, options.cost_rounds, folder) for name in names])
+            headings = ["CPU time, with its standard error", "Alone", *_SAMPLERS, _PERF]
+            timed_names = [name for name in names if name != "lua"]  # `peers` times it
+            print_table(headings, [_cost_row(n, options.cost_rounds, folder) for n in timed_names])
     print(f"That took {time.monotonic() - start:.0f} s, at a load of {os.getloadavg()[1]:.1f}.")
 
 

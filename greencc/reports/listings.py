@@ -221,7 +221,7 @@ LISTINGS = {
         "Threads",
         "A process's row is the sum of its threads'.",
         text=[
-            *(Column("watts", "Mean", "W"), _CPU, *_USES),
+            *(_CPU, *_USES),
             *(Column("name", "Task", "task"), Column("id", "", "task")),
         ],
         html=[
