@@ -170,11 +170,6 @@ int main(int argc, char **argv) {
   }
   if (MODE("protected-page"))
     work_below_protected_page();
-  if (MODE("strict")) {
-    int refused = prctl(PR_SET_SECCOMP, SECCOMP_MODE_STRICT);
-    work();
-    syscall(SYS_exit, refused && !prctl(PR_GET_SECCOMP));
-  }
   if (MODE("mild-filter") || MODE("harsh-filter"))
     return forbid(MODE("mild-filter") ? SYS_ptrace : SYS_timer_create) ||
            work_everywhere(argv[0]);
