@@ -106,7 +106,7 @@ def main() -> None:
     parser.add_argument("--only", choices=["profiles", "cost"])
     parser.add_argument("--programs", nargs="+", choices=SUBJECTS, default=list(SUBJECTS))
     parser.add_argument("--rounds", type=int, default=2, help="of profiles")
-    parser.add_argument("--cost-rounds", type=int, default=8, help="at least 2")
+    parser.add_argument("--cost-rounds", type=int, default=7, help="at least 2")
     options, start = parser.parse_args(), time.monotonic()
     with tempfile.TemporaryDirectory() as scratch:
         folder, names = Path(scratch), options.programs

@@ -4,7 +4,7 @@ pyelftools reads a whole section or nothing. A recorder needs a few entries, and
 """
 
 from bisect import bisect_right
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -51,6 +51,13 @@ class _State:
     return_offset: int | None = 0
     frame_pointer_offset: int = 0
 
+    def row(self) -> "_Row":
+        return self.base, self.frame_size, self.return_offset, self.frame_pointer_offset
+
+
+_Row = tuple[int | None, int, int | None, int]
+"""A state's fields. Few of a function's rows are ever asked for, so they are kept as this."""
+
 
 class _Reader:
     def __init__(self, data: bytes) -> None:
@@ -63,7 +70,8 @@ class _Reader:
     def leb(self, signed: bool = False) -> int:
         value = shift = 0
         while True:
-            byte = self.fixed(1)
+            byte = self.data[self.at] if self.at < len(self.data) else 0
+            self.at += 1
             value, shift = value | (byte & 127) << shift, shift + 7
             if byte < 128 or shift > 64:
                 return value - (1 << shift) if signed and byte & 64 else value
@@ -81,7 +89,7 @@ class UnwindTable:
         base = elf.sections[".eh_frame_hdr"].address if len(pairs) else 0
         # A damaged header may give any address. No code lies in the upper half.
         self._starts, self._entries = pairs.T.astype(np.int64, order="C") + base % 2**62
-        self._decoded: dict[int, tuple[list[int], list[Rule]]] = {}
+        self._decoded: dict[int, tuple[list[int], list[_Row] | None]] = {}
 
     def rule(self, address: int) -> Rule | None:
         if not (found := self.find(address)):
@@ -89,8 +97,21 @@ class UnwindTable:
         start, _, entry = found
         if entry not in self._decoded:
             self._decoded[entry] = self._decode(start, entry)
-        places, rules = self._decoded[entry]
-        return rules[bisect_right(places, address) - 1]
+        places, rows = self._decoded[entry]
+        if rows is None:
+            return Rule(SIGNAL_FRAME, 0, 0, 0, start)
+        base, frame_size, return_offset, frame_pointer_offset = rows[
+            bisect_right(places, address) - 1
+        ]
+        if (
+            max(abs(frame_size), abs(return_offset or 0), abs(frame_pointer_offset))
+            > _LARGEST_FRAME_BYTES
+        ):
+            return Rule(UNSUPPORTED, 0, 0, 0, start)
+        pointers = _STACK_AND_FRAME_POINTER[self._elf.isa]
+        kind = pointers.index(base) if base in pointers else UNSUPPORTED
+        kind = OUTERMOST if return_offset is None else kind
+        return Rule(kind, frame_size, return_offset or 0, frame_pointer_offset, start)
 
     def find(self, address: int) -> tuple[int, int, int] | None:
         """Return the start and size of the function at an address, and where its entry is."""
@@ -106,23 +127,24 @@ class UnwindTable:
         length = int.from_bytes(self._elf.read(address, 4), "little")
         return _Reader(self._elf.read(address + 4, min(length, 1 << 20)))
 
-    def _decode(self, start: int, address: int) -> tuple[list[int], list[Rule]]:
+    def _decode(self, start: int, address: int) -> tuple[list[int], list[_Row] | None]:
+        """Return where each row starts, and the rows. A signal's frame has none."""
         own = self._entry(address)
         parent = self._entry(address + 4 - own.fixed(4))
         own.at += 8
         augmentation = parent.data[5:].partition(b"\0")[0]
         if b"S" in augmentation and self._elf.isa == "x86-64":
-            return [start], [Rule(SIGNAL_FRAME, 0, 0, 0, start)]
+            return [], None
         parent.at = 6 + len(augmentation)
         machine = _Machine(self._elf.isa, start, parent.leb(), parent.leb(True), parent.leb())
         if augmentation.startswith(b"z"):
             parent.skip_block()
             own.skip_block()
         machine.run(parent)
-        machine.initial = replace(machine.state)
+        machine.initial = _State(*machine.state.row())
         machine.run(own)
         machine.advance(0)
-        return machine.places, machine.rules
+        return machine.places, machine.rows
 
 
 class _Machine:
@@ -130,22 +152,16 @@ class _Machine:
 
     def __init__(self, isa: str, start: int, code_unit: int, data_unit: int, link: int) -> None:
         self._pointers = _STACK_AND_FRAME_POINTER[isa]
-        self._start = self._address = start
+        self._address = start
         self._code_unit, self._data_unit, self._link = code_unit, data_unit, link
-        self._remembered: list[_State] = []
+        self._remembered: list[_Row] = []
         self.state = self.initial = _State()
         self.places: list[int] = []
-        self.rules: list[Rule] = []
+        self.rows: list[_Row] = []
 
     def advance(self, units: int) -> None:
-        state = self.state
-        kind = self._pointers.index(state.base) if state.base in self._pointers else UNSUPPORTED
-        kind = OUTERMOST if state.return_offset is None else kind
-        offsets = (state.frame_size, state.return_offset or 0, state.frame_pointer_offset)
-        if max(map(abs, offsets)) > _LARGEST_FRAME_BYTES:
-            kind, offsets = UNSUPPORTED, (0, 0, 0)
         self.places.append(self._address)
-        self.rules.append(Rule(kind, *offsets, self._start))
+        self.rows.append(self.state.row())
         self._address += units * self._code_unit
 
     def _saved(self, register: int, offset: int | None) -> None:
@@ -159,8 +175,13 @@ class _Machine:
 
     def run(self, code: _Reader) -> None:
         while code.at < len(code.data):
-            operation, state = code.fixed(1), self.state
+            operation, state = code.data[code.at], self.state
+            code.at += 1
             match operation >> 6, operation & 63:
+                case 0, 14:  # def_cfa_offset, which is the commonest
+                    state.frame_size = code.leb()
+                case 0, 0:  # padding
+                    pass
                 case 1, units:
                     self.advance(units)
                 case 2, register:
@@ -176,15 +197,13 @@ class _Machine:
                 case _, 7:  # undefined
                     self._saved(code.leb(), None)
                 case _, 10:
-                    self._remembered.append(replace(state))
+                    self._remembered.append(state.row())
                 case _, 11 if self._remembered:
-                    self.state = self._remembered.pop()
+                    self.state = _State(*self._remembered.pop())
                 case _, 12:  # def_cfa
                     state.base, state.frame_size = code.leb(), code.leb()
                 case _, 13:
                     state.base = code.leb()
-                case _, 14:
-                    state.frame_size = code.leb()
                 case _, 18:  # def_cfa_sf
                     state.base, state.frame_size = code.leb(), code.leb(True) * self._data_unit
                 case _, 19:
