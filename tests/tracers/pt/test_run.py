@@ -132,6 +132,7 @@ def test_the_real_perf_takes_the_options_and_commands(
         program,
         "0.8",
         "0",
+        cold=True,  # or greencc's process has another name
     )
     assert any("holds no Intel PT" in warning for warning in report()["warnings"])
     events = sh(perf, "script", "-i", "kept.data", "-F", "comm,event").stdout.splitlines()
