@@ -122,7 +122,7 @@ def test_a_profile_with_a_changed_letter_is_refused_but_an_edited_one_is_read():
 
 def test_a_binary_that_claims_terabytes_of_counters_is_refused():
     program = build("branchy.c")
-    span, whole = Elf(str(program)).sections["greencc_counters_v1"], program.read_bytes()
+    span, whole = Elf(str(program)).sections["greencc_counters_v2"], program.read_bytes()
     program.write_bytes(
         whole.replace(struct.pack("<3Q", *span), struct.pack("<3Q", *span[:2], 2**45))
     )
