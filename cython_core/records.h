@@ -47,7 +47,15 @@ enum { AT_TICK = 1 << 13 };
 enum usage_moment { USAGE_AT_SAMPLE, USAGE_AT_START, USAGE_AT_END };
 
 /* Why the timers do not sample something. */
-enum obstacle { SANDBOX, LOCKED_MEMORY, NO_SAFE_STACK, NO_TIMER, OBSTACLES };
+enum obstacle {
+  SANDBOX,
+  LOCKED_MEMORY,
+  NO_SAFE_STACK,
+  NO_TIMER,
+  TICKS_BLOCKED,
+  THREAD_SANITIZER,
+  OBSTACLES
+};
 
 /* The end of every record but a sample. */
 struct record_origin {

@@ -12,6 +12,8 @@ struct greencc_ring *ring;
 int sampling, with_stacks, kernel_only, process_id;
 unsigned handlers_running;
 
+extern void __tsan_init(void) __attribute__((weak));
+
 /* Another library's ifunc resolver may call this one before the loader has
  * filled in its pointers, and so before it can reach libc. */
 int is_relocated(void) {
@@ -58,6 +60,11 @@ static void start_process(void) {
   kernel_only = getenv("GREENCC_TIMER_KERNEL_ONLY") != NULL;
   pthread_atfork(NULL, NULL, after_fork);
   announce_process();
+  /* It must start each thread itself, and it holds signals back. */
+  if (__tsan_init) {
+    tell_word(GREENCC_OBSTACLE, THREAD_SANITIZER);
+    return;
+  }
   take_signal();
   sampling = 1;
   if (!start_threads())

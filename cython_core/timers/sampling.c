@@ -12,7 +12,9 @@ enum {
   PAGE_BYTES = 4096, /* or a multiple */
   /* A whole stack is copied if it is this small, and the ring has the room. */
   MOST_STACK_BYTES = 5 << 18,
-  LEAST_STACK_BYTES = 8192
+  LEAST_STACK_BYTES = 8192,
+  /* More than two ticks at the lowest usual rate. */
+  LATE_NS = 21000000
 };
 
 struct record_origin origin(void) {
@@ -153,8 +155,12 @@ int take_sample(const mcontext_t *state) {
   thread->ticked_ns += ticked;
   thread->user_ticked_ns += user;
   int in_kernel = user < ticked / 2;
-  if (kernel_only && !in_kernel)
+  if (!ticked || (kernel_only && !in_kernel))
     return on_own_stack;
+  if (!kernel_only && user > LATE_NS &&
+      (thread->blocked_ns += user) > thread->ticked_ns / 20 &&
+      thread->blocked_ns > 3 * LATE_NS)
+    tell_word(GREENCC_OBSTACLE, TICKS_BLOCKED);
 
   tell_mapping_of(ip);
   tell_mappings_at_times();

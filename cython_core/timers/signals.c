@@ -3,22 +3,26 @@
  *
  * The handler runs on a signal stack of ours. A thread has only one, though,
  * and the program's own may be too small or long since freed. So once the
- * program sets one, the handler runs on the ordinary stack, unless that may be
- * a fiber's with no room for a signal frame. */
+ * program sets one that could be, the handler runs on the ordinary stack,
+ * unless that may have no room for a signal frame. */
 
 #include "timers.h"
 
 #include <sys/auxv.h>
 #include <unistd.h>
 
-enum { HANDLER_BYTES = 4096, ROOMY_FIBER_BYTES = 1 << 16 };
+enum { HANDLER_BYTES = 4096, ROOMY_BYTES = 1 << 16 };
 
 static struct sigaction program_action;
 /* What the program has been seen to have. Each is only ever set. */
-static int has_signal_stacks, has_unsound_signal_stack, has_fibers,
-    has_small_fibers;
-/* The signals to whose handlers' masks TICK was added, as bits. */
-static uint64_t masked_by_us;
+static int has_freeable_signal_stack, has_unsound_signal_stack, has_fibers,
+    has_small_stacks;
+/* The signals to whose handlers' masks TICK was added, and from whose it was
+ * taken, as bits. */
+static uint64_t masked_by_us, unmasked_by_us;
+
+/* Boost.Context's. */
+extern void jump_fcontext(void) __attribute__((weak));
 
 #define GETTER(name)                                                           \
   static __typeof__(&name) next_##name(void) { return NEXT(name); }
@@ -28,11 +32,21 @@ GETTER(pthread_sigmask)
 
 static void on_signal(int number, siginfo_t *info, void *context);
 
+static int program_handles_tick(void) {
+  return program_action.sa_handler != SIG_DFL &&
+         program_action.sa_handler != SIG_IGN;
+}
+
 static void install_handler(struct sigaction *old) {
-  int wanted = has_fibers || (program_action.sa_flags & SA_ONSTACK);
-  int on_stack = !has_signal_stacks || (wanted && !has_unsound_signal_stack);
+  int wanted = has_fibers || has_small_stacks || jump_fcontext ||
+               (program_action.sa_flags & SA_ONSTACK);
+  int on_stack =
+      !has_unsound_signal_stack && (wanted || !has_freeable_signal_stack);
+  int restarts =
+      !program_handles_tick() || (program_action.sa_flags & SA_RESTART);
   struct sigaction action = {.sa_sigaction = on_signal,
-                             .sa_flags = SA_SIGINFO | SA_RESTART |
+                             .sa_flags = SA_SIGINFO |
+                                         (restarts ? SA_RESTART : 0) |
                                          (on_stack ? SA_ONSTACK : 0)};
   /* No other handler may jump out of ours and leave a record unfinished. */
   sigfillset(&action.sa_mask);
@@ -40,23 +54,22 @@ static void install_handler(struct sigaction *old) {
 }
 
 static void choose_stack(void) {
-  if (has_small_fibers && has_unsound_signal_stack)
+  if (has_small_stacks && has_unsound_signal_stack)
     stop_sampling(NO_SAFE_STACK);
   else if (sampling)
     install_handler(NULL);
 }
 
-static void on_signal(int number, siginfo_t *info, void *context) {
-  if (info->si_code != SI_TIMER || info->si_value.sival_ptr != &ring) {
-    if (program_action.sa_handler == SIG_DFL ||
-        program_action.sa_handler == SIG_IGN)
-      return;
-    if (program_action.sa_flags & SA_SIGINFO)
-      program_action.sa_sigaction(number, info, context);
-    else
-      program_action.sa_handler(number);
-    return;
+void note_stack_size(size_t bytes) {
+  if (!has_small_stacks && bytes < ROOMY_BYTES) {
+    has_small_stacks = 1;
+    choose_stack();
   }
+}
+
+/* A tick may be waiting behind the program's own signal, whose handler may
+ * rewrite the context, as Go's does. So each signal samples. */
+static void on_signal(int number, siginfo_t *info, void *context) {
   __atomic_add_fetch(&handlers_running, 1, __ATOMIC_SEQ_CST);
   if (__atomic_load_n(&sampling, __ATOMIC_SEQ_CST) && this_thread) {
     int saved = errno;
@@ -67,6 +80,13 @@ static void on_signal(int number, siginfo_t *info, void *context) {
     errno = saved;
   }
   __atomic_sub_fetch(&handlers_running, 1, __ATOMIC_SEQ_CST);
+  if ((info->si_code == SI_TIMER && info->si_value.sival_ptr == &ring) ||
+      !program_handles_tick())
+    return;
+  if (program_action.sa_flags & SA_SIGINFO)
+    program_action.sa_sigaction(number, info, context);
+  else
+    program_action.sa_handler(number);
 }
 
 void take_signal(void) { install_handler(&program_action); }
@@ -88,9 +108,11 @@ static void note_signal_stack(const stack_t *stack) {
                   low < this_thread->stack_high;
   size_t frame_bytes = getauxval(AT_MINSIGSTKSZ);
   int small = stack->ss_size < (frame_bytes ?: 8192) + HANDLER_BYTES;
-  if (has_signal_stacks && !automatic && !small)
+  Dl_info owner;
+  int freeable = !has_freeable_signal_stack && !dladdr(stack->ss_sp, &owner);
+  if (!freeable && !automatic && !small)
     return;
-  has_signal_stacks = 1;
+  has_freeable_signal_stack |= freeable;
   has_unsound_signal_stack |= automatic || small;
   choose_stack();
 }
@@ -146,10 +168,7 @@ __attribute__((no_sanitize_address)) void own_makecontext(ucontext_t *context,
                                                           int count,
                                                           MANY(PARAMETER)) {
   ensure_started();
-  if (!has_small_fibers && context->uc_stack.ss_size < ROOMY_FIBER_BYTES) {
-    has_fibers = has_small_fibers = 1;
-    choose_stack();
-  }
+  note_stack_size(context->uc_stack.ss_size);
   NEXT(makecontext)(context, routine, count, MANY(ARGUMENT));
 }
 
@@ -179,26 +198,38 @@ EXPORTED int sigprocmask(int how, const sigset_t *set, sigset_t *old) {
   return next_sigprocmask()(how, with_tick_open(how, set, &copy), old);
 }
 
+static void note_bit(uint64_t *bits, uint64_t bit, int value) {
+  if (value)
+    __atomic_or_fetch(bits, bit, __ATOMIC_RELAXED);
+  else
+    __atomic_and_fetch(bits, ~bit, __ATOMIC_RELAXED);
+}
+
 /* A tick must not add its frame to a handler's on the program's signal stack.
+ * It should reach any other handler, or that one's time would go to its victim.
  */
 static int set_masking_tick(int number, const struct sigaction *action,
                             struct sigaction *old) {
   struct sigaction copy;
-  uint64_t bit = 1ull << ((number - 1) & 63), before = masked_by_us & bit;
-  int adds = sampling && action && (action->sa_flags & SA_ONSTACK) &&
-             !sigismember(&action->sa_mask, TICK);
-  if (adds) {
+  uint64_t bit = 1ull << ((number - 1) & 63);
+  uint64_t was_masked = masked_by_us & bit, was_unmasked = unmasked_by_us & bit;
+  int adds = 0, takes = 0;
+  if (sampling && action) {
+    int masks = sigismember(&action->sa_mask, TICK);
+    adds = !masks && (action->sa_flags & SA_ONSTACK);
+    takes =
+        masks && !(action->sa_flags & SA_ONSTACK) && !program_handles_tick();
     copy = *action;
-    sigaddset(&copy.sa_mask, TICK);
+    (adds ? sigaddset : sigdelset)(&copy.sa_mask, TICK);
   }
-  if (next_sigaction()(number, adds ? &copy : action, old))
+  if (next_sigaction()(number, adds || takes ? &copy : action, old))
     return -1;
-  if (old && before)
-    sigdelset(&old->sa_mask, TICK);
-  if (adds)
-    __atomic_or_fetch(&masked_by_us, bit, __ATOMIC_RELAXED);
-  else if (action)
-    __atomic_and_fetch(&masked_by_us, ~bit, __ATOMIC_RELAXED);
+  if (old && (was_masked || was_unmasked))
+    (was_masked ? sigdelset : sigaddset)(&old->sa_mask, TICK);
+  if (action) {
+    note_bit(&masked_by_us, bit, adds);
+    note_bit(&unmasked_by_us, bit, takes);
+  }
   return 0;
 }
 
@@ -242,6 +273,9 @@ EXPORTED int sigaction(int number, const struct sigaction *action,
                        struct sigaction *old) {
   if (!is_relocated())
     return set_without_libc(number, action, old);
+  /* A child of vfork shares these variables, and not the handlers. */
+  if (sampling && CALL(getpid) != process_id)
+    return next_sigaction()(number, action, old);
   if (number != TICK || !sampling)
     return set_masking_tick(number, action, old);
   struct sigaction before = program_action;
@@ -249,7 +283,7 @@ EXPORTED int sigaction(int number, const struct sigaction *action,
     program_action = *action;
   if (old)
     *old = before;
-  if ((before.sa_flags ^ program_action.sa_flags) & SA_ONSTACK)
+  if (action)
     install_handler(NULL);
   return 0;
 }

@@ -104,7 +104,7 @@ static int start_timer(struct thread *thread) {
     return 0;
   timer_count++;
   thread->tid = tid;
-  thread->own_faults = 0;
+  thread->own_faults = thread->blocked_ns = 0;
   thread->ticked_ns = thread_clock_ns(0, TICKED_CLOCK);
   thread->user_ticked_ns = thread_clock_ns(0, USER_TICKED_CLOCK);
   this_thread = thread;
@@ -235,6 +235,9 @@ static int launch_thread(pthread_t *thread, const pthread_attr_t *attributes,
 EXPORTED int pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
                             void *(*routine)(void *), void *argument) {
   ensure_started();
+  size_t bytes;
+  if (sampling && attributes && !pthread_attr_getstacksize(attributes, &bytes))
+    note_stack_size(bytes);
   if (!sampling)
     return NEXT(pthread_create)(thread, attributes, routine, argument);
   return launch_thread(thread, attributes,

@@ -72,6 +72,7 @@ struct thread {
   uint64_t stack_low, stack_high;
   uint64_t ticked_ns, user_ticked_ns; /* as of its last sample */
   uint64_t own_faults;
+  uint64_t blocked_ns; /* of user time, while its ticks were held back */
 };
 
 /* process.c */
@@ -94,6 +95,7 @@ void unlock_signal_stacks(void);
 /* signals.c */
 void take_signal(void);
 void return_signal(void);
+void note_stack_size(size_t bytes);
 void provide_signal_stack(void);
 void release_signal_stack(void);
 void look_up_signal_functions(void);

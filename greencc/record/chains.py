@@ -11,14 +11,14 @@ from greencc.binary.symbols import Symbols
 from greencc.binary.unwind import BY_STACK_POINTER, OUTERMOST
 from greencc.core.events import Decoder, place_of
 from greencc.record.held import HeldFiles
-from greencc.tracers.stacks import unwind_rule
+from greencc.tracers.stacks import GO_ROOTS, unwind_rule
 from greencc.tracers.tracer import MappedFile
 
 _COMPLETE, _CUT_SHORT = -1, -2
 _MOST_NODES = 200_000
 _USER_MARK, _LEAST_MARK = 2**64 - 512, 2**64 - 4095  # PERF_CONTEXT_USER, PERF_CONTEXT_MAX
 # A chain has no end of its own. It is whole if it reaches one of these.
-_ROOTS = {"main", "__libc_start_call_main", "__libc_start_main", "start_thread", "runtime.goexit"}
+_ROOTS = {"main", "__libc_start_call_main", "__libc_start_main", "start_thread", *GO_ROOTS}
 
 Place = tuple[int, int]
 
@@ -82,7 +82,8 @@ class Chains:
         address = elf.address_at(offset) or 0
         extent = symbols.find(address)
         start = offset - address + extent.address if extent else offset
-        is_root = rule.kind == OUTERMOST or bool(extent and extent.symbol in _ROOTS)
+        name = ((extent and extent.symbol) or "").removesuffix(".abi0")
+        is_root = rule.kind == OUTERMOST or name in _ROOTS
         # AArch64 describes a frame by the stack pointer even where it keeps a frame pointer.
         keeps_one = elf.isa == "aarch64" and rule.frame_pointer_offset
         return _Site((number, start), is_root, rule.kind == BY_STACK_POINTER and not keeps_one)

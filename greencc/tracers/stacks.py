@@ -5,9 +5,12 @@ from functools import lru_cache
 
 from greencc.base.errors import GreenccError
 from greencc.binary.elf import Elf
+from greencc.binary.symbols import Symbols
 from greencc.binary.unwind import BY_FRAME_POINTER, OUTERMOST, Rule, UnwindTable, direct_callee
 
+GO_ROOTS = {"runtime.goexit", "runtime.mstart", "runtime.rt0_go"}
 _ENTRY_BYTES = 64
+_symbols = lru_cache(8)(Symbols)
 
 
 def unwind_rule(path: str, inode: int, offset: int) -> Rule:
@@ -22,8 +25,16 @@ def unwind_rule(path: str, inode: int, offset: int) -> Rule:
             # The loader's entry point has no rule, and a fiber returns to a function's very start.
             if (elf.entry and 0 <= address - elf.entry < _ENTRY_BYTES) or table.find(address + 1):
                 return Rule(OUTERMOST, 0, 0, 0, offset)
+            if ".gopclntab" in elf.sections and _is_go_root(elf, address):
+                return Rule(OUTERMOST, 0, 0, 0, offset)
     # The vDSO and most generated code keep a frame pointer.
     return Rule(BY_FRAME_POINTER, 16, -8, -16, offset)
+
+
+def _is_go_root(elf: Elf, address: int) -> bool:
+    """Go has no unwind rule to say so."""
+    extent = _symbols(elf).find(address)
+    return bool(extent and (extent.symbol or "").removesuffix(".abi0") in GO_ROOTS)
 
 
 @lru_cache(256)

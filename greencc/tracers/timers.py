@@ -33,7 +33,7 @@ _OBSTACLES = (
     ),
     (
         "no-safe-stack",
-        "A process has small fibers, and a signal stack that is too small or is a local variable, "
+        "A process has small stacks, and a signal stack that is too small or is a local variable, "
         "so the timers had no safe stack and sampled no more of it",
         ALLOW_PERF,
     ),
@@ -41,6 +41,17 @@ _OBSTACLES = (
         "no-timer",
         "Some threads were not sampled, because there was no timer or memory to spare for them",
         "Raise `ulimit -i` to over twice the number of threads",
+    ),
+    (
+        "ticks-blocked",
+        "A thread held the timers' signal back for over 5% of its time, as in a long handler with "
+        "SA_ONSTACK. That time is charged to the code that ran next",
+        ALLOW_PERF,
+    ),
+    (
+        "thread-sanitizer",
+        "The timers cannot run inside ThreadSanitizer, so a process was not sampled",
+        "Build it without -fsanitize=thread, or see `greencc doctor` for perf_event_open",
     ),
 )
 

@@ -4,7 +4,7 @@ import resource
 
 import pytest
 
-from tests.support.commands import UNPRIVILEGED, function, profile, sh
+from tests.support.commands import UNPRIVILEGED, clang, function, profile, sh
 
 
 @pytest.fixture
@@ -67,3 +67,29 @@ def test_many_threads_leave_the_program_its_own_timers(under_timers, program):
     limit = 2 * int(queued.partition("/")[0]) + 200
     codes, _ = under_timers("prlimit", f"--sigpending={limit}", program, "many-threads")
     assert "no-timer" in codes
+
+
+@pytest.fixture
+def signals(built):
+    return built("uses_signals.c", "-Wl,-z,now", compiler="gcc")
+
+
+def test_a_small_thread_and_the_programs_own_sigurg_are_left_alone(under_timers, signals):
+    codes, _ = under_timers("sh", "-c", f"{signals} small-thread && {signals} urgent >/dev/null")
+    assert "no-safe-stack" not in codes
+
+
+def test_time_in_a_handler_is_its_own_or_is_warned_of(under_timers, signals):
+    codes, document = under_timers(signals, "masked")
+    assert function(document, "in_handler")["cpu_seconds"] > document["cpu_seconds"] / 2
+    assert "ticks-blocked" not in codes
+    assert "ticks-blocked" in under_timers(signals, "on-stack")[0]
+
+
+def test_a_program_with_thread_sanitizer_runs_unsampled(under_timers):
+    source = "#include <pthread.h>\nvoid *f(void *p) { return p; }\n"
+    source += "int main(void) { pthread_t t; pthread_create(&t, 0, f, 0); pthread_join(t, 0); }"
+    sh(clang(), "-fsanitize=thread", "-xc", "-", input=source)
+    if sh("./a.out", status=None).returncode:
+        pytest.skip("ThreadSanitizer does not run here")
+    assert "thread-sanitizer" in under_timers("./a.out")[0]
