@@ -63,12 +63,9 @@ def main() -> None:
         [[name, *(f"{ratio - 1:+.1%}" for ratio in its)] for name, its in ratios.items()],
     )
     if options.fit:
-        booked = [total - own for total, own, _ in ratios.values()]
-        real = [total - 1 for total, _, _ in ratios.values()]
-        slope = sum(b * r for b, r in zip(booked, real, strict=True)) / sum(b * b for b in booked)
-        print(
-            f"PROBE_EXPOSURE is {PROBE_EXPOSURE}; least squares gives {PROBE_EXPOSURE * slope:.2f}"
-        )
+        # The median, since a program that waits for memory hides its probes altogether.
+        factor = median((total - 1) / (total - own) for total, own, _ in ratios.values())
+        print(f"PROBE_EXPOSURE is {PROBE_EXPOSURE}; these give {PROBE_EXPOSURE * factor:.2f}")
 
 
 if __name__ == "__main__":
