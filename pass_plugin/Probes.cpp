@@ -49,20 +49,19 @@ Snippet lookupX86(const Labels &Names, bool UsesTls) {
   Slow += "leaq -136(%rsp), %rsp\ncall *" + HOOK(look_up) + "(%rip)\n";
   Slow += "popq $1\nleaq 128(%rsp), %rsp\n";
   Slow += Address + "addq $1, $0\njmp " LABEL("end") "\n";
-  std::string Code = "movq " + (UsesTls ? HOOK(tls_offset) : HOOK(table)) +
+  std::string Code = "movq " + (UsesTls ? HOOK(tls_offset) : HOOK(mask)) +
                      "(%rip), $1\n" + Address +
                      "testq $1, $1\n"
                      "jz " LABEL("end") "\n";
   if (UsesTls)
     return {Code + "addq %fs:($1), $0\njs " LABEL("slow") "\n", Slow, 2,
             ",~{flags}"};
-  return {Code + "movl %fs:1, ${2:k}\n"
-                 "andl ($1), ${2:k}\n"
-                 "addq 24($1,$2), $0\n"
-                 "movq 16($1,$2), $1\n"
+  Code += "andl %fs:1, ${1:k}\naddq " + HOOK(table) + "(%rip), $1\n";
+  return {Code + "addq 24($1), $0\n"
+                 "movq 16($1), $1\n"
                  "cmpq %fs:0, $1\n"
                  "jne " LABEL("slow") "\n",
-          Slow, 3, ",~{flags}"};
+          Slow, 2, ",~{flags}"};
 }
 
 Snippet lookupAArch64(const Labels &Names, bool UsesTls) {

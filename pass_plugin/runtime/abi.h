@@ -21,7 +21,8 @@
  * counters' own section. So an object works before libc is ready, and with a
  * runtime that a tool has renamed or dropped. */
 struct greencc_hooks {
-  unsigned long table;        /* the address of the table of threads */
+  unsigned long table; /* the address of the table of threads */
+  unsigned long mask;  /* its mask, or that of an earlier and smaller table */
   unsigned long tls_offset;   /* of the word that has this thread's offset */
   unsigned long look_up;      /* the address of the routine for a new thread */
   unsigned long to_sandboxed; /* from the next word to the process's own flag */

@@ -104,9 +104,13 @@ SMALL void fit_table(struct state *state) {
   if (!__atomic_compare_exchange_n(&state->table, &old, table, 0,
                                    __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE))
     return;
-  for (struct greencc_hooks *hooks = state->module.hooks;
-       old && hooks != state->module.hooks_end;)
-    __atomic_store_n(&hooks++->table, (word)table, __ATOMIC_RELEASE);
+  struct greencc_hooks *hooks = state->module.hooks;
+  for (; old && hooks != state->module.hooks_end; hooks++) {
+    word before = (word)old; /* a probe must never meet too large a mask */
+    if (__atomic_compare_exchange_n(&hooks->table, &before, (word)table, 0,
+                                    __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE))
+      __atomic_store_n(&hooks->mask, table->mask, __ATOMIC_RELEASE);
+  }
 }
 
 /* Each group is a quarter of all before it, so many threads make few. */
@@ -259,7 +263,9 @@ SMALL struct state *start(const struct module *module) {
     hooks->look_up = module->look_up;
     hooks->to_sandboxed =
         (word)&state->process->sandboxed - (word)&hooks->sandboxed;
-    __atomic_store_n(&hooks->table, (word)state->table, __ATOMIC_RELEASE);
+    struct table *table = state->table;
+    __atomic_store_n(&hooks->table, (word)table, __ATOMIC_RELEASE);
+    __atomic_store_n(&hooks->mask, table->mask, __ATOMIC_RELEASE);
     __atomic_store_n(&hooks->tls_offset, module->tls_offset, __ATOMIC_RELEASE);
   }
   /* What ran before this, such as the resolvers of indirect functions. */
