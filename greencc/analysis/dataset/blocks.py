@@ -98,9 +98,10 @@ def _in_run(run: Run, origin: Origin, program: str) -> Iterator[BlockObservation
     for instruction in run.instructions:
         if not instruction.probe:
             texts[instruction.block].append(instruction.text)
+    inexact = {function.id for function in run.functions if function.inexact}
     for block in run.blocks:
         # Too low a count would make each execution seem dearer than it is.
-        counted = None if run.functions[block.function].inexact else block.count
+        counted = None if block.function in inexact else block.count
         executions = counted or block.traced
         if executions and texts[block.id]:
             classes: Counter[str] = Counter()
