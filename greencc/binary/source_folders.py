@@ -24,6 +24,7 @@ class SourceFolders:
         self._home = Path(os.path.abspath(elf.home)).parent
         self._built_at = elf.modified_at
         self._checksums = _noted_checksums(elf)
+        self._own: dict[str, list[str]] = {}
         self._found: dict[str, str] = {}
         self._confirmed: dict[str, None] = {}
         """The folders in which a source had its checksum."""
@@ -40,7 +41,9 @@ class SourceFolders:
             return name
         # A name climbs to where the build's folder meets the sources, which is above the binary.
         tail = name.rpartition("../")[2]
-        places = [(folder, name) for folder in (*self._confirmed, *self._folders)]
+        # With no checksum, as in libc's debug file, only this build's own folders could do.
+        folders = self._folders if checksums else self._own_folders(name.removesuffix(tail))
+        places = [(folder, name) for folder in (*self._confirmed, *folders)]
         places += [(str(folder), tail) for folder in (self._home, *self._home.parents)]
         own = None
         for folder, ending in places:
@@ -56,12 +59,18 @@ class SourceFolders:
             own = own or (path if self._may_be_own(folder, name) else None)
         return own or name
 
+    def _own_folders(self, climb: str) -> list[str]:
+        if climb not in self._own:
+            self._own[climb] = [f for f in self._folders if self._may_be_own(f, climb)]
+        return self._own[climb]
+
     def _is_edited(self, path: str) -> bool:
         return os.path.getmtime(unescape_path(path)) >= self._built_at
 
     def _may_be_own(self, folder: str, name: str) -> bool:
         root = os.path.normpath(os.path.join(folder, name.removesuffix(name.rpartition("../")[2])))
-        is_near = self._home.is_relative_to(root) or Path(folder).is_relative_to(self._home)
+        home = os.path.join(self._home, "")
+        is_near = home.startswith(os.path.join(root, "")) or f"{folder}/".startswith(home)
         return folder in self._confirmed or (is_near and folder in self._compiled_in)
 
     @cached_property
@@ -78,7 +87,7 @@ class SourceFolders:
     def _folders(self) -> list[str]:
         """The nearest to the binary first."""
         home = str(self._home)
-        known = dict.fromkeys([home, *self._compiled_in, os.getcwd()])
+        known = dict.fromkeys([home, *self._compiled_in])
         return sorted(known, key=lambda folder: -len(os.path.commonpath([home, folder])))
 
 

@@ -69,6 +69,7 @@ def _follow(
     commit = None if request.pid or machine.rank else commit_of(folder)
     thread_energy, spool, packed = (files.enter_context(scratch_file()) for _ in range(3))
     held = files.enter_context(closing(HeldFiles(request.pid)))
+    program = None if request.pid else request.find_program()
     _hold_program(request, held)
     began_ns = time.clock_gettime_ns(time.CLOCK_BOOTTIME)
     readings = _prepare_readings(request, choice, spool)
@@ -117,7 +118,7 @@ def _follow(
         readings=readings,
         held=held,
         warnings=warnings,
-        program=None if attached else request.find_program(),
+        program=program,
         attached=bool(attached),
         partial=follower.partial,
         sockets=sockets,

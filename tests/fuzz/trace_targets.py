@@ -193,6 +193,7 @@ def _slots():
 @target(_slots, mutations.binary, 300)
 def slot_file(data):
     shutil.rmtree("slots", ignore_errors=True)
+    Path("slots.greencc-refusal").unlink(missing_ok=True)
     counters = Counters(Path())
     saved(_slots()[0], "slots/1")
     saved(data, "slots/2")

@@ -6,14 +6,16 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
 static volatile int handled;
 static void count(int number) { handled += number > 0; }
 
 __attribute__((noinline)) void in_handler(int number) {
-  for (volatile long i = 0; i < 60000000; i += number > 0) {
-  }
+  for (clock_t end = clock() + CLOCKS_PER_SEC / 20; clock() < end;)
+    for (volatile long i = 0; i < 1000000; i += number > 0) {
+    }
 }
 
 /* Leaves less of its stack than a signal frame needs. */

@@ -28,7 +28,8 @@ def test_each_process_has_its_own_names(app, sampler):
     document = run("sh", "-c", script, app, launcher=sampler[1])
     for name in ("JS:*first a.js:1", "second(int)"):
         row = function(document, name)
-        assert row["object"] == "[jit]" and row["inclusive_joules"] >= row["joules"] > 0
+        assert row["object"] == "[jit]" and row["joules"] > 0
+        assert row["inclusive_joules"] >= row["joules"] * (1 - 1e-12)  # added in another order
     # The code just past the named piece is not given its name.
     rows = [row for row in document["functions"] if row["object"] == "[jit]"]
     assert sum(row["name"] == "[unknown]" and row["samples"] > 0 for row in rows) == 2

@@ -65,7 +65,8 @@ def test_the_cheapest_threads_share_rows_and_lose_nothing(rapl, built, tmp_path,
         whole = attribute(recording).runs[0].threads
         monkeypatch.setattr(model, "MOST_THREADS", 3)
         write_profile(attribute(recording), path := tmp_path / "folded.greencc")
-    rows = [row for row in report(path)["threads"] if row["kind"] == "thread" and row["samples"]]
+    threads = [row for row in report(path)["threads"] if row["kind"] == "thread"]
+    rows = [row for row in threads if row["samples"] or row["tid"]]
     (rest,) = (row for row in rows if row["tid"] is None)
     assert rest["name"] == f"[{len(whole) - 3} more threads]"
     assert (rest["pid"] is None) == (kind == "children")
