@@ -68,7 +68,7 @@ def _joules(
 
 def _threads(booking: Booking, recording: Recording, joules: list[float]) -> list[model.Thread]:
     rows: dict[_Task, model.Thread] = {}
-    tallies, places = booking.ledger.threads(), _thread_rows(booking, recording)
+    tallies, places = booking.ledger.threads(), _thread_rows(booking, recording, joules)
     members = Counter(places.values())
     for pid, tid in members:
         name = recording.thread_names.get(tid) if tid else f"[{members[pid, tid]:,} more threads]"
@@ -86,10 +86,11 @@ def _threads(booking: Booking, recording: Recording, joules: list[float]) -> lis
     return list(rows.values())
 
 
-def _thread_rows(booking: Booking, recording: Recording) -> dict[_Task, _Task]:
+def _thread_rows(booking: Booking, recording: Recording, joules: list[float]) -> dict[_Task, _Task]:
     """The row of each thread: its own, its process's rest, or the rest of all."""
     ranks = {task: (0.0, use.wakeups) for task, use in recording.thread_use.items()}
-    ranks |= {(pid, tid): (joules, 0) for pid, tid, *_, joules in booking.ledger.threads()}
+    for (pid, tid, *_), used in zip(booking.ledger.threads(), joules, strict=True):
+        ranks[pid, tid] = used, 0
     kept = set(nlargest(model.MOST_THREADS, ranks, key=ranks.__getitem__))
     processes = {pid for pid, _ in kept}
     return {
@@ -112,7 +113,7 @@ def add_domains(
     run.shares = []
     own = run.totals.program_joules / (total.own_joules or 1)
     positions = {(thread.pid, thread.tid): at for at, thread in enumerate(run.threads)}
-    places = _thread_rows(total, recording)
+    places = _thread_rows(total, recording, _joules(total, gains, run.totals.program_joules)[0])
     thread_rows = [positions[places[pid, tid]] for pid, tid, *_ in total.ledger.threads()]
     for name, booking in domains.items():
         program = booking.own_joules * own
