@@ -3,6 +3,7 @@
 import functools
 import hashlib
 import random
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -77,6 +78,30 @@ def yaml_cpp() -> Program:
     folder = sources.debian("yaml-cpp")
     main, library = folder / "util" / "parse.cpp", sorted(folder.glob("src/*.cpp"))
     return Program("yaml-cpp", main, library, [f"-I{folder}/include"], lambda s: [document(s * 2)])
+
+
+def sqlite() -> Program:
+    folder = sources.sqlite()
+    main, library = folder / "test" / "speedtest1.c", [folder / "sqlite3.c"]
+    flags = [f"-I{folder}", "-pthread"]
+    return Program("sqlite", main, library, flags, lambda s: ["--memdb", "--size", f"{s * 30:.0f}"])
+
+
+def leveldb() -> Program:
+    folder = sources.debian("leveldb")
+    others = re.compile("test|windows|leveldbutil|dumpfile")
+    files = (sorted(folder.glob(f"{part}/*.cc")) for part in ("db", "table", "util"))
+    library = [path for paths in files for path in paths if not others.search(path.name)]
+    flags = [f"-I{folder}", f"-I{folder}/include", "-DLEVELDB_PLATFORM_POSIX", "-DNDEBUG"]
+    flags += ["-DLEVELDB_HAS_PORT_CONFIG_H=0", "-fno-exceptions", "-fno-rtti", "-pthread"]
+    main = WORKLOADS / "store.cpp"
+    return Program("leveldb", main, library, flags, lambda s: [f"{s * 400_000:.0f}"])
+
+
+def codec() -> Program:
+    """stb's JPEG and PNG coders, which are mostly tight loops."""
+    flags = [f"-I{sources.debian('libstb')}"]
+    return Program("codec", WORKLOADS / "codec.c", [], flags, lambda s: [f"{s * 40:.0f}"])
 
 
 def sample(source: str, *arguments: str) -> Program:

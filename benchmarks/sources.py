@@ -23,6 +23,15 @@ def lua_files() -> list[Path]:
     return [path for path in sorted(lua().glob("l*.c")) if path.name != "ltests.c"]
 
 
+def sqlite() -> Path:
+    """SQLite's tree, with the amalgamation and its shell generated. That needs `tclsh`."""
+    folder = debian("sqlite3")
+    if not (folder / "sqlite3.c").exists():
+        output_of("sh", "configure", folder=folder)
+        output_of("make", "shell.c", "sqlite3.c", folder=folder)
+    return folder
+
+
 def googletest() -> Path:
     installed = Path("/usr/src/googletest")
     return installed if installed.is_dir() else debian("googletest")
