@@ -10,6 +10,7 @@ from greencc.attribute.code import RanFile, RanFunction, find_code
 from greencc.attribute.cpu_time import CpuTime
 from greencc.attribute.executed import Executed
 from greencc.attribute.frames import Node, add_frames, warn_of_cut_stacks
+from greencc.attribute.imports import add_imports
 from greencc.attribute.inclusive import add_inclusive_lines
 from greencc.attribute.kernel import name_kernel
 from greencc.attribute.metered import TOTAL, Metered, book_metered
@@ -66,6 +67,7 @@ def attribute(recording: Recording) -> model.Profile:
         warn_of_cut_stacks(run, nodes, own, files, booking, recording.sampler) if nodes else ()
     )
     add_inclusive_lines(run, nodes, own, files)
+    add_imports(run, files)
     add_sources(run, [file.binary.elf.modified_at if file.binary else 0 for file in files])
     gains = _gains(run, recording, booking, files)
     add_threads_and_regions(run, recording, booking, gains)

@@ -24,7 +24,7 @@ _FILE_HEADER = struct.Struct("<4x2s10xHH4xQQQ8xH2xHH")
 _SEGMENT_HEADER = struct.Struct("<I4xQQ8xQ16x")
 _SECTION_HEADER = struct.Struct("<I12xQQQI20x")
 _RELATIVE_RELOCATION = {"x86-64": 8, "aarch64": 1027}
-_RELOCATION = np.dtype([("address", "<u8"), ("type", "<u4"), ("symbol", "<u4"), ("addend", "<i8")])
+RELOCATION = np.dtype([("address", "<u8"), ("type", "<u4"), ("symbol", "<u4"), ("addend", "<i8")])
 
 
 class Span(NamedTuple):
@@ -127,7 +127,7 @@ class Elf:
 
     @cached_property
     def _relocations(self) -> tuple[np.ndarray, np.ndarray]:
-        rows = records(self.section(".rela.dyn"), _RELOCATION)
+        rows = records(self.section(".rela.dyn"), RELOCATION)
         rows = rows[rows["type"] == _RELATIVE_RELOCATION[self.isa]]
         rows = rows[rows["address"].argsort()]
         return rows["address"].copy(), rows["addend"]

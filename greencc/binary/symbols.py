@@ -9,7 +9,7 @@ from greencc.binary.demangling import demangle
 from greencc.binary.elf import Elf, records
 from greencc.binary.unwind import UnwindTable
 
-_SYMBOL = np.dtype(
+SYMBOL = np.dtype(
     [
         ("name", "<u4"),
         ("info", "u1"),
@@ -19,10 +19,10 @@ _SYMBOL = np.dtype(
         ("size", "<u8"),
     ]
 )
-_FUNCTION_TYPES = (2, 10)  # STT_FUNC, STT_GNU_IFUNC
+FUNCTION_TYPES = (2, 10)  # STT_FUNC, STT_GNU_IFUNC
 _NO_TYPE = 0
 _NOT_NAMES = ("$", ".L")  # AArch64's marks of code and data, and an assembler's own labels
-_PLT_SECTIONS = (".plt", ".plt.sec", ".plt.got", ".iplt")
+PLT_SECTIONS = (".plt", ".plt.sec", ".plt.got", ".iplt")
 
 
 class Extent(NamedTuple):
@@ -48,13 +48,13 @@ class Symbols:
         self.stripped = tables[-1][1] == ".dynsym"
         self._names, parts = b"", []
         for source, table, names in tables:
-            parts.append(records(source.section(table), _SYMBOL).copy())
+            parts.append(records(source.section(table), SYMBOL).copy())
             parts[-1]["name"] += len(self._names)
             self._names += source.section(names)
         rows = np.concatenate(parts)
         types = rows["info"] & 15
-        sized = np.isin(types, _FUNCTION_TYPES) & (rows["size"] > 0)
-        self._labels = rows[~sized & np.isin(types, (_NO_TYPE, *_FUNCTION_TYPES))]
+        sized = np.isin(types, FUNCTION_TYPES) & (rows["size"] > 0)
+        self._labels = rows[~sized & np.isin(types, (_NO_TYPE, *FUNCTION_TYPES))]
         rows = rows[sized]
         self._rows = rows[rows["address"].argsort(kind="stable")]
         self._starts = self._rows["address"].astype(np.int64)
@@ -83,7 +83,7 @@ class Symbols:
         return name.partition(b"@")[0].decode("utf-8", "backslashreplace")
 
     def _stub(self, address: int) -> Extent | None:
-        for name in _PLT_SECTIONS:
+        for name in PLT_SECTIONS:
             span = self._elf.sections.get(name)
             if span and 0 <= address - span.address < span.size:
                 return Extent(span.address, span.size, "[plt]")

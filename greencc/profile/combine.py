@@ -31,6 +31,7 @@ _TIMES = ("seconds", "cpu_seconds", "wall_seconds", "traced_seconds")
 _IDENTITIES: dict[str, Callable[[Any], Hashable]] = {
     "objects": lambda row: row.build_id or row.path,
     "functions": attrgetter("object", "address", "name"),
+    "imports": attrgetter("object", "address"),
     "blocks": attrgetter("function", "address"),
     "instructions": attrgetter("block", "address"),
     "sources": attrgetter("path"),

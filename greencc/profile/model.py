@@ -43,6 +43,18 @@ class Object:
 
 
 @dataclass(slots=True)
+class Import:
+    """A function that one of the user's objects calls through a PLT stub or a GOT slot."""
+
+    object: int
+    address: int
+    """Of the stub, or else of the slot."""
+    symbol: str
+    definition: int | None
+    """The function's address, if it is in the same object."""
+
+
+@dataclass(slots=True)
 class Function:
     id: int
     object: int | None
@@ -288,6 +300,7 @@ class Run:
     simulated: list[SimulatedCost] = field(default_factory=list)
     benchmarks: list[Benchmark] = field(default_factory=list)
     inclusive_lines: list[InclusiveLine] = field(default_factory=list)
+    imports: list[Import] = field(default_factory=list)
 
 
 @dataclass(kw_only=True)
@@ -303,6 +316,7 @@ TABLES: dict[str, type] = {f.name: get_args(f.type)[0] for f in fields(Run) if f
 
 REFERENCES = {
     "functions": {"object": "objects"},
+    "imports": {"object": "objects"},
     "blocks": {"function": "functions"},
     "instructions": {"block": "blocks"},
     "simulated": {"function": "functions"},
