@@ -18,10 +18,10 @@ def add_sources(run: model.Run, objects: Sequence[float]) -> None:
         if instruction.user_file and instruction.user_file not in built_at:
             owner = run.functions[run.blocks[instruction.block].function].object
             built_at[instruction.user_file] = objects[owner or 0]
-    run.sources = [_source(path, time) for path, time in sorted(built_at.items())]
+    run.sources = [fingerprint(path, time) for path, time in sorted(built_at.items())]
 
 
-def _source(path: str, built_at: float) -> model.Source:
+def fingerprint(path: str, built_at: float = 0) -> model.Source:
     file = Path(unescape_path(path))
     try:
         if file.is_file() and file.stat().st_size <= _MOST_BYTES:

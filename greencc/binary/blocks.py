@@ -12,7 +12,7 @@ from greencc.binary.instructions import Instruction, Isa, Transfer
 from greencc.binary.probes import Probe
 from greencc.binary.symbols import Extent
 
-_ISAS: dict[str, Isa] = {"x86-64": x86_64, "aarch64": aarch64}
+READERS: dict[str, Isa] = {"x86-64": x86_64, "aarch64": aarch64}
 _NEXT = (Transfer.NEXT, None)
 
 
@@ -38,7 +38,7 @@ class Block:
 
 
 def cut(elf: Elf, extent: Extent, probes: Sequence[Probe]) -> list[Block]:
-    isa, cost = _ISAS[elf.isa], load_costs(elf.isa).picojoules
+    isa, cost = READERS[elf.isa], load_costs(elf.isa).picojoules
     decoded = isa.decode(elf.read(extent.address, extent.size), extent.address)
     code = [
         Instruction(address, size, mnemonic, operands, cost(mnemonic, operands))

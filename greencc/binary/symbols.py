@@ -1,5 +1,6 @@
 """Where a file's functions start and end, and what they are called."""
 
+import re
 from typing import NamedTuple
 
 import numpy as np
@@ -62,6 +63,13 @@ class Symbols:
 
     def find(self, address: int) -> Extent | None:
         return self._named(address) or self._stub(address) or self._by_unwind_entry(address)
+
+    def called(self, symbol: str) -> list[Extent]:
+        """Return the functions with this symbol, whichever suffix ThinLTO has given it."""
+        stem = re.escape(symbol.partition(".llvm.")[0].encode())
+        found = re.finditer(stem + rb"(?=[\0@]|\.llvm\.)", self._names)
+        starts = self._starts[np.isin(self._rows["name"], [match.start() for match in found])]
+        return [extent for start in sorted(set(starts.tolist())) if (extent := self._named(start))]
 
     def _named(self, address: int) -> Extent | None:
         end = int(self._starts.searchsorted(address, "right"))

@@ -1,5 +1,6 @@
 """Where profiles go when no file is named, or when the one named cannot be written."""
 
+import json
 import os
 import re
 import time
@@ -7,11 +8,14 @@ from contextlib import suppress
 from pathlib import Path
 
 from greencc.base.errors import BadInput, GreenccError, NotStored
+from greencc.base.files import write_cache
 from greencc.base.paths import cache_dir
+from greencc.driver.memo import digest
 from greencc.profile.model import Profile
 from greencc.profile.store import write_profile
 
 FOLDER = Path(".greencc")
+_LAST_RUNS = "last-runs"
 
 
 def new_path(program: str) -> Path:
@@ -36,6 +40,16 @@ def keep_profile(profile: Profile, path: Path) -> None:
         if rescued := _rescue(profile, f"{path.stem[:50]}-{os.urandom(4).hex()}.greencc"):
             error.remedy += f". The profile was saved as {rescued} instead"
         raise
+    for binary in profile.runs[0].objects:
+        if binary.instrumented:
+            write_cache(_LAST_RUNS, digest(binary.path), json.dumps(str(path.absolute())))
+
+
+def last_kept(binary: str) -> Path | None:
+    """Return where the last profile that a binary took part in was stored, if that is known."""
+    with suppress(OSError, ValueError, TypeError, GreenccError):
+        return Path(json.loads(Path(cache_dir(_LAST_RUNS), digest(binary)).read_text()))
+    return None
 
 
 def _rescue(profile: Profile, name: str) -> Path | None:
