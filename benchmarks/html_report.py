@@ -136,6 +136,8 @@ def made_up_profile(functions: int, folder: Path) -> model.Profile:
     chance = random.Random(1)
     run = model.Run(model.Totals(0, 0, 1, 1, 0, 0, 0, 0, 0, None, None))
     run.objects.append(model.Object(0, str(folder / "app"), None, True))
+    blocks: list[model.Block] = []
+    instructions: list[model.Instruction] = []
     for id in range(functions):
         file, line = str(folder / f"part{id // 500}.cpp"), id % 500 * 3 + 1
         name = f"app::Solver<std::vector<int, std::allocator<int> > >::solve{id}(int, double)"
@@ -148,12 +150,14 @@ def made_up_profile(functions: int, folder: Path) -> model.Profile:
         parent = chance.randrange(id) if id else None
         run.frames.append(model.Frame(id, parent, id, file, line + 1, 1, joules))
         for half in (0, 1):
-            block, start, place = len(run.blocks), address + 16 * half, (file, line + half)
-            run.blocks.append(model.Block(block, id, start, 16, 4, 0, 1, 0, joules / 2, *place))
-            run.instructions += [
+            block, start, place = len(blocks), address + 16 * half, (file, line + half)
+            blocks.append(model.Block(block, id, start, 16, 4, 0, 1, 0, joules / 2, *place))
+            instructions += [
                 model.Instruction(block, at, "add eax, 1", False, 1, *place, 0, joules / 8, *place)
                 for at in range(start, start + 16, 4)
             ]
+    run.blocks += blocks
+    run.instructions += instructions
     run.totals.total_joules = run.totals.program_joules = sum(f.joules for f in run.functions)
     add_sources(run, [0] * len(run.objects))
     watts = run.totals.total_joules

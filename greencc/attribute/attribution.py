@@ -2,6 +2,7 @@
 
 import math
 from collections import defaultdict
+from collections.abc import Callable, Mapping
 
 from greencc.attribute.blind_spots import cover_blind_spots
 from greencc.attribute.booking import Booking
@@ -9,10 +10,10 @@ from greencc.attribute.breakdowns import Gains, add_domains, add_threads_and_reg
 from greencc.attribute.code import RanFile, RanFunction, find_code
 from greencc.attribute.cpu_time import CpuTime
 from greencc.attribute.executed import Executed
-from greencc.attribute.frames import Node, add_frames, warn_of_cut_stacks
+from greencc.attribute.frames import Node, add_frames, function_finder, warn_of_cut_stacks
 from greencc.attribute.imports import add_imports
 from greencc.attribute.inclusive import add_inclusive_lines
-from greencc.attribute.kernel import name_kernel
+from greencc.attribute.kernel import KERNEL_FILE, name_kernel
 from greencc.attribute.metered import TOTAL, Metered, book_metered
 from greencc.attribute.modelled import book_modelled
 from greencc.attribute.naming import finish_names, name_generated
@@ -22,6 +23,7 @@ from greencc.attribute.shares import ENOUGH_SAMPLES, Tally, fractions, total
 from greencc.attribute.simulated import add_simulated
 from greencc.attribute.sources import add_sources
 from greencc.attribute.starts import name_starts
+from greencc.attribute.timeline import Leaf, add_timeline, by_span
 from greencc.attribute.traced import find_executed
 from greencc.base.notices import Notice
 from greencc.binary.costs import load_costs, shipped_costs
@@ -29,6 +31,7 @@ from greencc.core.events import KERNEL, LEFT_OUT, UNMAPPED
 from greencc.meters.choice import MODEL
 from greencc.models.simulation import simulation_weights
 from greencc.profile import model
+from greencc.profile.columns import NONE
 from greencc.profile.header import Baseline, Basis, TraceSummary
 from greencc.record.jit import JIT
 from greencc.record.recording import Recording
@@ -61,7 +64,7 @@ def attribute(recording: Recording) -> model.Profile:
     simulated = recording.tracer == Tracing.SIMULATE
     if simulated:
         warnings += add_simulated(run, files, recording)
-    own = add_frames(run, nodes, files, booking) if nodes else []
+    own, leaves = add_frames(run, nodes, files, booking) if nodes else ([], {})
     finish_names(run)
     warnings += (
         warn_of_cut_stacks(run, nodes, own, files, booking, recording.sampler) if nodes else ()
@@ -70,9 +73,14 @@ def attribute(recording: Recording) -> model.Profile:
     add_imports(run, files)
     add_sources(run, [file.binary.elf.modified_at if file.binary else 0 for file in files])
     gains = _gains(run, recording, booking, files)
-    add_threads_and_regions(run, recording, booking, gains)
+    threads = add_threads_and_regions(run, recording, booking, gains)
     name_starts(run, recording, nodes, files)
-    add_domains(run, recording, booking, domains, gains)
+    add_domains(run, threads, booking, domains, gains)
+    unsampled, wall = (
+        by_span(recording, booking.spans, its) for its in (time.unsampled.sum(axis=1), time.wall)
+    )
+    leaf_of = _leaf_finder(run, recording, files, leaves)
+    add_timeline(run, booking.spans, booking.ledger, threads, leaf_of, (unsampled, wall))
     warnings += advise(recording, files, run.totals.program_joules)
 
     isas = sorted({file.binary.elf.isa for file in files if file.binary and _is_counted(file)})
@@ -99,6 +107,26 @@ def attribute(recording: Recording) -> model.Profile:
         profile.domains = list(dict.fromkeys(c.domain for c in readings.channels if c.in_total))
         profile.idle = Baseline(readings.idle.watts, readings.idle.source)
     return profile
+
+
+def _leaf_finder(
+    run: model.Run, recording: Recording, files: list[RanFile], leaves: Mapping[int, model.Frame]
+) -> Callable[[int, int, int], Leaf]:
+    """Return a look-up of the rows of a sample's function and frame, by its stack or its place."""
+    ids, function_at = {file.mapped: n for n, file in enumerate(files)}, function_finder(run, files)
+    kernel = ids.get(KERNEL_FILE)
+
+    def find(stack: int, number: int, offset: int) -> Leaf:
+        if frame := leaves.get(stack):
+            return frame.function, frame.id
+        if number == TRACED or run.frames:  # frames hold all of their functions' joules
+            return NONE, NONE
+        if number == KERNEL and kernel is not None and offset in files[kernel].names:
+            return function_at(kernel, offset), NONE
+        owner = _owner(recording, number)
+        return function_at(owner if isinstance(owner, str) else ids[owner], offset), NONE
+
+    return find
 
 
 def _table_name(isa: str, simulated: bool) -> str:

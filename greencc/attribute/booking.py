@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from greencc.attribute.cpu_time import CpuTime, chunks, fill_windows, running_shares
+from greencc.attribute.timeline import SampledSpans
 from greencc.core.ledger import Ledger
 from greencc.meters.event_energy import THREAD_ENERGY
 from greencc.record.recording import Recording, Rows, ThreadEnergy
@@ -12,12 +13,17 @@ from greencc.record.recording import Recording, Rows, ThreadEnergy
 
 @dataclass
 class Booking:
+    spans: SampledSpans
     ledger: Ledger = field(default_factory=Ledger)
     total_joules: float = 0.0
     idle_joules: float = 0.0
     other_joules: float = 0.0
     unsampled_joules: float = 0.0
     """The program's, for the CPU time that no sample stands for."""
+
+    def book(self, samples: np.ndarray, joules: np.ndarray, time: CpuTime) -> None:
+        self.ledger.book(samples, joules, time.seconds_per_ns)
+        self.spans.book(samples, joules, time.seconds_per_ns)
 
     @property
     def own_joules(self) -> float:
@@ -29,7 +35,7 @@ def book_by_time(
     recording: Recording, time: CpuTime, slope_watts: float, step_watts: float = 0.0
 ) -> Booking:
     """Each second of CPU time costs the slope, and the threads that ran at once share the step."""
-    booking, running = Booking(), np.zeros_like(time.wall)
+    booking, running = Booking(SampledSpans(recording)), np.zeros_like(time.wall)
     for chunk in chunks(recording):
         joules = chunk.samples["weight_ns"] * (time.seconds_per_ns * slope_watts)
         if step_watts and len(chunk.samples):
@@ -37,7 +43,7 @@ def book_by_time(
             shares *= min(time.wall[chunk.windows].sum() / (shares.sum() or 1), 1)
             running[chunk.windows] = np.bincount(chunk.window, shares, len(chunk))
             joules += shares * step_watts
-        booking.ledger.book(chunk.samples, joules, time.seconds_per_ns)
+        booking.book(chunk.samples, joules, time)
     unsampled = fill_windows(time.unsampled.sum(axis=1), (time.wall - running).clip(0))
     booking.unsampled_joules = float(time.unsampled.sum()) * slope_watts + unsampled * step_watts
     booking.total_joules = (
@@ -48,7 +54,7 @@ def book_by_time(
 
 def book_by_thread(recording: Recording, time: CpuTime, energy: ThreadEnergy) -> Booking:
     """What the counter model gives a thread in a window goes to its samples there."""
-    booking, rows = Booking(), Rows(energy.spool, THREAD_ENERGY)
+    booking, rows = Booking(SampledSpans(recording)), Rows(energy.spool, THREAD_ENERGY)
     for chunk in chunks(recording):
         used, samples = rows.until(chunk.end_ns), chunk.samples
         ends = recording.checkpoints["time_ns"][chunk.windows][1:]
@@ -59,7 +65,7 @@ def book_by_thread(recording: Recording, time: CpuTime, energy: ThreadEnergy) ->
         earned = np.bincount(group[: len(used)], joules, len(distinct))
         group, weights = group[len(used) :], samples["weight_ns"].astype(float)
         shares = earned[group] * weights / np.bincount(group, weights, len(distinct))[group]
-        booking.ledger.book(samples, shares, time.seconds_per_ns)
+        booking.book(samples, shares, time)
         booking.total_joules += float(joules.sum())
         booking.unsampled_joules += max(float(joules.sum() - shares.sum()), 0)
     return booking

@@ -28,9 +28,11 @@ class Gains(NamedTuple):
 
 def add_threads_and_regions(
     run: model.Run, recording: Recording, booking: Booking, gains: Gains
-) -> None:
+) -> dict[_Task, int]:
+    """Return the position of each thread's row."""
     by_thread, by_region = _joules(booking, gains, run.totals.program_joules)
-    run.threads = _threads(booking, recording, by_thread)
+    places = _thread_rows(booking, recording, by_thread)
+    run.threads = _threads(booking, recording, by_thread, places)
     run.regions = [
         model.Region(number, None if parent < 0 else parent, name, entries, seconds)
         for number, (parent, name, entries, seconds) in enumerate(recording.regions)
@@ -41,6 +43,8 @@ def add_threads_and_regions(
         if number >= 0:
             region = run.regions[number]
             region.samples, region.cpu_seconds, region.joules = samples, seconds, joules
+    positions = {(thread.pid, thread.tid): at for at, thread in enumerate(run.threads)}
+    return {task: positions[row] for task, row in places.items()}
 
 
 def _joules(
@@ -66,10 +70,11 @@ def _joules(
     )
 
 
-def _threads(booking: Booking, recording: Recording, joules: list[float]) -> list[model.Thread]:
+def _threads(
+    booking: Booking, recording: Recording, joules: list[float], places: Mapping[_Task, _Task]
+) -> list[model.Thread]:
     rows: dict[_Task, model.Thread] = {}
-    tallies, places = booking.ledger.threads(), _thread_rows(booking, recording, joules)
-    members = Counter(places.values())
+    tallies, members = booking.ledger.threads(), Counter(places.values())
     for pid, tid in members:
         name = recording.thread_names.get(tid) if tid else f"[{members[pid, tid]:,} more threads]"
         rows[pid, tid] = model.Thread(pid, tid, name, 0, 0.0, 0.0)
@@ -101,7 +106,7 @@ def _thread_rows(booking: Booking, recording: Recording, joules: list[float]) ->
 
 def add_domains(
     run: model.Run,
-    recording: Recording,
+    positions: Mapping[_Task, int],
     total: Booking,
     domains: Mapping[str, Booking],
     gains: Gains,
@@ -112,9 +117,7 @@ def add_domains(
         raw[share.domain][share.row] = share.joules
     run.shares = []
     own = run.totals.program_joules / (total.own_joules or 1)
-    positions = {(thread.pid, thread.tid): at for at, thread in enumerate(run.threads)}
-    places = _thread_rows(total, recording, _joules(total, gains, run.totals.program_joules)[0])
-    thread_rows = [positions[places[pid, tid]] for pid, tid, *_ in total.ledger.threads()]
+    thread_rows = [positions[pid, tid] for pid, tid, *_ in total.ledger.threads()]
     for name, booking in domains.items():
         program = booking.own_joules * own
         run.domains.append(

@@ -1,7 +1,8 @@
 """Turns the sampled stacks into a call tree whose leaves add up to the functions' joules."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache
 
 from greencc.attribute.booking import Booking
 from greencc.attribute.code import RanFile
@@ -13,6 +14,7 @@ from greencc.binary.origin import users_location
 from greencc.binary.probes import RUNTIME_PREFIX
 from greencc.binary.symbols import function_name
 from greencc.profile import model
+from greencc.profile.columns import NONE
 
 UNKNOWN_CALLERS = "[unknown callers]"
 # The parents of roots, as in cython_core/stacks.pxi.
@@ -32,8 +34,8 @@ Node = tuple[int, int | str, int]
 
 def add_frames(
     run: model.Run, nodes: Sequence[Node], files: Sequence[RanFile], booking: Booking
-) -> list[float]:
-    """Return the program's joules in the stack that ends at each node."""
+) -> tuple[list[float], dict[int, model.Frame]]:
+    """Return the program's joules in the stack that ends at each node, and the sampled frames."""
     tree = _Tree(run, files)
     frames: list[model.Frame | None] = []
     for parent, owner, offset in nodes:
@@ -55,7 +57,7 @@ def add_frames(
                 own[number] += part
         elif function.joules:
             tree.frame(tree.orphanage(), function, None).joules += function.joules
-    return own
+    return own, {number: frame for leaves in sampled.values() for number, frame, _ in leaves}
 
 
 def warn_of_cut_stacks(
@@ -92,6 +94,21 @@ def warn_of_cut_stacks(
         f"so inclusive figures are too low. {where}, {why}",
         remedy,
     )
+
+
+def function_finder(run: model.Run, files: Sequence[RanFile]) -> Callable[[int | str, int], int]:
+    """Return a look-up of the row that a sample without a stack went to, or NONE."""
+    rows = cache(lambda: {(f.object, f.address or f.name): f.id for f in run.functions})
+
+    def find(owner: int | str, offset: int) -> int:
+        if isinstance(owner, str):
+            return rows().get((None, owner), NONE)
+        binary = files[owner].binary
+        extent = binary and binary.symbols.find(binary.elf.address_at(offset) or 0)
+        key = extent.address if extent else files[owner].names.get(offset, UNKNOWN)
+        return rows().get((owner, key), NONE)
+
+    return find
 
 
 class _Tree:

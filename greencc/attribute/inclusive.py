@@ -22,7 +22,7 @@ def add_inclusive_lines(
             outer = users_locations(file.path, file.located[row.address])
             for line in {Location(row.user_file, row.user_line), *outer}:
                 joules[line] += row.joules
-    run.inclusive_lines = [
+    run.inclusive_lines += [
         model.InclusiveLine(file, line, amount)
         for (file, line), amount in joules.items()
         if file and line and amount

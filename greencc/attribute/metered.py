@@ -7,6 +7,8 @@ import numpy as np
 
 from greencc.attribute.booking import Booking, book_by_time
 from greencc.attribute.cpu_time import Chunk, CpuTime, chunks, settle
+from greencc.attribute.timeline import SampledSpans
+from greencc.base.arrays import ratio
 from greencc.core.ledger import split_intervals
 from greencc.profile import model
 from greencc.record.recording import Readings, Recording, Rows, reading_type
@@ -51,7 +53,7 @@ def book_metered(recording: Recording, time: CpuTime, readings: Readings) -> Met
         if channel.domain not in NEVER_APPORTIONED:
             members.setdefault(channel.domain, []).append(index)
     pools = {name: _pools(readings, time, group) for name, group in members.items() if group}
-    bookings = {name: Booking() for name in pools}
+    bookings = {name: Booking(SampledSpans(recording)) for name in pools}
     by_interval = (recording.sampler or recording.trace) and not is_slow(readings)
 
     series = _MeterSeries(readings)
@@ -67,7 +69,7 @@ def book_metered(recording: Recording, time: CpuTime, readings: Readings) -> Met
                 total = by_window[chunk.windows, pool.channels].sum(axis=1)
                 shares = _sample_shares(pool, chunk, edges_ns, joules)
                 paid += _book_windows(booking, pool, chunk, total, time, shares)
-            booking.ledger.book(chunk.samples, paid, time.seconds_per_ns)
+            booking.book(chunk.samples, paid, time)
     if not by_interval:
         bookings = {name: _book_whole(recording, time, pools[name], by_window) for name in pools}
     return Metered(bookings, _power_rows(recording, readings, by_window))
@@ -120,17 +122,17 @@ def _book_windows(
 
     own, others = pool.own[chunk.windows], pool.others[chunk.windows]
     active = (total - pool.idle_watts * time.wall[chunk.windows]).clip(0)
-    other = active * _ratio(others, own + others)
+    other = active * ratio(others, own + others)
     # The trace of a weight matters only in a window where every interval came out empty.
     weights = np.nan_to_num(shares + chunk.samples["weight_ns"] * 1e-24)
     seen = by_window(weights)
     mine = np.minimum(active - other, np.maximum(seen, own * _MOST_UNSAMPLED_WATTS))
-    placed = mine * (1 - _ratio(pool.unsampled[chunk.windows], own)) * (seen > 0)
+    placed = mine * (1 - ratio(pool.unsampled[chunk.windows], own)) * (seen > 0)
     booking.total_joules += float(total.sum())
     booking.other_joules += float(other.sum())
     booking.idle_joules += float((total - other - mine).sum())
     booking.unsampled_joules += float((mine - placed).sum())
-    paid: np.ndarray = weights * _ratio(placed, seen)[chunk.window]
+    paid: np.ndarray = weights * ratio(placed, seen)[chunk.window]
     return paid
 
 
@@ -151,11 +153,6 @@ def _book_whole(
     return replace(
         booking, total_joules=total, other_joules=other, idle_joules=total - other - mine
     )
-
-
-def _ratio(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:
-    ratio: np.ndarray = np.divide(top, bottom, out=np.zeros(len(top)), where=bottom > 0)
-    return ratio
 
 
 class _MeterSeries:

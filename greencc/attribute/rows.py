@@ -4,6 +4,9 @@ import sys
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Sequence
+from typing import NamedTuple
+
+from msgspec import structs
 
 from greencc.attribute.code import RanFile, RanFunction
 from greencc.attribute.shares import Tally, energy_fractions, total
@@ -18,6 +21,12 @@ UNKNOWN = "[unknown]"
 # is fitted by `python -m benchmarks.probes --fit`.
 PROBE_EXPOSURE = 0.58
 TABLE_PICOJOULES_PER_SECOND = 3e12  # the table's cycle is a nanojoule, at 3 GHz
+
+
+class _Made(NamedTuple):
+    first_block: int
+    blocks: list[model.Block]
+    instructions: list[model.Instruction]
 
 
 def add_row(run: model.Run, name: str, tally: Tally, object_id: int | None = None) -> None:
@@ -58,9 +67,12 @@ def add_file(run: model.Run, file: RanFile, gain: float | None) -> None:
     if not is_system_binary(file.path):
         addresses.update(filter(None, map(binary.elf.address_at, file.call_offsets)))
     frames = file.located = locate(binary.elf, addresses)
+    made = _Made(len(run.blocks), [], [])
     for function, indexes in ran:
-        _add_function(run, object_id, function, indexes, frames, gain)
+        _add_function(run, made, object_id, function, indexes, frames, gain)
         function.code.blocks.clear()  # the rows take the memory that they leave
+    run.blocks += made.blocks
+    run.instructions += made.instructions
 
 
 def _blocks_that_ran(function: RanFunction) -> dict[int, dict[int, Tally]]:
@@ -77,6 +89,7 @@ def _blocks_that_ran(function: RanFunction) -> dict[int, dict[int, Tally]]:
 
 def _add_function(
     run: model.Run,
+    made: _Made,
     object_id: int,
     function: RanFunction,
     ran: dict[int, dict[int, Tally]],
@@ -127,16 +140,18 @@ def _add_function(
         lined = (p for p, i in zip(places, block.instructions, strict=True) if not i.probe)
         where = next((place for place in lined if place.line), where)
         length = len(block.instructions)
-        run.blocks.append(
+        made.blocks.append(
             model.Block(
-                *(len(run.blocks), row.id, block.address, block.size, length, length - len(own)),
+                made.first_block + len(made.blocks),
+                row.id,
+                *(block.address, block.size, length, length - len(own)),
                 *(count, tally.samples, joules + traced_joules, *where),
                 *(function.traced[index] if function.traced else None, traced_joules),
             )
         )
-        where = _add_instructions(run, block, places, sampled, spent)
+        where = _add_instructions(made, block, places, sampled, spent)
         if user:
-            user = _add_users_lines(run.instructions[-length:], path, frames, user)
+            user = _add_users_lines(made.instructions, length, path, frames, user)
     if code.probes:
         run.totals.probe_joules += function.share.joules + traced.joules - row.joules
     _add_shares(run, row, total([*function.sampled.values(), *function.spent.values()]))
@@ -184,7 +199,11 @@ def _picojoules_in_probes(functions: Sequence[RanFunction]) -> int:
 
 
 def _add_users_lines(
-    block: list[model.Instruction], path: str, frames: dict[int, list[Location]], before: Location
+    rows: list[model.Instruction],
+    length: int,
+    path: str,
+    frames: dict[int, list[Location]],
+    before: Location,
 ) -> Location:
     """An instruction with no line borrows from the same one as it does for its `line`."""
 
@@ -192,11 +211,11 @@ def _add_users_lines(
         found = users_location(path, frames[row.address])
         return found if found and found.line and not row.probe else None
 
-    places = [own(row) for row in block]
+    places = [own(row) for row in rows[-length:]]
     where = next(filter(None, places), before)
-    for row, place in zip(block, places, strict=True):
+    for at, place in enumerate(places, -length):
         where = place or where
-        row.user_file, row.user_line = where
+        rows[at] = structs.replace(rows[at], user_file=where.file, user_line=where.line)
     return where
 
 
@@ -211,14 +230,14 @@ def _spent_by_instruction(function: RanFunction) -> dict[int, float]:
 
 
 def _add_instructions(
-    run: model.Run,
+    made: _Made,
     block: Block,
     places: list[Location],
     sampled: dict[int, Tally],
     spent: dict[int, float],
 ) -> Location:
     """Add those of the last block, and give the location that it ends at."""
-    row = run.blocks[-1]
+    row = made.blocks[-1]
     own = [instruction for instruction in block.instructions if not instruction.probe]
     addresses = [instruction.address for instruction in own]
     tallies = [Tally() for _ in own]
@@ -231,7 +250,7 @@ def _add_instructions(
         where = place if place.line and not instruction.probe else where
         tally, part = (Tally(), 0.0) if instruction.probe else next(shares)
         traced_joules = 0.0 if instruction.probe else spent.get(instruction.address, 0.0)
-        run.instructions.append(
+        made.instructions.append(
             model.Instruction(
                 block=row.id,
                 address=instruction.address,

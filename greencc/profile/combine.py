@@ -2,16 +2,22 @@
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from copy import copy
-from dataclasses import fields, replace
+from dataclasses import replace
 from functools import cache
 from itertools import groupby
 from operator import attrgetter, itemgetter
 from typing import Any
 
+import numpy as np
+
+from greencc.base.arrays import Groups, group
 from greencc.base.errors import BadUsage, Broken
 from greencc.base.notices import Notice, distinct
-from greencc.profile.model import REFERENCES, TABLES, Domain, Profile, Run
+from greencc.profile.columns import NONE, Table
+from greencc.profile.model import BY_COLUMN, REFERENCES, TABLES, Domain, Profile, Run
+from greencc.profile.timeline import add_timelines
 
+APPORTIONED = ("joules", "traced_joules")
 _COUNTS = (
     "calls",
     "instructions",
@@ -32,27 +38,28 @@ _IDENTITIES: dict[str, Callable[[Any], Hashable]] = {
     "objects": lambda row: row.build_id or row.path,
     "functions": attrgetter("object", "address", "name"),
     "imports": attrgetter("object", "address"),
-    "blocks": attrgetter("function", "address"),
-    "instructions": attrgetter("block", "address"),
     "sources": attrgetter("path"),
     "threads": attrgetter("pid", "tid"),
     "regions": attrgetter("parent", "name"),
     "frames": attrgetter("parent", "function", "file", "line"),
     "simulated": attrgetter("function", "file", "line", "user_file", "user_line", "called"),
     "benchmarks": attrgetter("name"),
-    "inclusive_lines": attrgetter("file", "line"),
     "domains": attrgetter("name"),
     "shares": attrgetter("domain", "kind", "row"),
+}
+_KEY_COLUMNS = {
+    "blocks": ("function", "address"),
+    "instructions": ("block", "address"),
+    "inclusive_lines": ("file", "line"),
 }
 
 
 @cache
 def _amounts(row_type: type) -> list[str]:
     """The fields of a row that add up."""
-    names = (field.name for field in fields(row_type))
     return [
         n
-        for n in names
+        for n in row_type.__annotations__
         if n in (*_COUNTS, *_EVENTS, *_TIMES, "samples", "joules") or "_joules" in n
     ]
 
@@ -66,15 +73,16 @@ def _add(into: Any, row: Any) -> None:
 def add_runs(runs: Sequence[Run], same_tasks: bool = False) -> Run:
     """One run with the sum of these. Code is matched by build and address; power is left out.
 
-    With `same_tasks`, as in repeats, threads are matched by the order in which they started.
+    With `same_tasks`, as in repeats, threads are matched by the order in which they started, and
+    the timelines start together. Without, each timeline starts when its run did.
     """
     total = Run(replace(runs[0].totals))
     for run in runs[1:]:
         _add(total.totals, run.totals)
         total.totals.exit_code = total.totals.exit_code or run.totals.exit_code
     positions: dict[Hashable, int] = {}
-    for number, run in enumerate(runs):
-        moved: dict[str, list[int]] = {}
+    moves: list[dict[str, Any]] = [{} for _ in runs]
+    for number, (run, moved) in enumerate(zip(runs, moves, strict=True)):
         order = _task_order(run)
         for table, identity in _IDENTITIES.items():
             references = {"row": ""} if table == "shares" else REFERENCES.get(table, {})
@@ -92,8 +100,47 @@ def add_runs(runs: Sequence[Run], same_tasks: bool = False) -> Run:
                     if table == "functions":
                         rows[position].inexact = rows[position].inexact or row.inexact
                 else:
-                    rows.append(replace(row, id=position) if hasattr(row, "id") else row)
+                    rows.append(row)
+                    if hasattr(row, "id"):
+                        row.id = position
+    for table, keys in _KEY_COLUMNS.items():
+        parts = [_moved(run, table, moved) for run, moved in zip(runs, moves, strict=True)]
+        joined = Table.joined(parts)
+        groups = group(*map(joined.column, keys))
+        setattr(total, table, _summed(joined, groups))
+        ends = np.cumsum([len(part) for part in parts])
+        for moved, places in zip(moves, np.split(groups.of, ends), strict=False):
+            moved[table] = places
+    total.blocks = total.blocks.replace(id=np.arange(len(total.blocks)))
+    starts = [run.totals.started_at for run in runs]
+    if not same_tasks:
+        total.totals.started_at = min(starts)
+    if all(run.timeline for run in runs):  # a part would not add up to the whole
+        timelines = [_moved(run, "timeline", its) for run, its in zip(runs, moves, strict=True)]
+        delays = [0.0 if same_tasks else start - min(starts) for start in starts]
+        total.timeline = add_timelines(timelines, delays)
     return total
+
+
+def _moved(run: Run, table: str, moved: dict[str, Any]) -> Table[Any]:
+    """Return a table that refers to the new positions of other tables' rows."""
+    rows: Table[Any] = getattr(run, table)
+    columns = {
+        name: np.append(moved[target], NONE).astype(np.int32)[rows.column(name)]
+        for name, target in REFERENCES.get(table, {}).items()
+    }
+    return rows.replace(**columns)
+
+
+def _summed(rows: Table[Any], groups: Groups) -> Table[Any]:
+    sums = {}
+    for name in _amounts(rows.row_type):
+        values = rows.column(name)
+        if rows.kinds[name].optional:
+            sums[name] = np.where(groups.sum(values != NONE), groups.sum(values.clip(0)), NONE)
+        else:
+            sums[name] = groups.sum(values)
+    return rows.take(groups.first).replace(**sums)
 
 
 def _task_order(run: Run) -> dict[tuple[int, int], tuple[int, int]]:
@@ -118,8 +165,20 @@ def divided(run: Run, by: float, whole_counts: bool) -> Run:
                 )
         return replace(row, **changes)
 
+    def divide_columns(rows: Table[Any]) -> Table[Any]:
+        changes = {}
+        for name in (name for name in _amounts(rows.row_type) if name != "samples"):
+            values = rows.column(name)
+            changes[name] = np.where(values == NONE, NONE, values / by)
+            if whole_counts and name in _COUNTS:
+                changes[name] = changes[name].round().astype(np.int64)
+        return rows.replace(**changes)
+
     tables: dict[str, Any] = {
-        table: [divide(row) for row in getattr(run, table)] for table in TABLES if table != "power"
+        name: divide_columns(rows) if name in BY_COLUMN else list(map(divide, rows))
+        for name in TABLES
+        if name != "power"
+        for rows in [getattr(run, name)]
     }
     return Run(divide(run.totals), power=run.power, **tables)
 
@@ -166,17 +225,29 @@ def _run_in_domain(run: Run, name: str) -> Run:
         new.joules / old.joules if old.joules else 0
         for new, old in zip(result.functions, run.functions, strict=True)
     ]
-    for instruction in result.instructions:
-        instruction.joules *= ratios[run.blocks[instruction.block].function]
-    for block in result.blocks:
-        block.joules *= ratios[block.function]
-        block.traced_joules *= ratios[block.function]
+    factors = np.array([*ratios, 0])
+    by_block = factors[run.blocks.column("function")]
+    result.blocks = scaled(run.blocks, by_block)
+    result.instructions = scaled(run.instructions, by_block[run.instructions.column("block")])
+    functions, joules = run.timeline.column("function"), run.timeline.column("joules")
+    rest = max(domain.program_joules - (joules * factors[functions]).sum(), 0)
+    factors[NONE] = rest / (joules[functions == NONE].sum() or 1)
+    whole = (joules * factors[functions]).sum()
+    result.timeline = scaled(
+        run.timeline, factors[functions] * domain.program_joules / (whole or 1)
+    )
     for function, ratio in zip(result.functions, ratios, strict=True):
         function.traced_joules *= ratio
     for frame in result.frames:
         frame.joules *= ratios[frame.function]
-    result.inclusive_lines = []  # they span functions, so no one ratio fits
+    result.inclusive_lines = run.inclusive_lines[:0]  # they span functions, so no one ratio fits
     return result
+
+
+def scaled(rows: Table[Any], factors: np.ndarray | float) -> Table[Any]:
+    """Return a table with its apportioned joules multiplied."""
+    names = (name for name in APPORTIONED if name in rows.kinds)
+    return rows.replace(**{name: rows.column(name) * factors for name in names})
 
 
 def require_same_meter(earlier: str, later: str) -> None:

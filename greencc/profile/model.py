@@ -1,18 +1,26 @@
 """A profile as plain data. Each row class is a table of the stored file, field for column.
 
-An `id` is the row's position in its list. None means unknown.
+An `id` is the row's position in its list. None means unknown. The rows of the largest tables are
+frozen, and those tables are kept by column.
 """
 
 from dataclasses import dataclass, field, fields
 from enum import Enum
-from typing import get_args
+from functools import partial
+from typing import get_args, get_origin
+
+from msgspec import Struct
 
 from greencc.base.notices import Notice
+from greencc.profile.columns import Table
 from greencc.profile.header import Header
 
 # These keep a long run's profile small.
 MOST_POWER_SPANS = 2000
 MOST_THREADS = 2000
+MOST_TIMELINE_SPANS = 200
+MOST_SPAN_ROWS = 500
+"""That name their code. As many again may name only a thread and a region."""
 
 KERNEL = "[kernel]"
 """The function that holds the kernel's unnamed time, and stands above its named functions."""
@@ -76,8 +84,7 @@ class Function:
     """The value of an Inexact."""
 
 
-@dataclass(slots=True)
-class Block:
+class Block(Struct, frozen=True, gc=False):
     id: int
     function: int
     address: int
@@ -96,8 +103,7 @@ class Block:
     """The part of `joules` that went to those."""
 
 
-@dataclass(slots=True)
-class Instruction:
+class Instruction(Struct, frozen=True, gc=False):
     block: int
     address: int
     text: str
@@ -161,8 +167,7 @@ class Source:
 LINE_DIGITS = 4
 
 
-@dataclass(slots=True)
-class InclusiveLine:
+class InclusiveLine(Struct, frozen=True, gc=False):
     """One of the user's lines, with all that it called or that was inlined into it."""
 
     file: str
@@ -266,6 +271,27 @@ class Power:
     joules: float
 
 
+class Activity(Struct, frozen=True, gc=False):
+    """What was sampled in one stack, thread and region, in one of the run's equal spans of time.
+
+    The rows add up to the program's joules, and a thread's to that thread's. A function's or a
+    frame's add up to its own at most. What the functions lack is in the rows that name none: the
+    energy that counts placed, and the cheapest of a crowded span. A row with no thread is for time
+    that no sample stands for.
+    """
+
+    start_seconds: float
+    end_seconds: float
+    thread: int | None
+    """Its position among the threads."""
+    region: int | None
+    function: int | None
+    frame: int | None
+    samples: int
+    cpu_seconds: float
+    joules: float
+
+
 @dataclass(slots=True)
 class Totals:
     started_at: float
@@ -288,8 +314,8 @@ class Run:
     totals: Totals
     objects: list[Object] = field(default_factory=list)
     functions: list[Function] = field(default_factory=list)
-    blocks: list[Block] = field(default_factory=list)
-    instructions: list[Instruction] = field(default_factory=list)
+    blocks: Table[Block] = field(default_factory=partial(Table.of, Block))
+    instructions: Table[Instruction] = field(default_factory=partial(Table.of, Instruction))
     sources: list[Source] = field(default_factory=list)
     threads: list[Thread] = field(default_factory=list)
     frames: list[Frame] = field(default_factory=list)
@@ -299,8 +325,16 @@ class Run:
     shares: list[Share] = field(default_factory=list)
     simulated: list[SimulatedCost] = field(default_factory=list)
     benchmarks: list[Benchmark] = field(default_factory=list)
-    inclusive_lines: list[InclusiveLine] = field(default_factory=list)
+    inclusive_lines: Table[InclusiveLine] = field(default_factory=partial(Table.of, InclusiveLine))
     imports: list[Import] = field(default_factory=list)
+    timeline: Table[Activity] = field(default_factory=partial(Table.of, Activity))
+    """Empty in a profile of format 1."""
+
+    def __setattr__(self, name: str, value: object) -> None:
+        """Any table may be given as a list of rows."""
+        if name in BY_COLUMN and isinstance(value, list):
+            value = Table.of(TABLES[name], value)
+        object.__setattr__(self, name, value)
 
 
 @dataclass(kw_only=True)
@@ -312,6 +346,7 @@ class Profile(Header):
 
 TABLES: dict[str, type] = {f.name: get_args(f.type)[0] for f in fields(Run) if f.name != "totals"}
 """The class of each table's rows."""
+BY_COLUMN = [f.name for f in fields(Run) if get_origin(f.type) is Table]
 
 
 REFERENCES = {
@@ -322,5 +357,11 @@ REFERENCES = {
     "simulated": {"function": "functions"},
     "regions": {"parent": "regions"},
     "frames": {"parent": "frames", "function": "functions"},
+    "timeline": {
+        "thread": "threads",
+        "region": "regions",
+        "function": "functions",
+        "frame": "frames",
+    },
 }
 """For each table, the table that each of its fields points into. A share names its own."""

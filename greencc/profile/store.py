@@ -1,14 +1,20 @@
 """A profile's file: one SQLite database. docs/profiles.md describes it."""
 
 import json
+import os
 import sqlite3
-from collections.abc import Collection, Iterable
+import zlib
+from collections.abc import Collection, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from dataclasses import MISSING, fields
+from dataclasses import MISSING, fields, is_dataclass
 from functools import cache
+from itertools import groupby
 from operator import attrgetter, itemgetter
 from pathlib import Path
 from typing import Any
+
+import msgspec
 
 from greencc.base.documents import convert
 from greencc.base.errors import BadInput, NotStored
@@ -16,13 +22,18 @@ from greencc.base.files import replacing
 from greencc.base.notices import Notice
 from greencc.base.release import __version__
 from greencc.profile import integrity, model
+from greencc.profile.columns import Column, Table, column_of, kinds
 from greencc.profile.header import Header
-from greencc.profile.model import TABLES
+from greencc.profile.model import BY_COLUMN, TABLES
+from greencc.profile.packing import pack, unpack
 
 APPLICATION_ID = 0x47524343  # "GRCC"
-FORMAT = 1
+FORMAT = 2
 
 _HEADER = [field.name for field in fields(Header)]
+_MOST_THREADS = 4
+_WIDE = ("address", "count", "traced")  # so that a product with one of them has 64 bits
+_DAMAGE = (ValueError, KeyError, IndexError, TypeError, OverflowError, RecursionError, zlib.error)
 
 
 def write_profile(profile: model.Profile, path: Path) -> None:
@@ -38,9 +49,7 @@ def write_profile(profile: model.Profile, path: Path) -> None:
                 "INSERT INTO header VALUES (?, ?)",
                 [(key, json.dumps(value)) for key, value in header.items()],
             )
-            _write_table(database, "runs", model.Totals, ([run.totals] for run in profile.runs))
-            for table, row_type in TABLES.items():
-                _write_table(database, table, row_type, map(attrgetter(table), profile.runs))
+            _write_runs(database, profile.runs)
             database.commit()
             integrity.seal(temporary)
     except sqlite3.Error as error:
@@ -52,6 +61,32 @@ def write_profile(profile: model.Profile, path: Path) -> None:
 def _create(path: Path) -> sqlite3.Connection:
     path.touch(exist_ok=False)  # SQLite would not say why it cannot
     return sqlite3.connect(path)
+
+
+def _threads() -> ThreadPoolExecutor:
+    """zlib and numpy let other threads run."""
+    return ThreadPoolExecutor(min(len(os.sched_getaffinity(0)), _MOST_THREADS))
+
+
+def _write_runs(database: sqlite3.Connection, runs: list[model.Run]) -> None:
+    columns: dict[tuple[int, str, str, int], Column] = {}
+    for number, run in enumerate(runs):
+        for table in BY_COLUMN:
+            rows = getattr(run, table)
+            for name, kind in rows.kinds.items() if rows else ():
+                column = rows.texts(name) if kind.type is str else rows.column(name)
+                columns[number, table, name, len(rows)] = column
+    with _threads() as pool:
+        packed = pool.map(pack, columns.values())
+        _write_table(database, "runs", model.Totals, ([run.totals] for run in runs))
+        for table, row_type in TABLES.items():
+            if table not in BY_COLUMN:
+                _write_table(database, table, row_type, map(attrgetter(table), runs))
+        database.execute("CREATE TABLE columns (run, of, name, length, form, numbers, texts)")
+        database.executemany(
+            "INSERT INTO columns VALUES (?, ?, ?, ?, ?, ?, ?)",
+            ((*key, *data) for key, data in zip(columns, packed, strict=True)),
+        )
 
 
 def _write_table(
@@ -75,7 +110,7 @@ def read_profile(path: Path, tables: Collection[str] = TABLES) -> model.Profile:
         with closing(sqlite3.connect(uri, uri=True)) as database:
             database.text_factory = cache(bytes.decode)  # rows repeat a few paths and texts
             return _read(database, path, tables)
-    except (sqlite3.Error, ValueError, KeyError, IndexError, TypeError, RecursionError) as error:
+    except (sqlite3.Error, msgspec.ValidationError, *_DAMAGE) as error:
         raise BadInput(
             f"{path} is damaged or is not a profile ({error})", "record it again with `greencc run`"
         ) from error
@@ -96,12 +131,19 @@ def _read(database: sqlite3.Connection, path: Path, tables: Collection[str]) -> 
     sealed = integrity.is_sealed(path)
 
     header = {k: json.loads(v) for k, v in database.execute("SELECT key, value FROM header")}
-    runs = [model.Run(totals) for _, totals in _read_table(database, "runs", model.Totals)]
+    totals = _read_table(database, "runs", model.Totals)
+    runs = [model.Run(model.Totals(*row[1:])) for row in totals]
     if not runs:
         raise ValueError("it holds no run")
     for table in tables:
-        for number, row in _read_table(database, table, TABLES[table]):
-            getattr(runs[number], table).append(row)
+        if table not in BY_COLUMN:
+            lists, row_type = [getattr(run, table) for run in runs], TABLES[table]
+            for row in _read_table(database, table, row_type):
+                lists[row[0]].append(row_type(*row[1:]))
+        else:
+            read = _read_columns if version > 1 else _read_as_columns
+            for number, rows in read(database, table):
+                setattr(runs[number], table, rows)
     profile = model.Profile(**vars(convert(header, Header)), warnings=_notices(header), runs=runs)
     if not sealed:
         integrity.check(profile, tables)
@@ -117,17 +159,47 @@ def _notices(header: dict[str, Any]) -> list[Notice]:
     return [Notice("uncoded", text.removesuffix("."), subject=text) for text in sentences]
 
 
-def _read_table(
-    database: sqlite3.Connection, table: str, row_type: type
-) -> Iterable[tuple[int, Any]]:
-    """Yield each row after its run's number. What an older file lacks takes its default."""
+def _defaults(row_type: type) -> dict[str, Any]:
+    if is_dataclass(row_type):
+        return {f.name: f.default for f in fields(row_type) if f.default is not MISSING}
+    return {f.name: f.default for f in msgspec.structs.fields(row_type) if not f.required}
+
+
+def _read_table(database: sqlite3.Connection, table: str, row_type: type) -> Iterable[Any]:
+    """Return each row after its run's number. What an older file lacks takes its default."""
     stored = {column for _, column, *_ in database.execute(f"PRAGMA table_info({table})")}
     if not stored:
-        return
-    known = fields(row_type)
-    defaults = {
-        f.name: f.default for f in known if f.name not in stored and f.default is not MISSING
-    }
-    columns = ", ".join(f":{f.name}" if f.name in defaults else f.name for f in known)
-    for row in database.execute(f"SELECT run, {columns} FROM {table} ORDER BY rowid", defaults):
-        yield row[0], row_type(*row[1:])
+        return ()
+    defaults = {name: value for name, value in _defaults(row_type).items() if name not in stored}
+    columns = ", ".join(f":{n}" if n in defaults else n for n in row_type.__annotations__)
+    return database.execute(f"SELECT run, {columns} FROM {table} ORDER BY rowid", defaults)
+
+
+def _read_as_columns(database: sqlite3.Connection, table: str) -> Iterator[tuple[int, Table[Any]]]:
+    """Format 1 stored every table row by row."""
+    row_type = TABLES[table]
+    for number, rows in groupby(_read_table(database, table, row_type), itemgetter(0)):
+        _, *stored = zip(*rows, strict=True)
+        columns = {}
+        for (name, kind), values in zip(kinds(row_type).items(), stored, strict=True):
+            hint = list[row_type.__annotations__[name]]  # type: ignore[name-defined]
+            # Not strictly, since SQLite gives a bool as 0 or 1.
+            columns[name] = column_of(msgspec.convert(values, hint, strict=False), kind)
+        yield number, Table(row_type, columns)
+
+
+def _read_columns(database: sqlite3.Connection, table: str) -> Iterator[tuple[int, Table[Any]]]:
+    row_type, known = TABLES[table], kinds(TABLES[table])
+    query = "SELECT run, name, length, form, numbers, texts FROM columns WHERE of = ? ORDER BY run"
+    for number, rows in groupby(database.execute(query, [table]), itemgetter(0)):
+        stored = {name: (tuple(data), length) for _, name, length, *data in rows if name in known}
+        defaults = _defaults(row_type)
+        if missing := [name for name in known if name not in stored and name not in defaults]:
+            raise ValueError(f"no such column: {missing[0]}")
+        with _threads() as pool:
+            jobs = {n: pool.submit(unpack, *its, known[n], n in _WIDE) for n, its in stored.items()}
+        columns = {name: job.result() for name, job in jobs.items()}
+        length = next(iter(stored.values()))[1]
+        for name in known.keys() - stored.keys():
+            columns[name] = column_of([defaults[name]] * length, known[name])
+        yield number, Table(row_type, columns)

@@ -14,7 +14,7 @@ from greencc.reports.terminal import Page
 from greencc.reports.view import View
 
 BRIEF_ROWS = 30
-_SMALL_TABLES = TABLES.keys() - LARGE_TABLES
+_SMALL_TABLES = TABLES.keys() - {*LARGE_TABLES, "inclusive_lines", "timeline"}
 _ROWS = ("function", "top")
 _RATES = ("grid_intensity", "price")
 _SOURCE = ("source_dir", "no_source")

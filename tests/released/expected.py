@@ -3,7 +3,10 @@
 import csv
 import json
 import sqlite3
+import struct
+import zlib
 from contextlib import closing, suppress
+from itertools import accumulate
 from pathlib import Path
 
 import pytest
@@ -47,6 +50,19 @@ def csv_rows(text):
     return [{column: value(cell) for column, cell in row.items()} for row in rows]
 
 
+def _unpacked(column):
+    """As docs/profiles.md describes a column."""
+    data, length = zlib.decompress(column["numbers"]), column["length"]
+    if column["form"] == "f8":
+        return struct.unpack(f"<{length}d", data)
+    steps = (int.from_bytes(data[row::length], "little", signed=True) for row in range(length))
+    numbers = [None if number == -1 else number for number in accumulate(steps)]
+    if column["texts"] is None:
+        return numbers
+    texts = zlib.decompress(column["texts"]).decode().split("\0")
+    return [None if number is None else texts[number] for number in numbers]
+
+
 def stored_tables(path):
     """A profile as SQLite reads it, with none of greencc's code."""
     with closing(sqlite3.connect(path)) as database:
@@ -56,6 +72,12 @@ def stored_tables(path):
             name: [dict(row) for row in database.execute(f"SELECT * FROM {name} ORDER BY rowid")]
             for (name,) in names
         }
+    for column in tables.pop("columns", ()):
+        rows = tables.setdefault(column["of"], [])
+        if not rows or rows[-1]["run"] != column["run"]:
+            rows += [{"run": column["run"]} for _ in range(column["length"])]
+        for row, value in zip(rows[-column["length"] :], _unpacked(column), strict=True):
+            row[column["name"]] = value
     header = {row["key"]: json.loads(row["value"]) for row in tables["header"]}
     del header["written_by"]
-    return tables | {"header": header}
+    return {"blocks": [], "instructions": []} | tables | {"header": header}

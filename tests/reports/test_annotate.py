@@ -109,10 +109,13 @@ def moved(recursive):
     """The profile as p, as if it had been built from src/app.c here."""
     profile, path = read_profile(recursive), Path("src/app.c").absolute()
     (run,) = profile.runs
-    for row in (*run.functions, *run.instructions, *run.frames, *run.sources):
-        for name in ("file", "user_file", "path"):
+    for row in (*run.functions, *run.frames, *run.sources):
+        for name in ("file", "path"):
             if getattr(row, name, None) == str(SOURCE):
                 setattr(row, name, str(path))
+    for name in ("file", "user_file"):
+        paths = run.instructions.texts(name).values
+        paths[paths.index(str(SOURCE))] = str(path)
     write_profile(profile, Path("p"))
     path.parent.mkdir()
     shutil.copy(SOURCE, path)

@@ -28,6 +28,8 @@ TASKS = ROOT / "benchmarks" / "workloads" / "tasks.c"
 def test_ten_times_the_run_stores_no_more_rows(rapl, built, tmp_path, monkeypatch):
     monkeypatch.setattr(model, "MOST_THREADS", 100)
     monkeypatch.setattr(model, "MOST_POWER_SPANS", 50)
+    monkeypatch.setattr(model, "MOST_TIMELINE_SPANS", 10)
+    monkeypatch.setattr(model, "MOST_SPAN_ROWS", 5)
     command = [str(built(TASKS, "-pthread")), "threads", "4"]
     with record(Request(command, idle_watts=10, discard_output=True)) as lap:
         runs, paths = [], [tmp_path / "short.greencc", tmp_path / "long.greencc"]
@@ -40,7 +42,8 @@ def test_ten_times_the_run_stores_no_more_rows(rapl, built, tmp_path, monkeypatc
     short, long = runs
     assert long.totals.total_joules == pytest.approx(10 * short.totals.total_joules, rel=0.01)
     assert len(long.power) <= 50
-    for table in TABLES.keys() - {"power"}:
+    assert len(long.timeline) <= 10 * (2 * 5 + 1)
+    for table in TABLES.keys() - {"power", "timeline"}:
         assert len(getattr(long, table)) <= len(getattr(short, table)), table
     assert paths[1].stat().st_size <= 1.1 * paths[0].stat().st_size
 

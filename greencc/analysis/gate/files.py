@@ -12,7 +12,8 @@ from greencc.profile.store import read_profile
 SUFFIX = ".greencc"
 SIMULATED_SUFFIX = ".simulated"
 """Added to a profile's name, it is that of a simulation of the same build."""
-_TABLES = [name for name in TABLES if name not in ("threads", "power", "domains", "shares")]
+_UNUSED = ("threads", "power", "domains", "shares", "timeline")
+_TABLES = [name for name in TABLES if name not in _UNUSED]
 
 
 def compare_paths(before: Path, after: Path, policy: Policy) -> Decision:

@@ -46,7 +46,6 @@ def merge(ranks: Sequence[Rank]) -> Profile:
 
     run = add_runs(nodes)
     run.power = add_meters(meters)
-    run.totals.started_at = origin
     run.totals.wall_seconds = seconds_covered([rank.run for rank in ranks])
     idle_watts = run.totals.idle_joules / run.totals.wall_seconds
     return replace(

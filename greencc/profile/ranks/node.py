@@ -7,12 +7,11 @@ are taken once, each rank keeps its own share, and what is left belongs to other
 from collections.abc import Collection, Sequence
 from itertools import product
 
-from greencc.profile.combine import add_runs
-from greencc.profile.model import TABLES, Domain, Power, Run, Totals
+from greencc.profile.combine import APPORTIONED, add_runs, scaled
+from greencc.profile.model import BY_COLUMN, TABLES, Domain, Power, Run, Totals
 from greencc.profile.ranks.spans import seconds_covered
 
 _CODE_TABLES = [table for table in TABLES if table not in ("power", "domains", "shares")]
-_APPORTIONED = ("joules", "traced_joules")
 
 
 def book_node(runs: Sequence[Run], power: Sequence[Power], in_total: Collection[str]) -> Run:
@@ -44,7 +43,10 @@ def book_node(runs: Sequence[Run], power: Sequence[Power], in_total: Collection[
 def scale_code(run: Run, scale: float) -> None:
     """Multiply the joules that were apportioned to code, threads and regions."""
     for table in _CODE_TABLES:
-        for row, amount in product(getattr(run, table), _APPORTIONED):
+        if table in BY_COLUMN:
+            setattr(run, table, scaled(getattr(run, table), scale))
+            continue
+        for row, amount in product(getattr(run, table), APPORTIONED):
             if hasattr(row, amount):
                 setattr(row, amount, getattr(row, amount) * scale)
 

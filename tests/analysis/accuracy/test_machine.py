@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from msgspec import structs
 
 from greencc.analysis.accuracy import checks
 from greencc.analysis.accuracy.machine import counted_command
@@ -187,8 +188,8 @@ def test_a_faultless_tracer_would_pass_on_the_kernels(tmp_path):
     command = counted_command(tmp_path)
     with record(Request(command, tracer="valgrind", discard_output=True)) as recording:
         profile, truth = attribute(recording), recording.instruction_counts[command[0]].counts
-    for block in profile.runs[0].blocks:
-        block.traced = truth.get(block.address)
+    (run,) = profile.runs
+    run.blocks = [structs.replace(block, traced=truth.get(block.address)) for block in run.blocks]
     check = checks.check_counts("counts", profile)
     assert check.verdict == "pass"
     assert check.figures["blocks"] > 100

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from msgspec import structs
 
 from greencc.analysis.dataset.blocks import merge, observations
 from greencc.analysis.dataset.fit import fit_costs, read_costs
@@ -31,11 +32,11 @@ def made_up(name, blocks, basis="measured"):
     run = model.Run(model.Totals(0, 0, 1, 1, joules, 0, 0, 0, joules, None, None))
     for number, (texts, count, used) in enumerate(blocks):
         address = 0x1000 + 64 * number
-        run.blocks.append(
+        run.blocks += [
             model.Block(number, 0, address, 9, len(texts), 1, count, 0, used, None, None)
-        )
+        ]
         for index, text in enumerate(["inc qword ptr [rbx]", *texts]):
-            run.instructions.append(
+            run.instructions += [
                 model.Instruction(
                     block=number,
                     address=address,
@@ -47,7 +48,7 @@ def made_up(name, blocks, basis="measured"):
                     samples=0,
                     joules=0,
                 )
-            )
+            ]
     machine = Machine(architecture="x86_64", cpu="Some CPU")
     return model.Profile(
         [name],
@@ -132,7 +133,8 @@ def test_the_same_code_at_any_address_is_one_row():
 
 def test_traced_windows_price_a_block_whose_count_is_unknown():
     windowed = made_up("a", [(["ret"], None, 9.0)])
-    windowed.runs[0].blocks[0].traced, windowed.runs[0].blocks[0].traced_joules = 1000, 2e-6
+    (run,) = windowed.runs
+    run.blocks = [structs.replace(run.blocks[0], traced=1000, traced_joules=2e-6)]
     (block,) = merge(observations(windowed))
     assert (block.executions, block.mean_joules) == (1000, pytest.approx(2e-9))
 
@@ -172,8 +174,8 @@ def test_leaving_a_program_out_exposes_what_the_first_figure_hides():
         assert verdict.unseen_share > 0.9
 
     # A program that misses the cache uses twice what its instructions suggest.
-    for block in profiles["a"][0].runs[0].blocks:
-        block.joules *= 2
+    (run,) = profiles["a"][0].runs
+    run.blocks = run.blocks.replace(joules=2 * run.blocks.column("joules"))
     whole["a"] = [2 * made["a"][1]]
     verdict = next(validate(profiles, whole))
     assert verdict.error == pytest.approx(0, abs=0.01)

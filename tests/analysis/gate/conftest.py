@@ -31,10 +31,10 @@ def _run(started_at, counts, own_joules, library_joules, exit_code, file):
             )
         )
         place = path, line
-        run.blocks.append(model.Block(number, number, address, 1, 1, 0, count, 0, share, *place))
-        run.instructions.append(
+        run.blocks += [model.Block(number, number, address, 1, 1, 0, count, 0, share, *place)]
+        run.instructions += [
             model.Instruction(number, address, "add", False, 1000, *place, 0, share, *place)
-        )
+        ]
     samples = round(library_joules / JOULES_PER_SAMPLE)
     library = model.Function(len(counts), None, "strlen", samples=samples, joules=library_joules)
     run.functions.append(library)

@@ -3,6 +3,7 @@
 import random
 
 import pytest
+from msgspec import structs
 from scipy.stats import t
 
 from greencc.analysis.gate.judgement import Side, compare_pair
@@ -68,7 +69,8 @@ def test_a_single_pair_of_the_same_binary_does_not_fail(invented):
 def test_a_single_pair_whose_unchanged_code_moved_both_ways_does_not_fail(invented):
     before, after = invented([{"a": 500, "b": 500}]), invented([{"a": 560, "b": 490}])
     assert judge(before, after).verdict == "unsure"
-    after.runs[0].instructions[0].text = "mul"
+    first, *rest = after.runs[0].instructions
+    after.runs[0].instructions = [structs.replace(first, text="mul"), *rest]
     assert judge(before, after).verdict == "fail"
 
 

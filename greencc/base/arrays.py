@@ -1,0 +1,71 @@
+"""Grouping and summing over columns of numbers."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+_MOST_KEYS = 2**62
+
+
+class Groups(NamedTuple):
+    """Rows that have equal keys. Groups are numbered in the order of their first rows."""
+
+    of: np.ndarray
+    """Each row's group."""
+    first: np.ndarray
+    """Each group's first row."""
+
+    def sum(self, values: np.ndarray) -> np.ndarray:
+        return sum_by(self.of, values, len(self.first))
+
+
+def group(*columns: np.ndarray) -> Groups:
+    """Group rows by some columns of whole numbers."""
+    if not (rows := len(columns[0])):
+        return Groups(np.zeros(0, np.intp), np.zeros(0, np.intp))
+    keys, size = np.zeros(rows, np.int64), 1
+    for column in columns:
+        least = column.min()
+        if size * (span := int(column.max()) - int(least) + 1) > _MOST_KEYS:
+            keys, column = (np.unique(its, return_inverse=True)[1] for its in (keys, column))
+            size, span, least = int(keys.max()) + 1, int(column.max()) + 1, np.intp(0)
+        keys *= span
+        keys += column.astype(np.int64, copy=False) - least.astype(np.int64)
+        size *= span
+    # Neighbours are often alike, and only the first of each stretch need be sorted.
+    heads = np.flatnonzero(changes(keys))
+    _, first, inverse = np.unique(keys[heads], return_index=True, return_inverse=True)
+    order = first.argsort(kind="stable")
+    rank = np.empty_like(order)
+    rank[order] = np.arange(len(order))
+    return Groups(rank[inverse].repeat(np.diff(heads, append=rows)), heads[first[order]])
+
+
+def sum_by(groups: np.ndarray, values: np.ndarray, count: int) -> np.ndarray:
+    """Return the sum of each of `count` groups. Whole numbers are added exactly."""
+    if values.dtype.kind == "f":
+        return np.bincount(groups, values, count).astype(float, copy=False)
+    sums = np.zeros(count, np.int64)
+    np.add.at(sums, groups, values.astype(np.int64, copy=False))
+    return sums
+
+
+def changes(values: np.ndarray) -> np.ndarray:
+    """Return, for each value, whether it is the first or differs from the one before."""
+    found = np.ones(len(values), bool)
+    np.not_equal(values[1:], values[:-1], out=found[1:])
+    return found
+
+
+def ratio(top: np.ndarray, bottom: np.ndarray, otherwise: float = 0.0) -> np.ndarray:
+    """Divide where the divisor is above zero."""
+    result = np.full(len(top), otherwise, float)
+    np.divide(top, bottom, out=result, where=bottom > 0)
+    return result
+
+
+def ranges(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    """Return the numbers of several ranges, one range after another."""
+    numbers: np.ndarray = (starts - (lengths.cumsum() - lengths)).repeat(lengths)
+    numbers += np.arange(len(numbers))
+    return numbers

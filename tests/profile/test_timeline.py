@@ -1,0 +1,128 @@
+"""A timeline says when each thread ran what, and adds up, however profiles are combined."""
+
+import os
+from collections import defaultdict
+from copy import deepcopy
+from pathlib import Path
+
+import pytest
+
+from greencc.attribute.attribution import attribute
+from greencc.profile import model
+from greencc.profile.combine import add_runs, divided, in_domain
+from greencc.profile.store import read_profile, write_profile
+from greencc.record.recorder import record
+from greencc.tracers.request import Request
+from tests.support.commands import sh
+
+
+def sums(run, field):
+    found = defaultdict(float)
+    for row in run.timeline:
+        found[getattr(row, field)] += row.joules
+    return found
+
+
+def assert_adds_up(run):
+    assert sum(row.joules for row in run.timeline) == pytest.approx(run.totals.program_joules)
+    assert all(row.joules >= 0 for row in run.timeline)
+    assert len({row.start_seconds for row in run.timeline}) <= model.MOST_TIMELINE_SPANS
+    for field, rows in (("function", run.functions), ("frame", run.frames)):
+        found = sums(run, field)
+        assert all(found[row.id] <= row.joules * (1 + 1e-9) for row in rows)
+
+
+def phases(built, **options):
+    command = [str(built("two_phases.c", "-pthread"))]
+    return record(Request(command, discard_output=True, **options))
+
+
+def rows_of(run, name):
+    return [
+        r for r in run.timeline if r.function is not None and run.functions[r.function].name == name
+    ]
+
+
+@pytest.mark.parametrize("stacks", [True, False])
+def test_each_phase_has_its_own_time_thread_and_region(built, stacks):
+    with phases(built, stacks=stacks) as recording:
+        write_profile(attribute(recording), Path("p"))
+    (run,) = read_profile(Path("p")).runs
+    assert_adds_up(run)
+    first, second = rows_of(run, "first_phase"), rows_of(run, "second_phase")
+    assert max(row.start_seconds for row in first) <= min(row.start_seconds for row in second)
+    assert {run.regions[row.region].name for row in first} == {"first"}
+    assert {run.regions[row.region].name for row in second} == {"second"}
+    (one,), (other,) = ({row.thread for row in rows} for rows in (first, second))
+    assert run.threads[one].tid == run.threads[one].pid != run.threads[other].tid
+    assert all((row.frame is not None) == stacks for row in first + second)
+    by_thread = sums(run, "thread")
+    for position, thread in enumerate(run.threads):
+        assert by_thread[position] == pytest.approx(thread.joules)
+    assert sum(row.samples for row in run.timeline) == sum(t.samples for t in run.threads)
+    assert sum(row.cpu_seconds for row in run.timeline) == pytest.approx(run.totals.cpu_seconds)
+
+
+def test_it_adds_up_when_runs_are_added_divided_or_narrowed_to_a_domain(rapl, built):
+    with phases(built, idle_watts=10) as recording:
+        profile = attribute(recording)
+    (run,) = profile.runs
+    assert_adds_up(in_domain(profile, "package").runs[0])
+    assert_adds_up(divided(run, 7, whole_counts=False))
+    repeats = add_runs([run, run], same_tasks=True)
+    assert_adds_up(repeats)
+    assert [r.joules for r in repeats.timeline] == pytest.approx(
+        [2 * r.joules for r in run.timeline]
+    )
+
+    later, wall = deepcopy(run), run.totals.wall_seconds
+    later.totals.started_at += 3 * wall
+    job = add_runs([later, run])
+    assert_adds_up(job)
+    assert job.totals.started_at == run.totals.started_at
+    assert max(row.end_seconds for row in job.timeline) <= 4.001 * wall
+    early = [row for row in job.timeline if row.start_seconds < 2 * wall]
+    assert sum(row.joules for row in early) == pytest.approx(run.totals.program_joules)
+    assert all(row.thread is None or row.thread >= len(run.threads) for row in early)
+    assert sum(r.samples for r in job.timeline) == 2 * sum(r.samples for r in run.timeline)
+
+    later.timeline = []  # as in format 1
+    assert not add_runs([run, later]).timeline
+
+
+def test_a_crowded_span_keeps_its_costliest_rows_and_loses_no_energy(built, monkeypatch):
+    monkeypatch.setattr(model, "MOST_TIMELINE_SPANS", 1)
+    with phases(built) as recording:
+        (whole,) = attribute(recording).runs
+        monkeypatch.setattr(model, "MOST_SPAN_ROWS", 1)
+        (run,) = attribute(recording).runs
+    assert_adds_up(run)
+    assert len(run.timeline) <= 3
+    assert len([row for row in run.timeline if row.function is not None]) <= 1
+    assert len([row for row in whole.timeline if row.function is not None]) > 1
+
+
+def test_a_merged_job_and_a_run_without_samples_add_up(rapl, built):
+    for rank in "01":
+        job = {"OMPI_COMM_WORLD_RANK": rank, "OMPI_COMM_WORLD_SIZE": "2"}
+        sh(
+            "greencc",
+            "run",
+            "--idle=10",
+            "-o",
+            "p.greencc",
+            built("two_phases.c", "-pthread"),
+            env=os.environ | job,
+        )
+    sh("greencc", "merge", "p.rank0.greencc", "p.rank1.greencc", "-o", "job")
+    sh(
+        "greencc",
+        "run",
+        "--idle=10",
+        "--tracer=count",
+        "-o",
+        "bare",
+        built("two_phases.c", "-pthread"),
+    )
+    for name in ("job", "bare"):
+        assert_adds_up(read_profile(Path(name)).runs[0])
