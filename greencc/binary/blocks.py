@@ -63,9 +63,9 @@ def cut(elf: Elf, extent: Extent, probes: Sequence[Probe]) -> list[Block]:
             cases = any_case  # a table's address may have been loaded in any earlier block
         block.instructions.append(instruction)
         cases = tables.get(instruction.address, cases)
-        if instruction.probe:
-            block.counter = counters.get(instruction.address, block.counter)
-        elif kind is not Transfer.NEXT:
+        # A probe of no size marks a block of a loop, whose rounds are added when it is left.
+        block.counter = counters.get(instruction.address, block.counter)
+        if kind is not Transfer.NEXT:
             block.transfer = kind
             if kind is Transfer.INDIRECT_JUMP:
                 block.targets = cases

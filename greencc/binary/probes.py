@@ -20,8 +20,9 @@ RUNTIME_PREFIX = "__greencc_"
 class Probe(NamedTuple):
     address: int
     size: int
+    """Zero if it only marks a loop's block, whose counter is added to at the loop's exits."""
     counter: int | None
-    """The index of the counter that it feeds. None for the lookup of the thread's counters."""
+    """The index of its block's counter. None for a lookup of counters, and at a loop's exit."""
     counts_calls: bool
 
 
