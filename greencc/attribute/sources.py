@@ -21,6 +21,12 @@ def add_sources(run: model.Run, objects: Sequence[float]) -> None:
     run.sources = [fingerprint(path, time) for path, time in sorted(built_at.items())]
 
 
+def is_as_recorded(source: model.Source) -> bool:
+    """Whether the file on this disk is the one that the run's binary was built from."""
+    now = fingerprint(source.path).sha256
+    return bool(now) and now == source.sha256 and not source.changed
+
+
 def fingerprint(path: str, built_at: float = 0) -> model.Source:
     file = Path(unescape_path(path))
     try:

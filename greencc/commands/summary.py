@@ -5,10 +5,12 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
+from greencc.analysis.advice.ranking import advise
 from greencc.base.words import quantity
 from greencc.profile.model import Profile
 from greencc.record.machine import rank
 from greencc.reports.as_text import show_profile
+from greencc.reports.findings import show_best
 from greencc.reports.terminal import Page
 from greencc.reports.view import view
 from greencc.tracers.request import Tracing
@@ -30,3 +32,4 @@ def summarise(profile: Profile, path: Path) -> None:
         detail = "repeat" if profile.tracer == Tracing.NONE else "line"
         by = "reason" if shown.run.simulated else "region" if shown.run.regions else detail
         page.say((f"More: greencc report --by {by} {name}", "dim"), wrap=False)
+        show_best(page, advise(profile, shown.run), name)

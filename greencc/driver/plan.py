@@ -75,7 +75,7 @@ def make_plan(
     """
     clang = toolchain.driver(cxx)
     inlining, marks = _inlining(command, settings)
-    header = _header_flags(command, marks)
+    header = header_flags(command, marks)
     to_linker, for_linker = _pass_in_linker(command, toolchain, settings)
     if reason := _reason_to_pass(command):
         return Plan(
@@ -136,7 +136,7 @@ def _inlining(command: Command, settings: Settings) -> tuple[dict[str, str], boo
     return plugin_variables(rules, len(sources) == 1), any(r.kind == "marked" for r in rules)
 
 
-def _header_flags(command: Command, marks: bool) -> list[str]:
+def header_flags(command: Command, marks: bool) -> list[str]:
     """What makes <greencc.h> and marks work. A command that would print these gets none."""
     prints_flags = command.has("-v", "--verbose", "-###", "-dM", "-dD", "-cc1", "-cc1as")
     if prints_flags or not any(map(classify.is_preprocessed_first, command.compiled)):

@@ -40,8 +40,12 @@ NOT_RUN = {
 APP = "GREENCC_REPORT=0 greencc -O2 app.c -o app"
 BUILD = "CC=greencc cmake -B build -DGREENCC_RUN_WORKLOADS=OFF"
 GIVEN = [
-    (r"^greencc .*\./app|^greencc (report|annotate|diff|dataset \w)", "app", APP),
-    (r"^greencc (report|annotate)(?!.*\.greencc)", ".greencc", "greencc run ./app input.txt"),
+    (r"^greencc .*\./app|^greencc (report|annotate|advise|diff|dataset \w)", "app", APP),
+    (
+        r"^greencc (report|annotate|advise)(?!.*\.greencc)",
+        ".greencc",
+        "greencc run ./app input.txt",
+    ),
     (
         r"^greencc trend .*history",
         "history",

@@ -119,7 +119,14 @@ def test_an_object_that_cannot_be_written_gets_clangs_message(disk):
     assert os.listdir(disk.seen) == ["filler"]
 
 
-READERS = [["report"], ["annotate", "main"], ["diff", "p"], ["merge", "-o", "m"], ["dataset"]]
+READERS = [
+    ["report"],
+    ["advise"],
+    ["annotate", "main"],
+    ["diff", "p"],
+    ["merge", "-o", "m"],
+    ["dataset"],
+]
 
 
 @pytest.mark.parametrize("reader", READERS, ids=lambda words: words[0])

@@ -73,6 +73,7 @@ _VIEWS = [
     *(["report", "--format", form] for form in _FORMATS),
     ["report", "--domain", "logged", "--per", "2"],
     ["annotate", "main"],
+    ["advise"],
     ["diff", "good.greencc"],
     ["diff", "good.greencc", "--format", "json"],
     ["merge", "-o", "merged.greencc"],

@@ -99,3 +99,10 @@ def test_the_ranks_merge_as_they_did(greencc):
 def test_the_blocks_make_the_same_dataset(greencc):
     greencc("dataset measured.greencc traced.greencc -o again.csv")
     assert_kept(*(csv_rows(Path(name).read_text()) for name in ("dataset.csv", "again.csv")))
+
+
+@pytest.mark.parametrize("name", ["measured", "modelled", "merged", "traced"])
+def test_advice_says_what_an_old_profile_lacks(greencc, name):
+    document = json.loads(greencc(f"advise {name}.greencc --format json"))
+    assert "call-through-plt" in document["not_sought"]
+    assert any("has no names for its calls" in n["cause"] for n in document["notices"])

@@ -8,6 +8,15 @@ const tables = new Tables(data.tables, data.firstTable, (id, file, line) => {
   byId("code-pane").scrollIntoView({ block: "nearest" });
 });
 
+for (const link of document.querySelectorAll("#findings button")) {
+  const file = files.findIndex(({ name }) => name === link.dataset.file);
+  link.onclick = () => {
+    const place = file < 0 ? [] : [file, Number(link.dataset.line) || null];
+    code.show(Number(link.dataset.function), ...place);
+    byId("code-pane").scrollIntoView({ block: "nearest" });
+  };
+}
+
 byId("search").oninput = (event) => {
   const sought = event.target.value.trim();
   const pattern = new RegExp(sought.replace(/[^\w ]/g, "\\$&"), "i");

@@ -8,13 +8,17 @@ from importlib.resources import files
 import jinja2
 from markupsafe import Markup
 
+from greencc.analysis.advice.ranking import advise
 from greencc.base.release import __version__
-from greencc.base.words import printable
-from greencc.reports import overview
+from greencc.base.words import printable, quantity, short_path
+from greencc.profile.combine import mean_run
+from greencc.reports import findings, overview
+from greencc.reports.cells import percent, place
 from greencc.reports.footprint import footprint_lines
 from greencc.reports.formats import Report
 from greencc.reports.html.data import page_data
 from greencc.reports.source import SourceTree
+from greencc.reports.view import View
 
 _SCRIPTS = ("common", "list", "power", "flame", "tables", "code", "main")
 
@@ -38,6 +42,7 @@ def render_html(report: Report) -> str:
         figures=[*breakdown, *overview.apart(view)],
         parts=_parts(view.run.totals.program_joules, breakdown),
         notes=footprint_lines(view, report.rates),
+        **_findings(view),
         profile=view.profile,
         has_power=bool(view.run.power),
         has_stacks=bool(view.run.frames),
@@ -49,6 +54,19 @@ def render_html(report: Report) -> str:
         # Inside a script element, only "<" can start something that the HTML parser obeys.
         data=Markup(data.replace("<", "\\u003c")),
     )
+
+
+def _findings(view: View) -> dict[str, object]:
+    """Findings are of the whole run, even where the rest of the page is per unit of work."""
+    advice = advise(view.profile, mean_run(view.profile) if view.unit else view.run)
+    rows = findings.rows(advice)
+    for row, (_, finding) in zip(rows, advice.findings, strict=True):
+        file = short_path(row["file"], view.profile.folder)
+        row |= {"amount": quantity(row["joules"], "J"), "percent": percent(row["share"])}
+        row |= {"function_id": finding.place.function, "short_file": file}
+        row["where"] = place(file, row["line"])
+    basis = findings.basis(advice) if rows else findings.NONE_FOUND
+    return {"findings": rows, "findings_basis": basis, "findings_notes": advice.notices}
 
 
 def _parts(

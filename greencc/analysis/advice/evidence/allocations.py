@@ -1,0 +1,63 @@
+"""Divides the allocator's energy into new objects, growth, and the frees that go with each."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+from greencc.analysis.advice.evidence.library import Use
+from greencc.analysis.advice.evidence.roles import Role, role_of
+from greencc.analysis.advice.evidence.whole import Evidence
+from greencc.analysis.advice.finding import Place
+
+ROLES = (Role.ALLOCATES, Role.FREES, Role.GROWS)
+# A container's first buffer is only an allocation. Growth also copies an old one and frees it.
+_LEAST_MOVING_SHARE = 0.15
+_VECTOR_GROWTH_FILE = "/vector.tcc"
+
+
+@dataclass
+class Allocations:
+    new: list[Use] = field(default_factory=list)
+    frees: list[Use] = field(default_factory=list)
+    growth: dict[Place, list[Use]] = field(default_factory=lambda: defaultdict(list))
+
+
+def by_function(evidence: Evidence) -> dict[int, Allocations]:
+    """Return those of each function that spends enough on them for a finding."""
+    uses: dict[int, list[Use]] = defaultdict(list)
+    for use in evidence.library.uses(*ROLES, Role.COPIES):
+        uses[use.place.function].append(use)
+    return {
+        function: _sorted_out(evidence, its)
+        for function, its in uses.items()
+        if sum(use.joules for use in its) >= evidence.least_joules
+    }
+
+
+def _sorted_out(evidence: Evidence, uses: list[Use]) -> Allocations:
+    found = Allocations()
+    inlined = {place for place in {use.place for use in uses} if _grows_inline(evidence, place)}
+    for use in uses:
+        if use.place in inlined or (use.role == Role.GROWS and _moves(use)):
+            found.growth[use.place].append(use)
+        elif use.role != Role.COPIES:
+            (found.frees if use.role == Role.FREES else found.new).append(use)
+    return found
+
+
+def _moves(use: Use) -> bool:
+    if "::" not in use.name or "rehash" in use.name:
+        return use.inside[Role.ALLOCATES] < use.joules * (1 - _LEAST_MOVING_SHARE)
+    moving = use.inside[Role.FREES] + use.kernel_joules
+    return moving >= use.joules * _LEAST_MOVING_SHARE
+
+
+def _grows_inline(evidence: Evidence, place: Place) -> bool:
+    """Clang often inlines a vector's growth, which leaves one line that allocates and frees."""
+    calls = evidence.code.calls_at(place)
+    if not {Role.ALLOCATES, Role.FREES} <= {role_of(call.name) for call in calls}:
+        return False
+    return any(
+        (row.file or "").endswith(_VECTOR_GROWTH_FILE) and row.user_line == place.line
+        for block in evidence.code.blocks(place.function)
+        for row in evidence.code.instructions(block)
+    )

@@ -1,0 +1,154 @@
+"""A run's machine code, looked up by function."""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from greencc.analysis.advice.finding import Place
+from greencc.binary.demangling import demangle
+from greencc.binary.lines import Location
+from greencc.binary.origin import users_location
+from greencc.profile.model import Block, Function, Import, Instruction, Run
+
+_TRANSFER = re.compile(r"(?:(?:notrack|bnd) )?(?:(call|bl|blr\w*)|jmp|b) (.*)")
+_SLOT = re.compile(r"qword ptr \[rip ([+-]) (\w+)\]")
+_HEADERS = (".h", ".H", ".hh", ".hpp", ".hxx", ".h++", ".inl", ".inc", ".ipp", ".tcc", ".def")
+
+
+@dataclass(frozen=True)
+class Call:
+    """An instruction that calls a function, or jumps to one in place of returning."""
+
+    place: Place
+    block: Block
+    instruction: Instruction
+    callee: Function | None
+    """If it is named directly, and ran."""
+    imported: Import | None
+    target: int | None
+    """The address that the instruction holds."""
+
+    @property
+    def is_indirect(self) -> bool:
+        return self.target is None and not self.imported
+
+    @property
+    def count(self) -> int:
+        return self.block.count or 0
+
+    @property
+    def name(self) -> str:
+        if self.imported:
+            return demangle(self.imported.symbol)
+        return self.callee.name if self.callee else ""
+
+
+class _Groups:
+    """Finds the rows that have one value in a column."""
+
+    def __init__(self, keys: np.ndarray) -> None:
+        # Only the mean of several runs has rows out of order.
+        self._order = keys.argsort(kind="stable") if (keys[1:] < keys[:-1]).any() else None
+        self._keys = keys if self._order is None else keys[self._order]
+
+    def of(self, key: int) -> np.ndarray:
+        bounds = np.array([key, key + 1], self._keys.dtype)
+        return self._positions(np.arange(*self._keys.searchsorted(bounds)))
+
+    def last_of(self, keys: np.ndarray) -> np.ndarray:
+        """Return the last row of each key or, for a key with none, some other row."""
+        return self._positions(self._keys.searchsorted(keys.astype(self._keys.dtype), "right") - 1)
+
+    def _positions(self, ranks: np.ndarray) -> np.ndarray:
+        return ranks if self._order is None else self._order[ranks]
+
+
+class Code:
+    def __init__(self, run: Run) -> None:
+        self._run = run
+        self._calls: dict[int, list[Call]] = {}
+
+    @cached_property
+    def _blocks(self) -> _Groups:
+        return _Groups(self._run.blocks.column("function"))
+
+    @cached_property
+    def _instructions(self) -> _Groups:
+        return _Groups(self._run.instructions.column("block"))
+
+    @cached_property
+    def _starts(self) -> dict[tuple[int | None, int | None], Function]:
+        return {(function.object, function.address): function for function in self._run.functions}
+
+    @cached_property
+    def _imports(self) -> dict[tuple[int | None, int | None], Import]:
+        return {(row.object, row.address): row for row in self._run.imports}
+
+    def is_users(self, function: Function) -> bool:
+        if function.object is None or not function.file:
+            return False
+        path = self._run.objects[function.object].path
+        return users_location(path, [Location(function.file, function.line)]) is not None
+
+    def blocks(self, function: int) -> list[Block]:
+        """Return those that ran or, with no counts, those that were sampled."""
+        return list(self._run.blocks.take(self._blocks.of(function)))
+
+    def instructions(self, block: Block) -> list[Instruction]:
+        return [self._run.instructions[at] for at in self._instructions.of(block.id).tolist()]
+
+    def last(self, block: Block) -> Instruction | None:
+        positions = self._instructions.of(block.id)
+        return self._run.instructions[int(positions[-1])] if len(positions) else None
+
+    def calls(self, function: int) -> list[Call]:
+        """Return those on the user's lines that have a count."""
+        if function not in self._calls:
+            blocks = self._blocks.of(function)
+            counted = self._run.blocks.column("count")[blocks] > 0
+            self._calls[function] = self._calls_in(blocks[counted])
+        return self._calls[function]
+
+    def calls_at(self, place: Place) -> list[Call]:
+        return [call for call in self.calls(place.function) if call.place == place]
+
+    def frequent_calls(self, least_count: float) -> list[Call]:
+        """Return those of the whole run that were made at least so often."""
+        counts = self._run.blocks.column("count")
+        return self._calls_in(np.flatnonzero(counts >= max(least_count, 1)))
+
+    def _calls_in(self, blocks: np.ndarray) -> list[Call]:
+        """A call ends its block."""
+        if not (len(blocks) and self._run.instructions):
+            return []
+        lasts = self._run.instructions.take(self._instructions.last_of(blocks))
+        return list(filter(None, map(self._call, self._run.blocks.take(blocks), lasts)))
+
+    def _call(self, block: Block, last: Instruction) -> Call | None:
+        found = _TRANSFER.fullmatch(last.text)
+        if not (found and last.user_file and last.block == block.id):
+            return None
+        owner, target = self._run.functions[block.function].object, direct_target(last.text)
+        if slot := _SLOT.fullmatch(found[2]):
+            address: int | None = block.address + block.size + int(slot[1] + slot[2], 0)
+        else:
+            address = target
+        imported = self._imports.get((owner, address))
+        start = imported.definition if imported else target
+        callee = self._starts.get((owner, start)) if start else None
+        if not (found[1] or imported or (callee and callee.id != block.function)):
+            return None
+        place = Place(block.function, last.user_file, last.user_line)
+        return Call(place, block, last, callee, imported, target)
+
+
+def direct_target(text: str) -> int | None:
+    """Return the address that a branch, jump or call holds."""
+    last = text.rpartition(" ")[2].removeprefix("#")
+    return int(last, 16) if re.fullmatch("0x[0-9a-f]+", last) else None
+
+
+def is_header(file: str) -> bool:
+    return file.endswith(_HEADERS)

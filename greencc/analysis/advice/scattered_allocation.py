@@ -1,0 +1,37 @@
+"""An allocator that is costly in all, though no one line accounts for most of that."""
+
+from collections.abc import Iterator
+
+from greencc.analysis.advice import allocation_churn, regrowing_container
+from greencc.analysis.advice.evidence.allocations import ROLES
+from greencc.analysis.advice.evidence.roles import Role
+from greencc.analysis.advice.evidence.whole import Evidence
+from greencc.analysis.advice.finding import Finding
+
+_FEWEST_LINES = 5
+_SAVED_PART = 1 / 3  # a faster allocator still has work to do
+_LEAST_SHARE = 0.05
+
+
+def find(evidence: Evidence) -> Iterator[Finding]:
+    uses = evidence.library.uses(*ROLES)
+    lines = len({use.place for use in uses})
+    whole = sum(use.user_joules - use.inside[Role.COPIES] for use in uses)
+    share = whole / evidence.run.totals.program_joules
+    new = [use for use in uses if use.role != Role.FREES]
+    if lines < _FEWEST_LINES or share < _LEAST_SHARE:
+        return
+    shown = [*allocation_churn.find(evidence), *regrowing_container.find(evidence)]
+    joules = (whole - sum(finding.joules for finding in shown)) * _SAVED_PART
+    samples = sum(use.samples for use in uses)
+    rest = [use for use in new if all(use.place != finding.place for finding in shown)]
+    if rest and evidence.is_notable(joules, round(samples * joules / whole)):
+        yield Finding(
+            max(rest, key=lambda use: use.user_joules).place,
+            joules,
+            f"Allocating and freeing take {share:.0%} of the energy, over {lines} lines. "
+            "This is the costliest that has no finding of its own",
+            "Link a faster allocator, such as mimalloc or jemalloc",
+            {"allocator_share": share, "lines": lines, "samples": samples},
+            tunable=True,
+        )

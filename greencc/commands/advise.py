@@ -1,0 +1,44 @@
+from io import TextIOWrapper
+from pathlib import Path
+
+import click
+
+from greencc.analysis.advice.ranking import advise
+from greencc.analysis.advice.remarks import DATABASE, add_reasons
+from greencc.attribute.sources import is_as_recorded
+from greencc.base.notices import Notice
+from greencc.base.words import listed
+from greencc.commands.options import PATH, format_option
+from greencc.commands.output import output_option, report_file
+from greencc.commands.report import open_view
+from greencc.reports.findings import DOCUMENTS, show_findings
+from greencc.reports.terminal import Page
+
+
+@click.command("advise")
+@click.argument("path", metavar="[PROFILE]", required=False, type=PATH)
+@format_option("text", *DOCUMENTS)
+@click.option(
+    "-p",
+    "build_folder",
+    metavar="BUILD_DIR",
+    type=PATH,
+    help=f"Where {DATABASE} is, to ask clang about a loop. Default: above the binary.",
+)
+@output_option
+def command(path: Path | None, form: str, build_folder: Path | None, output: Path | None) -> None:
+    """Say what to change: findings on your lines, ranked by the joules at stake."""
+    shown = open_view(path, None, None, output)
+    advice = advise(shown.profile, shown.run)
+    add_reasons(advice, build_folder)
+    files = {finding.place.file for _, finding in advice.findings}
+    if stale := [s.path for s in shown.run.sources if s.path in files and not is_as_recorded(s)]:
+        cause = f"Line numbers are those of the build, and {listed(stale)} changed or moved since"
+        advice.notices.append(Notice("source-changed", cause, "Rebuild, and run it again"))
+    with report_file(output) as file:
+        if form == "text":
+            show_findings(Page(file), advice)
+        else:
+            if isinstance(file, TextIOWrapper):
+                file.reconfigure(encoding="utf-8")  # a document's encoding is not the terminal's
+            file.write(DOCUMENTS[form](advice))

@@ -1,0 +1,103 @@
+"""Each kind is found on the line that a test program marks, and not on a hot near miss."""
+
+import platform
+import shutil
+
+import pytest
+
+from greencc.analysis.advice.kinds import KINDS
+from tests.support.commands import PROGRAMS, RUN, report, sh
+
+SCENES = [
+    ("allocation-churn", "c:churn"),
+    ("regrowing-container", "cpp:vector"),
+    ("regrowing-container", "cpp:text"),
+    ("large-copy", "c:copy"),
+    ("rescan", "c:rescan"),
+    ("small-system-calls", "c:reads"),
+    ("busy-wait", "c:spin"),
+    ("busy-wait", "c:clock"),
+    ("frequent-wake-ups", "c:naps"),
+    ("lock-contention", "c:lock"),
+    ("call-across-files", "c:file"),
+    ("call-through-pointer", "cpp:virtual"),
+    ("call-through-pointer", "c:sort"),
+    ("call-through-plt", "c:plt"),
+    ("not-vectorised", "c:vector"),
+    ("unoptimised", "c:unoptimised"),
+]
+SIMULATED = ["cache-misses", "mispredictions"]
+# Timers fire only at a tick that meets a running thread, and these threads run for microseconds.
+IN_BURSTS = ("c:naps", "c:lock")
+
+
+def _places(document, kind):
+    return {(row["file"], row["line"]) for row in document["findings"] if row["kind"] == kind}
+
+
+def _inclusive_joules(profile, start):
+    rows = report(profile)["functions"]
+    return sum(row["inclusive_joules"] for row in rows if row["name"].startswith(start))
+
+
+def test_every_kind_has_a_scene():
+    tested = {kind for kind, _ in SCENES} | {*SIMULATED, "scattered-allocation"}
+    assert tested == {kind.name for kind in KINDS}
+
+
+@pytest.mark.parametrize(("kind", "scene"), SCENES)
+def test_a_kind_is_found_on_its_line_and_not_on_its_near_miss(
+    recorded, advised, marked, kind, scene
+):
+    profile = recorded(scene)
+    if scene in IN_BURSTS and report(profile)["sampler"] != "perf_event":
+        pytest.skip("the timers may not sample a thread that runs in such short bursts")
+    document = advised(profile)
+    (place,) = _places(document, kind)
+    assert place in marked(kind)
+    near = _inclusive_joules(profile, "near_")
+    assert near > 0.1 * document["program_joules"]
+    joules = [row["joules"] for row in document["findings"]]
+    assert joules == sorted(joules, reverse=True)
+    assert joules[-1] >= 0.01 * document["program_joules"]
+    claimed = sum(row["joules"] for row in document["findings"] if row["kind"] == kind)
+    assert claimed < document["program_joules"] - near
+
+
+def test_an_allocator_is_blamed_only_where_no_few_lines_are(recorded, advised, marked):
+    kind = "scattered-allocation"
+    assert _places(advised(recorded("cpp:scattered")), kind) == marked(kind)
+    assert not _places(advised(recorded("c:churn")), kind)
+
+
+def test_a_simulation_finds_misses_and_mispredictions(built, advised, marked):
+    sh(*RUN, "--tracer", "simulate", built("advice/simulated.c"))
+    document = advised("profile.greencc")
+    for kind in SIMULATED:
+        assert _places(document, kind) == marked(kind)
+    assert document["not_sought"] == []
+
+
+def test_counts_in_the_evidence_are_the_program_s_own(recorded, advised):
+    for scene, kind, each in (
+        ("c:churn", "allocation-churn", 20000),
+        ("c:reads", "small-system-calls", 5000),
+        ("c:file", "call-across-files", 1000000),
+    ):
+        profile = recorded(scene)
+        rounds = {row["name"]: row["calls"] for row in report(profile)["functions"]}
+        (row,) = (row for row in advised(profile)["findings"] if row["kind"] == kind)
+        assert row["figures"]["calls"] == each * rounds[f"found_{scene[2:]}"]
+        assert row["figures"].get("bytes", 1) == 1
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="the other tests are of AArch64 here")
+@pytest.mark.skipif(not shutil.which("qemu-aarch64"), reason="needs qemu-user")
+def test_aarch64_code_is_read_too(advised, marked):
+    folder, target = PROGRAMS / "advice", "--target=aarch64-linux-gnu"
+    sources = [folder / name for name in ("scenes.c", "other_file.c", "unoptimised.c")]
+    aliases = ["-Din_library=tiny", "-Dlarge_in_library=large"]
+    sh("greencc", target, "-O2", "-static", "-pthread", *aliases, *sources, "-o", "app")
+    sh(*RUN, "--tracer", "count", "qemu-aarch64", "./app", "spin")
+    (place,) = _places(advised("profile.greencc"), "busy-wait")
+    assert place in marked("busy-wait")
