@@ -9,17 +9,15 @@ Builds are kept in build/benchmarks. Claims come from greencc's build, and savin
 import argparse
 import json
 import random
-import shlex
 import shutil
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from benchmarks import programs, sources
 from benchmarks.commands import FOLDER, GREENCC, WORKLOADS, output_of, print_table
 from benchmarks.programs import Program, clang
-from greencc.base.words import quantity
 
 HOME = FOLDER / "advice"
 DRIVERS = WORKLOADS / "advice"

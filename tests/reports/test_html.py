@@ -1,5 +1,6 @@
 """The page in headless Chromium, used with the keyboard and the mouse."""
 
+import json
 import re
 from dataclasses import replace
 from pathlib import Path
@@ -12,7 +13,7 @@ from greencc.profile import model
 from greencc.profile.header import RankShare
 from greencc.profile.store import read_profile, write_profile
 from greencc.reports.html import data
-from tests.support.commands import function, report
+from tests.support.commands import RUN, function, report, sh
 
 
 class Tab:
@@ -210,3 +211,17 @@ def test_a_profile_with_no_functions(tab, recursive):
     tab.open("p")
     assert "Not apportioned" in tab.text("#summary")
     assert tab.text("#table-count") == "0 rows"
+
+
+def test_a_finding_is_listed_and_leads_to_its_line(tab, built):
+    sh(*RUN, "--tracer", "count", built("../docs/project/app.c", "-O0"))
+    advice = sh("greencc", "advise", "profile.greencc", "--format", "json").stdout
+    (finding,) = json.loads(advice)["findings"]
+    tab.open("profile.greencc")
+    assert tab.each("#findings .evidence") == [finding["evidence"]]
+    assert tab.each("#findings .badge") == [finding["basis"]]
+    assert tab.text("#findings button").endswith(f"app.c:{finding['line']}")
+    tab.each("#findings button", "e.click()")
+    assert tab.each("#code [aria-selected=true]", "e.children[3].textContent") == [
+        str(finding["line"])
+    ]
