@@ -97,7 +97,7 @@ def _plugin() -> str:
 
 def _symbolizer() -> str:
     if not (command := symbolizer()):
-        cause = "no llvm-symbolizer or addr2line, so reports have no source lines"
+        cause = "no llvm-symbolizer or addr2line, so split or zstd-packed DWARF is not read"
         raise Absent(cause, "run `sudo apt install binutils`")
     return command[0]
 

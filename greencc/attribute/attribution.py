@@ -4,10 +4,12 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 
+import numpy as np
+
 from greencc.attribute.blind_spots import cover_blind_spots
 from greencc.attribute.booking import Booking
 from greencc.attribute.breakdowns import Gains, add_domains, add_threads_and_regions
-from greencc.attribute.code import RanFile, RanFunction, find_code
+from greencc.attribute.code import RanFile, all_functions, find_code
 from greencc.attribute.cpu_time import CpuTime
 from greencc.attribute.executed import Executed
 from greencc.attribute.frames import Node, add_frames, function_finder, warn_of_cut_stacks
@@ -18,20 +20,21 @@ from greencc.attribute.metered import TOTAL, Metered, book_metered
 from greencc.attribute.modelled import book_modelled
 from greencc.attribute.naming import finish_names, name_generated
 from greencc.attribute.notices import advise
-from greencc.attribute.rows import UNKNOWN, add_file, add_row, common_gain
+from greencc.attribute.rows import UNKNOWN, FileRows, add_file, add_row, common_gain
 from greencc.attribute.shares import ENOUGH_SAMPLES, Tally, fractions, total
 from greencc.attribute.simulated import add_simulated
 from greencc.attribute.sources import add_sources
 from greencc.attribute.starts import name_starts
 from greencc.attribute.timeline import Leaf, add_timeline, by_span
 from greencc.attribute.traced import find_executed
+from greencc.base.arrays import ratio
 from greencc.base.notices import Notice
 from greencc.binary.costs import load_costs, shipped_costs
 from greencc.core.events import KERNEL, LEFT_OUT, UNMAPPED
 from greencc.meters.choice import MODEL
 from greencc.models.simulation import simulation_weights
 from greencc.profile import model
-from greencc.profile.columns import NONE
+from greencc.profile.columns import NONE, Table
 from greencc.profile.header import Baseline, Basis, TraceSummary
 from greencc.record.jit import JIT
 from greencc.record.recording import Recording
@@ -54,11 +57,12 @@ def attribute(recording: Recording) -> model.Profile:
 
     warnings = [*recording.warnings]
     files, elsewhere, nodes = _find_places(recording, booking, domains, warnings)
-    functions = [function for file in files for function in file.functions]
-    counted = [function for function in functions if function.counts]
+    functions = all_functions(files)
+    counted = functions[functions["counted"]]
     _share_out(counted, _place_unsampled(recording, time, booking, counted, elsewhere, warnings))
+    functions[functions["counted"]] = counted
     warnings += cover_blind_spots(recording, functions, time.total)
-    run = _make_run(recording, time, booking, files, elsewhere)
+    run = _make_run(recording, time, booking, files, functions, elsewhere)
     run.power = metered.power
     run.benchmarks = [model.Benchmark(name, *its) for name, its in recording.benchmarks.items()]
     simulated = recording.tracer == Tracing.SIMULATE
@@ -72,7 +76,7 @@ def attribute(recording: Recording) -> model.Profile:
     add_inclusive_lines(run, nodes, own, files)
     add_imports(run, files)
     add_sources(run, [file.binary.elf.modified_at if file.binary else 0 for file in files])
-    gains = _gains(run, recording, booking, files)
+    gains = _gains(run, recording, booking, files, functions)
     threads = add_threads_and_regions(run, recording, booking, gains)
     name_starts(run, recording, nodes, files)
     add_domains(run, threads, booking, domains, gains)
@@ -198,29 +202,26 @@ def _find_places(
     return files, elsewhere, nodes
 
 
-def _gains(run: model.Run, recording: Recording, booking: Booking, files: list[RanFile]) -> Gains:
-    by_file = {file.mapped: file for file in files}
-    functions: dict[tuple[MappedFile, int], tuple[float, float]] = {}
-    rows = [(file, f, total(f.sampled.values()).joules) for file in files for f in file.functions]
-
-    def kept(function: RanFunction) -> tuple[float, float]:
-        """Return its joules in threads, and in regions."""
-        joules = run.functions[function.row].joules - run.functions[function.row].traced_joules
-        return joules * (1 - function.unsampled_joules / (function.share.joules or 1)), joules
-
+def _gains(
+    run: model.Run, recording: Recording, booking: Booking, files: list[RanFile], ran: np.ndarray
+) -> Gains:
+    rows = (row for f in files for row in run.functions[f.first_row : f.first_row + len(f.symbols)])
+    in_regions = np.array([row.joules - row.traced_joules for row in rows], float)
+    in_threads = in_regions * (1 - ratio(ran["unsampled_joules"], ran["joules"]))
     # Functions without samples drew on a pool, and count where that pool's samples fell.
-    drawn = sum(kept(function)[0] for _, function, sampled in rows if not sampled)
-    given = [max(sampled - f.share.joules + f.unsampled_joules, 0) for _, f, sampled in rows]
-    returned = drawn / (sum(given) or 1)
-    for (file, function, sampled), gave in zip(rows, given, strict=True):
-        if sampled:
-            in_threads, in_regions = kept(function)
-            # One that is well sampled was in no pool, and a region that holds it alone equals it.
-            in_regions += gave * returned * (function.share.samples < ENOUGH_SAMPLES)
-            gains = (in_threads + gave * returned) / sampled, in_regions / sampled
-            functions |= {(file.mapped, address): gains for address in function.sampled}
+    sampled = ran["sampled_joules"]
+    given = (sampled - ran["joules"] + ran["unsampled_joules"]).clip(0)
+    returned = given * in_threads[sampled == 0].sum() / (given.sum() or 1)
+    # One that is well sampled was in no pool, and a region that holds it alone equals it.
+    in_regions += returned * (ran["samples"] < ENOUGH_SAMPLES)
+    gains = np.transpose([ratio(in_threads + returned, sampled, 1), ratio(in_regions, sampled, 1)])
+    by_file, start = {file.mapped: file for file in files}, 0
+    functions: dict[tuple[MappedFile, int], tuple[float, float]] = {}
     for file in files:
+        places = [(file.mapped, address) for address in file.sampled.address.tolist()]
+        functions.update(zip(places, gains[start + file.sampled.function].tolist(), strict=True))
         functions |= {(file.mapped, address): (0, 0) for address in file.runtime_addresses}
+        start += len(file.symbols)
     threads, regions = {}, {}
     for number, offset, *_ in booking.ledger.places():
         if number != TRACED:
@@ -261,14 +262,14 @@ def _row_name(path: str) -> str | None:
 
 
 def _is_counted(file: RanFile) -> bool:
-    return file.counted or any(function.counts for function in file.functions)
+    return file.counted or bool(file.functions["counted"].any())
 
 
 def _place_unsampled(
     recording: Recording,
     time: CpuTime,
     booking: Booking,
-    counted: list[RanFunction],
+    counted: np.ndarray,
     elsewhere: dict[str, Tally],
     warnings: list[Notice],
 ) -> Tally:
@@ -280,17 +281,17 @@ def _place_unsampled(
     sampled = sum(row[3] for row in booking.ledger.places() if row[0] == KERNEL)
     kernel = max(recording.ending.system_seconds - sampled, 0)
     # Counted code is owed what its counts predict and its samples lack.
-    paid = total(tally for f in counted for tally in (f.share, *f.spent.values()))
-    owed_joules = sum(sum(f.costs) for f in counted) / 1e12 - paid.joules
+    paid_joules = counted["joules"].sum() + counted["traced_joules"].sum()
+    owed_joules = float(counted["cost"].sum() / 1e12 - paid_joules)
     owed = max(owed_joules, 0) * seconds / joules if joules else 0.0
-    if paid.samples or recording.trace:
+    if counted["samples"].any() or recording.trace:
         kernel = min(kernel, seconds)
         code = min(owed, seconds - kernel)
     else:
         # The kernel divides time by ticks, so it may call the whole of a short run system time.
         code = min(owed, seconds if kernel > seconds * 0.99 else seconds - kernel)
         kernel = min(kernel, seconds - code)
-    if counted and not recording.sampler:
+    if len(counted) and not recording.sampler:
         code = seconds - kernel
     unknown = max(seconds - kernel - code, 0)
     if recording.sampler and unknown > max(0.1 * time.total, 0.05):
@@ -307,17 +308,14 @@ def _place_unsampled(
     return Tally(0, code, joules * code / seconds)
 
 
-def _share_out(counted: list[RanFunction], unsampled: Tally) -> None:
+def _share_out(counted: np.ndarray, unsampled: Tally) -> None:
     """Refine the shares of counted functions by their costs."""
-    costs = [sum(function.costs) for function in counted]
-    samples = [function.share.samples for function in counted]
-    by_cost = fractions([0] * len(costs), [], costs)
+    nothing = np.zeros(len(counted))
+    by_cost = fractions(nothing, nothing, counted["cost"])
     for field in ("seconds", "joules"):
-        amounts = [getattr(function.share, field) for function in counted]
-        parts, whole = fractions(samples, amounts, costs), sum(amounts)
-        for function, part, cost_part in zip(counted, parts, by_cost, strict=True):
-            setattr(function.share, field, whole * part + getattr(unsampled, field) * cost_part)
-            function.unsampled_joules = unsampled.joules * cost_part
+        parts = fractions(counted["samples"], counted[field], counted["cost"])
+        counted[field] = counted[field].sum() * parts + getattr(unsampled, field) * by_cost
+    counted["unsampled_joules"] = unsampled.joules * by_cost
 
 
 def _make_run(
@@ -325,6 +323,7 @@ def _make_run(
     time: CpuTime,
     booking: Booking,
     files: list[RanFile],
+    functions: np.ndarray,
     elsewhere: dict[str, Tally],
 ) -> model.Run:
     totals = model.Totals(
@@ -344,9 +343,12 @@ def _make_run(
     run = model.Run(totals)
     gain = None
     if not (recording.sampler or recording.trace):
-        gain = common_gain([f for file in files for f in file.functions if f.counts])
+        gain = common_gain(functions[functions["counted"]])
+    parts = [FileRows(run.blocks, run.instructions, run.inclusive_lines)]
     for file in files:
-        add_file(run, file, gain)
+        if rows := add_file(run, file, gain, sum(len(part.blocks) for part in parts)):
+            parts.append(rows)
+    run.blocks, run.instructions, run.inclusive_lines = map(Table.joined, zip(*parts, strict=True))
     for name, tally in elsewhere.items():
         add_row(run, name, tally)
     totals.program_joules = math.fsum(function.joules for function in run.functions)

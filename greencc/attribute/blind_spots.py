@@ -1,11 +1,9 @@
 """Uses the exact counts where samples cannot see, and says that they could not."""
 
-from collections.abc import Sequence
-from itertools import accumulate
+import numpy as np
 
-from greencc.attribute.code import RanFunction
 from greencc.attribute.rows import TABLE_PICOJOULES_PER_SECOND
-from greencc.attribute.shares import ENOUGH_SAMPLES, total
+from greencc.attribute.shares import ENOUGH_SAMPLES
 from greencc.base.notices import Notice
 from greencc.base.words import count, quantity
 from greencc.record.recording import Recording
@@ -24,7 +22,7 @@ _IN_STEP = "in-step-with-tick"
 
 
 def cover_blind_spots(
-    recording: Recording, functions: Sequence[RanFunction], cpu_seconds: float
+    recording: Recording, functions: np.ndarray, cpu_seconds: float
 ) -> list[Notice]:
     """Move time to the counted functions that the samples overlooked, from all the others."""
     threads = recording.sampled_births if recording.sampled_births >= _FEWEST_THREADS else 0
@@ -41,7 +39,7 @@ def cover_blind_spots(
     if moved:
         effect += f". {moved:.0%} was moved, by exact counts, to those that were overlooked"
     if starts > _WORTH_A_WORD:
-        counted = any(function.counts for function in functions)
+        counted = functions["counted"].any()
         cause = (
             f"{starts:.0%} of the CPU time is the first {quantity(PERIOD_NS / 1e9, 's')} of "
             f"{count(threads)} threads or processes, which perf_event never samples, {effect}"
@@ -57,48 +55,35 @@ def cover_blind_spots(
     return [Notice(_IN_STEP, f"{cause}, which is when the timers sample, {effect}", ALLOW_PERF)]
 
 
-def _restore(functions: Sequence[RanFunction], below: float, most_seconds: float) -> float:
+def _restore(functions: np.ndarray, below: float, most_seconds: float) -> float:
     """Return the seconds that were moved."""
     by_table = 1 / TABLE_PICOJOULES_PER_SECOND
     rate = min(_usual_rate(functions) or by_table, _SLOWEST_RATE)
-    samples = sum(function.share.samples for function in functions)
-    each = sum(function.share.seconds for function in functions) / samples if samples else 0
-    overlooked: list[RanFunction] = []
-    others: list[RanFunction] = []
-    for function in functions:
-        # Code that waits for memory makes the usual rate too slow for the rest.
-        least = sum(function.costs) * min(rate, 2 * by_table)
-        sampled = total(function.sampled.values()).seconds
-        missed = least > max(_FEWEST_EXPECTED_SAMPLES * each, sampled / below)
-        missed &= least > function.share.seconds
-        (overlooked if missed else others).append(function)
-    seconds = sum(function.share.seconds for function in others)
-    expected = [sum(function.costs) * rate for function in overlooked]
-    owed = [due - f.share.seconds for f, due in zip(overlooked, expected, strict=True)]
-    if not (owed and seconds and samples):
+    costs, shares, samples = functions["cost"], functions["seconds"], functions["samples"].sum()
+    each = shares.sum() / samples if samples else 0
+    # Code that waits for memory makes the usual rate too slow for the rest.
+    least = costs * min(rate, 2 * by_table)
+    noticed = np.maximum(_FEWEST_EXPECTED_SAMPLES * each, functions["sampled_seconds"] / below)
+    overlooked = (least > noticed) & (least > shares)
+    seconds, expected = shares[~overlooked].sum(), costs[overlooked] * rate
+    owed = expected - shares[overlooked]
+    if not (len(owed) and seconds and samples):
         return 0.0
     # The rate comes from functions that hold the missing time, so it shrinks with them.
-    part = min(sum(owed) / (seconds + sum(expected)), most_seconds / seconds)
-    joules = sum(function.share.joules for function in others)
-    for function in others:
-        function.share.seconds *= 1 - part
-        function.share.joules *= 1 - part
-        function.unsampled_joules *= 1 - part
-    for function, due in zip(overlooked, owed, strict=True):
-        function.share.seconds += seconds * part * due / sum(owed)
-        function.share.joules += joules * part * due / sum(owed)
-    return seconds * part
+    part = min(owed.sum() / (seconds + expected.sum()), most_seconds / seconds)
+    joules = functions["joules"][~overlooked].sum()
+    for name in ("seconds", "joules", "unsampled_joules"):
+        functions[name][~overlooked] *= 1 - part
+    functions["seconds"][overlooked] += seconds * part * owed / owed.sum()
+    functions["joules"][overlooked] += joules * part * owed / owed.sum()
+    return float(seconds * part)
 
 
-def _usual_rate(functions: Sequence[RanFunction]) -> float | None:
+def _usual_rate(functions: np.ndarray) -> float | None:
     """Return the seconds for each counted picojoule, as the median over the sampled time."""
-    rates = sorted(
-        (function.share.seconds / sum(function.costs), function.share.seconds)
-        for function in functions
-        if any(function.costs) and function.share.samples >= ENOUGH_SAMPLES
-    )
-    so_far = list(accumulate(seconds for _, seconds in rates))
-    later = (
-        rate for (rate, _), up_to in zip(rates, so_far, strict=True) if up_to >= so_far[-1] / 2
-    )
-    return next(later, None)
+    known = functions[(functions["cost"] > 0) & (functions["samples"] >= ENOUGH_SAMPLES)]
+    if not len(known):
+        return None
+    rates = known["seconds"] / known["cost"]
+    so_far = known["seconds"][order := rates.argsort()].cumsum()
+    return float(rates[order[so_far.searchsorted(so_far[-1] / 2)]])

@@ -1,11 +1,14 @@
 """Tells when a function's block counts are only lower bounds, and why."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
+
+import numpy as np
 
 from greencc.base.notices import Notice
 from greencc.base.words import first_of, listed
-from greencc.binary.binary import Binary, Function
-from greencc.binary.counts import blocks_in_uncounted_loops
+from greencc.binary.binary import Binary
+from greencc.binary.blocks import Code
+from greencc.binary.counts import in_uncounted_loops
 from greencc.profile.model import Inexact
 from greencc.tracers.tracer import FileCounts
 
@@ -18,13 +21,14 @@ _RETRIES = ("lock cmpxchg", "stxr", "stlxr", "stxp", "stlxp", "cas")
 _MOST_NAMES = 3
 
 
-def uncounted_loop(code: Function, counts: Sequence[int]) -> Inexact | None:
+def uncounted_loops(code: Code, counts: np.ndarray) -> dict[int, Inexact]:
     """The plugin cannot see a loop in inline assembly, or one that the back end makes."""
-    looping = blocks_in_uncounted_loops(code.blocks)
-    if not any(counts[index] for index in looping):
-        return None
-    mnemonics = (i.mnemonic for index in looping for i in code.blocks[index].instructions)
-    return Inexact.RETRIES if any(m.startswith(_RETRIES) for m in mnemonics) else Inexact.LOOP
+    looping, owners = in_uncounted_loops(code.blocks), code.function_of_blocks()
+    if not (functions := owners[looping & (counts > 0)].tolist()):
+        return {}
+    retries = code.instructions.by_form(lambda mnemonic, _: mnemonic.startswith(_RETRIES))
+    retrying = set(owners[looping & (code.by_block(retries) > 0)].tolist())
+    return {f: Inexact.RETRIES if f in retrying else Inexact.LOOP for f in functions}
 
 
 def possible_race(binary: Binary, recorded: FileCounts) -> Inexact | None:

@@ -1,17 +1,18 @@
 """Turns what a tracer saw of each instruction into the blocks of the functions that ran."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
 
 from greencc.attribute.shares import Tally
-from greencc.binary.binary import Binary, Function
-from greencc.binary.blocks import Block
+from greencc.binary.binary import Binary
+from greencc.binary.blocks import Code
 from greencc.binary.instructions import Transfer
 from greencc.binary.symbols import Extent
 
 LONGEST_INSTRUCTION_BYTES = 15
 _LONGEST_GAP_BYTES = 64
-_JUMPS = (Transfer.BRANCH, Transfer.JUMP, Transfer.INDIRECT_JUMP)
 
 
 @dataclass
@@ -53,37 +54,33 @@ def unlisted_extents(binary: Binary, executed: Executed) -> Iterator[Extent]:
             start = None
 
 
-def cut_at_entries(function: Function, entries: set[int]) -> None:
-    """Start a block wherever a jump landed that the disassembly does not show."""
-    blocks = []
-    for block in function.blocks:
-        code = block.instructions
-        for index in range(len(code) - 1, 0, -1):
-            # valgrind shows each round of a `rep` as a jump to itself.
-            if code[index].address in entries and not _repeats(code[index].mnemonic):
-                blocks.append(
-                    replace(block, address=code[index].address, instructions=code[index:])
-                )
-                block, code = Block(block.address, code[:index]), code[:index]
-        blocks.append(block)
-    function.blocks = sorted(blocks, key=lambda block: block.address)
+def entries(code: Code, among: np.ndarray, executed: Executed) -> np.ndarray:
+    """Return the instructions that a jump landed on. The disassembly does not show them all."""
+    # valgrind shows each round of a `rep` as a jump to itself.
+    among = among[~code.instructions.by_form(_repeats)[among]]
+    landed = np.fromiter(executed.entries, np.int64, len(executed.entries))
+    found: np.ndarray = among[np.isin(code.instructions.address[among], landed)]
+    return found
 
 
-def block_counts(function: Function, counts: Mapping[int, int]) -> list[int]:
-    """How often each block was entered."""
-
-    def first(block: Block) -> int:
-        once = (i.address for i in block.instructions if not _repeats(i.mnemonic))
-        return next(once, block.address)
-
-    return [counts.get(first(block), 0) for block in function.blocks]
-
-
-def calls(function: Function, counts: list[int]) -> int | None:
-    """The first block's count, unless a loop in the function comes back to it."""
-    loops = any(b.transfer in _JUMPS and function.address in b.targets for b in function.blocks)
-    return None if loops or not function.symbol or function.symbol == "[plt]" else counts[0]
+def block_counts(code: Code, executed: Executed) -> np.ndarray:
+    """How often each block was entered: the count of its first instruction that does not repeat."""
+    count, starts = len(code.instructions), code.starts[:-1]
+    once = np.where(code.instructions.by_form(_repeats), count, np.arange(count))
+    first = np.minimum.reduceat(once, starts)
+    addresses = code.instructions.address[np.where(first < count, first, starts)].tolist()
+    return np.array([executed.counts.get(address, 0) for address in addresses], np.int64)
 
 
-def _repeats(mnemonic: str) -> bool:
+def calls(code: Code, symbols: Sequence[str | None], counts: np.ndarray) -> np.ndarray:
+    """Each function's first block's count, or -1 if a loop in the function comes back to it."""
+    blocks, entry = code.blocks, code.blocks.first[:-1]
+    reached = np.zeros(len(counts) + 1, bool)
+    reached[blocks.successor[np.isin(blocks.transfer, (Transfer.BRANCH, Transfer.JUMP))]] = True
+    reached[[case for cases in blocks.cases for case in cases]] = True
+    unnamed = np.array([symbol in (None, "", "[plt]") for symbol in symbols], bool)
+    return np.where(reached[entry] | unnamed, -1, counts[entry])
+
+
+def _repeats(mnemonic: str, _operands: str) -> bool:
     return mnemonic.startswith("rep") and not mnemonic.endswith("ret")

@@ -153,7 +153,7 @@ class _Tree:
         if (extent.symbol or "").startswith(RUNTIME_PREFIX):
             return None
         row = self._row(owner, function_name(extent.symbol, extent.address), extent.address)
-        frames = file.located.get(address, [])
+        frames = file.located.frames(address)
         if row.symbol is None:
             row.symbol, row.file = extent.symbol, row.file or (frames or [NOWHERE])[-1].file
         return row, users_location(file.path, frames) if address != extent.address else None

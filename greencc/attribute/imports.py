@@ -10,5 +10,5 @@ from greencc.profile import model
 
 def add_imports(run: model.Run, files: Sequence[RanFile]) -> None:
     for number, file in enumerate(files):
-        if file.binary and file.functions and not is_system_binary(file.path):
+        if file.binary and file.symbols and not is_system_binary(file.path):
             run.imports += [model.Import(number, *found) for found in imports(file.binary.elf)]

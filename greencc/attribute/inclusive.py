@@ -6,27 +6,31 @@ from functools import cache
 
 from greencc.attribute.code import RanFile
 from greencc.attribute.frames import Node
+from greencc.base.arrays import group
 from greencc.binary.lines import Location
 from greencc.binary.origin import users_locations
 from greencc.profile import model
+from greencc.profile.columns import Table
 
 
 def add_inclusive_lines(
     run: model.Run, nodes: Sequence[Node], own: Sequence[float], files: Sequence[RanFile]
 ) -> None:
-    """`own` has the joules of the stack that ends at each node."""
-    joules = _of_calls(nodes, own, files)
-    for row in run.instructions:
-        if row.joules and row.user_file:
-            file = files[run.functions[run.blocks[row.block].function].object or 0]
-            outer = users_locations(file.path, file.located[row.address])
-            for line in {Location(row.user_file, row.user_line), *outer}:
-                joules[line] += row.joules
-    run.inclusive_lines += [
-        model.InclusiveLine(file, line, amount)
-        for (file, line), amount in joules.items()
-        if file and line and amount
-    ]
+    """Add the calls to the run's inclusive lines, which come with what was inlined.
+
+    `own` has the joules of the stack that ends at each node.
+    """
+    called = Table.of(
+        model.InclusiveLine,
+        (
+            model.InclusiveLine(file, line, joules)
+            for (file, line), joules in _of_calls(nodes, own, files).items()
+            if file and line and joules
+        ),
+    )
+    rows = Table.joined([run.inclusive_lines, called])
+    lines = group(rows.column("file"), rows.column("line"))
+    run.inclusive_lines = rows.take(lines.first).replace(joules=lines.sum(rows.column("joules")))
 
 
 def _of_calls(
@@ -44,7 +48,7 @@ def _of_calls(
     def lines_at(owner: int | str, offset: int) -> set[Location]:
         if isinstance(owner, str) or not (binary := files[owner].binary):
             return set()
-        frames = files[owner].located.get(binary.elf.address_at(offset) or 0, [])
+        frames = files[owner].located.frames(binary.elf.address_at(offset) or 0)
         return set(users_locations(files[owner].path, frames))
 
     joules: dict[Location, float] = defaultdict(float)

@@ -31,7 +31,7 @@ def name_generated(
 
 def finish_names(run: model.Run) -> None:
     names = demangle_rest(function.name for function in run.functions)
-    for function in run.functions:
+    for function in run.functions if names else ():
         function.name = names.get(function.name, function.name)
 
 
@@ -57,8 +57,8 @@ def advise_on_symbols(file: RanFile, notable_joules: float) -> Iterator[Notice]:
     if not (binary := file.binary):
         return
     name = os.path.basename(file.path)
-    unnamed = [function for function in file.functions if not function.code.symbol]
-    nameless = sum(tally.joules for f in unnamed for tally in (f.share, *f.spent.values()))
+    unnamed = file.functions[[index for index, symbol in enumerate(file.symbols) if not symbol]]
+    nameless = unnamed["joules"].sum() + unnamed["traced_joules"].sum()
     system = is_system_binary(file.path)
     if not (system or file_with(binary.elf, LINES)) and (stale := stale_debug_files(binary.elf)):
         yield Notice(

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from itertools import compress
 
 from greencc.attribute.code import RanFile
 from greencc.attribute.exactness import advise_on_counts
@@ -13,7 +14,6 @@ from greencc.base.notices import Notice
 from greencc.base.words import first_of, listed
 from greencc.binary.demangling import is_rust
 from greencc.binary.elf import Elf
-from greencc.binary.lines import has_lines, symbolizer
 from greencc.binary.probes import Probes
 from greencc.binary.skipped import why_skipped
 from greencc.binary.source_folders import ambiguous_sources
@@ -44,7 +44,7 @@ def advise(recording: Recording, files: Sequence[RanFile], joules: float) -> Ite
     )
     if (
         has_counters
-        and not any(function.counts for file in files for function in file.functions)
+        and not any(file.functions["counted"].any() for file in files)
         and not any(file.binary and file.binary.probes for file in files)
         and not any(file.problem or (file.binary and file.binary.probes.skipped) for file in files)
     ):
@@ -133,7 +133,7 @@ def _advise_on(file: RanFile, has_counters: bool, notable_joules: float) -> Iter
     if has_counters and binary.probes and not file.counted:
         yield _nothing_counted(name)
     elif file.counted and not binary.probes.skipped and _ran_uncounted_cxx(file):
-        has_cxx = any((f.code.symbol or "").startswith("_Z") for f in file.functions if f.counts)
+        has_cxx = any(symbol.startswith("_Z") for symbol in _symbols(file, counted=True))
         yield Notice(
             "cxx-not-counted",
             f"{name} has C++ code that was not built by greencc and is only sampled",
@@ -143,11 +143,12 @@ def _advise_on(file: RanFile, has_counters: bool, notable_joules: float) -> Iter
             name,
         )
 
-    inexact = ((f.code, f.inexact) for f in file.functions if f.inexact and any(f.counts or ()))
-    yield from advise_on_counts(
-        name, ((function_name(code.symbol, code.address), why) for code, why in inexact)
+    inexact = (
+        (file.symbols[at], file.functions["address"].item(at), why)
+        for at, why in file.inexact.items()
     )
-    located = {frame.file for frames in file.located.values() for frame in frames}
+    yield from advise_on_counts(name, ((function_name(s, at), why) for s, at, why in inexact))
+    located = set(file.located.paths)
     if alike := [path for path in ambiguous_sources(binary.elf) if path in located]:
         yield Notice(
             "sources-alike",
@@ -157,7 +158,7 @@ def _advise_on(file: RanFile, has_counters: bool, notable_joules: float) -> Iter
             name,
         )
     yield from advise_on_symbols(file, notable_joules)
-    if file.functions and has_lines(binary.elf) and not symbolizer():
+    if file.located.unread:
         yield Notice(
             "no-symbolizer",
             f"There is no tool to read {name}'s source lines with",
@@ -166,8 +167,12 @@ def _advise_on(file: RanFile, has_counters: bool, notable_joules: float) -> Iter
         )
 
 
+def _symbols(file: RanFile, counted: bool) -> Iterator[str]:
+    return filter(None, compress(file.symbols, (file.functions["counted"] == counted).tolist()))
+
+
 def _ran_uncounted_cxx(file: RanFile) -> bool:
     # A static libstdc++ is nothing that the user could rebuild.
     library = ("_ZSt", "_ZNS", "_ZNKS", "_ZN9__gnu", "_ZNK10__cxx", "_ZN10__cxx", "_Zn", "_Zd")
-    symbols = (function.code.symbol or "" for function in file.functions if not function.counts)
+    symbols = _symbols(file, counted=False)
     return any(s.startswith("_Z") and not s.startswith(library) and not is_rust(s) for s in symbols)

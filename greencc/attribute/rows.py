@@ -1,20 +1,18 @@
 """Divides each function's energy among its blocks and instructions, as rows of a run."""
 
-import sys
-from bisect import bisect_right
-from collections import defaultdict
-from collections.abc import Sequence
 from typing import NamedTuple
 
-from msgspec import structs
+import numpy as np
 
-from greencc.attribute.code import RanFile, RanFunction
-from greencc.attribute.shares import Tally, energy_fractions, total
-from greencc.binary.blocks import Block
-from greencc.binary.lines import NOWHERE, Location, locate
-from greencc.binary.origin import is_system_binary, users_location
+from greencc.attribute.code import RanCode, RanFile
+from greencc.attribute.placing import Placed, place_code
+from greencc.attribute.shares import Tallies, Tally, fractions_within
+from greencc.base.arrays import ranges, ratio, sum_by
+from greencc.binary.lines import places_of
+from greencc.binary.origin import is_system_binary
 from greencc.binary.symbols import function_name
 from greencc.profile import model
+from greencc.profile.columns import NONE, Table, Texts, listed
 
 UNKNOWN = "[unknown]"
 # Nothing waits for a probe's result, so a core hides most of what the cost table gives it. The rest
@@ -23,10 +21,11 @@ PROBE_EXPOSURE = 0.58
 TABLE_PICOJOULES_PER_SECOND = 3e12  # the table's cycle is a nanojoule, at 3 GHz
 
 
-class _Made(NamedTuple):
-    first_block: int
-    blocks: list[model.Block]
-    instructions: list[model.Instruction]
+class FileRows(NamedTuple):
+    blocks: Table[model.Block]
+    instructions: Table[model.Instruction]
+    inclusive_lines: Table[model.InclusiveLine]
+    """With what was inlined into each, and not yet with what it called."""
 
 
 def add_row(run: model.Run, name: str, tally: Tally, object_id: int | None = None) -> None:
@@ -35,18 +34,17 @@ def add_row(run: model.Run, name: str, tally: Tally, object_id: int | None = Non
         row = model.Function(len(run.functions), object_id, name)
         row.samples, row.cpu_seconds, row.joules = tally.samples, tally.seconds, tally.joules
         run.functions.append(row)
-        _add_shares(run, row, tally)
+        for domain, joules in (tally.domains or {}).items() if tally.joules else ():
+            run.shares.append(model.Share(domain, "functions", row.id, joules))
 
 
-def _add_shares(run: model.Run, row: model.Function, sampled: Tally) -> None:
-    """The row's joules in each domain, in the proportions that its samples had."""
-    for domain, joules in (sampled.domains or {}).items() if sampled.joules else ():
-        part = row.joules * joules / sampled.joules
-        run.shares.append(model.Share(domain, "functions", row.id, part))
+def add_file(
+    run: model.Run, file: RanFile, gain: float | None, first_block: int
+) -> FileRows | None:
+    """Add its object and its functions, and return its machine code.
 
-
-def add_file(run: model.Run, file: RanFile, gain: float | None) -> None:
-    """`gain` is that of `common_gain`, in a run with nothing but counts."""
+    `gain` is that of `common_gain`, in a run with nothing but counts.
+    """
     binary, object_id = file.binary, len(run.objects)
     path = file.path.encode("utf-8", "surrogateescape").decode("utf-8", "backslashreplace")
     build_id = binary.elf.build_id if binary else None
@@ -56,211 +54,208 @@ def add_file(run: model.Run, file: RanFile, gain: float | None) -> None:
     for name, tally in file.named.items():
         add_row(run, name, tally, object_id)
     if binary is None:
-        return
+        return None
     run.objects[-1].compiler_flags = "\n".join(binary.probes.flags) or None
 
-    ran = [(function, _blocks_that_ran(function)) for function in file.functions]
-    addresses = {function.code.address for function in file.functions}
-    for function, indexes in ran:
-        for index in indexes:
-            addresses.update(i.address for i in function.code.blocks[index].instructions)
-    if not is_system_binary(file.path):
-        addresses.update(filter(None, map(binary.elf.address_at, file.call_offsets)))
-    frames = file.located = locate(binary.elf, addresses)
-    made = _Made(len(run.blocks), [], [])
-    for function, indexes in ran:
-        _add_function(run, made, object_id, function, indexes, frames, gain)
-        function.code.blocks.clear()  # the rows take the memory that they leave
-    run.blocks += made.blocks
-    run.instructions += made.instructions
+    offsets = () if is_system_binary(file.path) else file.call_offsets
+    calls = np.array([at % 2**62 for at in map(binary.elf.address_at, offsets) if at], np.int64)
+    if not file.ran:
+        file.located = places_of(binary.elf, np.unique(calls))
+        return None
+    ran, file.ran, file.first_row = _Ran(file.ran, file.sampled), None, len(run.functions)
+    addresses = np.concatenate([ran.address, ran.starts, calls])
+    addresses.sort(kind="stable")  # which sees that the parts are in order
+    file.located = places_of(binary.elf, addresses)
+    placed = place_code(
+        file.located, path, ran.starts, ran.address, ran.probe, ran.first, ran.owner
+    )
+    joules, traced_joules, spent = _divide(file.functions, ran, gain)
+    _add_functions(run, file, ran, placed, joules + traced_joules, traced_joules)
+    instructions = _instructions(ran, placed, joules, spent, first_block)
+    blocks = _blocks(ran, instructions, joules + traced_joules, traced_joules, first_block)
+    blocks = blocks.replace(function=ran.owner + np.int32(file.first_row))
+    return FileRows(blocks, instructions, placed.inclusive(instructions.column("joules")))
 
 
-def _blocks_that_ran(function: RanFunction) -> dict[int, dict[int, Tally]]:
-    """By the index of each block, the samples in it."""
-    blocks: dict[int, dict[int, Tally]] = {
-        index: {} for index, count in enumerate(function.counts or ()) if count
-    }
-    for address in function.spent:
-        blocks.setdefault(function.code.block_index(address), {})
-    for address, tally in function.sampled.items():
-        blocks.setdefault(function.code.block_index(address), {})[address] = tally
-    return dict(sorted(blocks.items()))
+class _Ran:
+    """The blocks that ran, and their instructions. The tallies are told those by position."""
 
+    def __init__(self, ran: RanCode, sampled: Tallies) -> None:
+        code, whole = ran.code, ran.code.instructions
+        self.sampled, self.spent, self.starts = sampled, ran.spent, whole.starts
+        hit = [whole.index_at(its.function, its.address) for its in (sampled, ran.spent)]
+        chosen = ran.counts > 0
+        chosen[code.block_of(np.concatenate(hit))] = True
+        blocks = np.flatnonzero(chosen)
+        self.owner = code.function_of_blocks()[blocks].astype(np.int32)
+        self.count, self.traced = ran.counts[blocks], ran.traced[blocks]
+        self.length = np.diff(code.starts)[blocks].astype(np.int32)
+        self.first = self.length.cumsum() - self.length
 
-def _add_function(
-    run: model.Run,
-    made: _Made,
-    object_id: int,
-    function: RanFunction,
-    ran: dict[int, dict[int, Tally]],
-    frames: dict[int, list[Location]],
-    gain: float | None,
-) -> None:
-    code, counts = function.code, function.counts
-    where = (frames[code.address] or [NOWHERE])[-1]
-    name = function_name(code.symbol, code.address)
-    path = run.objects[object_id].path
-    user = users_location(path, frames[code.address])
-    row = model.Function(len(run.functions), object_id, name, code.symbol, code.address, *where)
-    row.calls, row.samples = function.calls, function.share.samples
-    traced = total(function.spent.values())
-    row.cpu_seconds = function.share.seconds + traced.seconds
-    function.row = row.id
-    run.functions.append(row)
-
-    tallies = [total(sampled.values()) for sampled in ran.values()]
-    parts = energy_fractions(tallies, [function.costs[i] if counts else 0 for i in ran])
-    spent = _spent_by_instruction(function)
-    own_parts = [part * _own_fraction(code.blocks[i]) for i, part in zip(ran, parts, strict=True)]
-    if code.probes:
-        probes = {i.address for index in ran for i in code.blocks[index].instructions if i.probe}
-        by_table = function.share.joules * sum(own_parts)
-        by_table += sum(joules for address, joules in spent.items() if address not in probes)
-        whole = function.share.joules + traced.joules
-        if by_table > 0:
-            kept = whole * (1 - _probe_fraction([function], 1 - by_table / whole, row.cpu_seconds))
-            kept = by_table * gain if gain else kept
-            own_parts = [part * kept / by_table for part in own_parts]
-            spent = {address: joules * kept / by_table for address, joules in spent.items()}
-    instructions = picojoules = 0
-    for (index, sampled), tally, part in zip(ran.items(), tallies, own_parts, strict=True):
-        block = code.blocks[index]
-        own = [instruction for instruction in block.instructions if not instruction.probe]
-        own_cost = sum(instruction.picojoules for instruction in own)
-        joules = function.share.joules * part
-        count = counts[index] if counts else None
-        instructions += (count or 0) * len(own)
-        picojoules += (count or 0) * own_cost
-        traced_joules = sum(spent.get(instruction.address, 0.0) for instruction in own)
-        row.joules += joules + traced_joules
-        row.traced_joules += traced_joules
-
-        # What the compiler gave no line belongs to the code around it.
-        places = [(frames[i.address] or [NOWHERE])[0] for i in block.instructions]
-        lined = (p for p, i in zip(places, block.instructions, strict=True) if not i.probe)
-        where = next((place for place in lined if place.line), where)
-        length = len(block.instructions)
-        made.blocks.append(
-            model.Block(
-                made.first_block + len(made.blocks),
-                row.id,
-                *(block.address, block.size, length, length - len(own)),
-                *(count, tally.samples, joules + traced_joules, *where),
-                *(function.traced[index] if function.traced else None, traced_joules),
-            )
+        kept = ranges(code.starts[blocks], self.length)
+        self.sampled_at, self.spent_at = (kept.searchsorted(its) for its in hit)
+        self.block = np.arange(len(blocks), dtype=np.int32).repeat(self.length)
+        self.address, self.size, self.probe = (
+            whole.address[kept],
+            whole.size[kept],
+            whole.probe[kept],
         )
-        where = _add_instructions(made, block, places, sampled, spent)
-        if user:
-            user = _add_users_lines(made.instructions, length, path, frames, user)
-    if code.probes:
-        run.totals.probe_joules += function.share.joules + traced.joules - row.joules
-    _add_shares(run, row, total([*function.sampled.values(), *function.spent.values()]))
-    if counts:
-        row.instructions, row.inexact = instructions, function.inexact and function.inexact.value
-        row.counted_joules = picojoules / 1e12 if function.in_totals else None
+        self.picojoules, self.text = whole.picojoules[kept], Texts(whole.text[kept], whole.texts)
+        self.probes = self.by_block(self.probe)
+        self.cost = self.by_block(self.picojoules)
+        self.own_cost = self.cost - self.by_block(self.picojoules * self.probe)
+        self.samples = self.sampled_by_block(sampled.samples)
+
+    def by_block(self, values: np.ndarray) -> np.ndarray:
+        return np.add.reduceat(values, self.first, dtype=np.int64)
+
+    def sampled_by_block(self, values: np.ndarray) -> np.ndarray:
+        return sum_by(self.block[self.sampled_at], values, len(self.first))
 
 
-def _own_fraction(block: Block) -> float:
-    """A sample lands after the instruction that stalled, so costs tell probes apart better."""
-    whole = sum(instruction.picojoules for instruction in block.instructions)
-    return 1 - _probe_picojoules(block) / whole if whole else 1
+def _divide(
+    functions: np.ndarray, ran: _Ran, gain: float | None
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return each block's joules by samples and counts, its joules by a trace, and the trace's."""
+    count, owner = len(functions), ran.owner
+    costs = ran.count.clip(0) * ran.cost.astype(float)
+    parts = fractions_within(owner, ran.samples, ran.sampled_by_block(ran.sampled.joules), costs)
+    # A sample lands after the instruction that stalled, so costs tell probes apart better.
+    joules = functions["joules"][owner] * parts * ratio(ran.own_cost, ran.cost, 1)
+    spent = ran.spent.joules * ~ran.probe[ran.spent_at]
+
+    by_table = sum_by(owner, joules, count) + sum_by(ran.spent.function, spent, count)
+    whole = functions["joules"] + functions["traced_joules"]
+    seconds = (functions["seconds"] + functions["traced_seconds"]) * functions["counted"]
+    lost = _probe_fraction(1 - ratio(by_table, whole), functions["probe_cost"], seconds)
+    scale = np.full(count, gain) if gain else ratio(whole * (1 - lost), by_table)
+    scale[~functions["has_probes"] | (by_table <= 0)] = 1
+    spent *= scale[ran.spent.function]
+    return joules * scale[owner], sum_by(ran.block[ran.spent_at], spent, len(owner)), spent
 
 
-def _probe_picojoules(block: Block) -> int:
-    return sum(instruction.picojoules for instruction in block.instructions if instruction.probe)
-
-
-def common_gain(counted: Sequence[RanFunction]) -> float:
+def common_gain(counted: np.ndarray) -> float:
     """Return one factor for all functions' own costs, so that their joules follow those."""
-    by_table = _picojoules_in_probes(counted) / (sum(sum(f.costs) for f in counted) or 1)
-    seconds = sum(function.share.seconds for function in counted)
-    return (1 - _probe_fraction(counted, by_table, seconds)) / (1 - by_table or 1)
+    cost, probes, seconds = (
+        counted[n].sum(keepdims=True) for n in ("cost", "probe_cost", "seconds")
+    )
+    by_table = ratio(probes, cost)
+    return float(1 - _probe_fraction(by_table, probes, seconds)[0]) / (float(1 - by_table[0]) or 1)
 
 
-def _probe_fraction(functions: Sequence[RanFunction], by_table: float, seconds: float) -> float:
+def _probe_fraction(
+    by_table: np.ndarray, picojoules: np.ndarray, seconds: np.ndarray
+) -> np.ndarray:
     """Return the part of some functions' energy that their probes added.
 
     Time that they spent stalled, or in a library that was not sampled, is no part of that cost.
     """
-    if seconds and any(function.counts for function in functions):
-        in_probes = _picojoules_in_probes(functions) / TABLE_PICOJOULES_PER_SECOND
-        by_table = min(by_table, in_probes / seconds)
-    return PROBE_EXPOSURE * by_table
+    most = ratio(picojoules / TABLE_PICOJOULES_PER_SECOND, seconds, np.inf)
+    fraction: np.ndarray = PROBE_EXPOSURE * np.minimum(by_table, most)
+    return fraction
 
 
-def _picojoules_in_probes(functions: Sequence[RanFunction]) -> int:
-    return sum(
-        count * _probe_picojoules(block)
-        for function in functions
-        if function.counts
-        for block, count in zip(function.code.blocks, function.counts, strict=True)
-        if count
+def _add_functions(
+    run: model.Run,
+    file: RanFile,
+    ran: _Ran,
+    placed: Placed,
+    block_joules: np.ndarray,
+    traced_joules: np.ndarray,
+) -> None:
+    functions, first, count = file.functions, file.first_row, len(file.functions)
+    joules, runs, counted = (
+        sum_by(ran.owner, block_joules, count),
+        ran.count.clip(0),
+        functions["counted"],
     )
+    instructions = sum_by(ran.owner, runs * (ran.length - ran.probes), count)
+    picojoules = sum_by(ran.owner, runs * ran.own_cost.astype(float), count)
+    addresses = ran.starts.tolist()
+    files, lines = placed.locations(placed.entries)
+    run.functions += map(
+        model.Function,
+        range(first, first + count),
+        [len(run.objects) - 1] * count,
+        map(function_name, file.symbols, addresses),
+        file.symbols,
+        addresses,
+        files.tolist(),
+        listed(lines),
+        listed(functions["calls"]),
+        listed(np.where(counted, instructions, NONE)),
+        listed(np.where(counted & functions["in_totals"], picojoules / 1e12, NONE)),
+        functions["samples"].tolist(),
+        (functions["seconds"] + functions["traced_seconds"]).tolist(),
+        joules.tolist(),
+        sum_by(ran.owner, traced_joules, count).tolist(),
+    )
+    for index, why in file.inexact.items():
+        run.functions[first + index].inexact = why.value if counted[index] else None
+    whole = functions["joules"] + functions["traced_joules"]
+    run.totals.probe_joules += float((whole - joules)[functions["has_probes"]].sum())
+    file.inexact = {index: why for index, why in file.inexact.items() if functions["cost"][index]}
 
-
-def _add_users_lines(
-    rows: list[model.Instruction],
-    length: int,
-    path: str,
-    frames: dict[int, list[Location]],
-    before: Location,
-) -> Location:
-    """An instruction with no line borrows from the same one as it does for its `line`."""
-
-    def own(row: model.Instruction) -> Location | None:
-        found = users_location(path, frames[row.address])
-        return found if found and found.line and not row.probe else None
-
-    places = [own(row) for row in rows[-length:]]
-    where = next(filter(None, places), before)
-    for at, place in enumerate(places, -length):
-        where = place or where
-        rows[at] = structs.replace(rows[at], user_file=where.file, user_line=where.line)
-    return where
-
-
-def _spent_by_instruction(function: RanFunction) -> dict[int, float]:
-    """The trace's joules. An address that the blocks do not list goes to the one before it."""
-    joules: dict[int, float] = defaultdict(float)
-    for address, tally in function.spent.items():
-        code = function.code.blocks[function.code.block_index(address)].instructions
-        index = bisect_right(code, address, key=lambda instruction: instruction.address) - 1
-        joules[code[index].address] += tally.joules
-    return joules
-
-
-def _add_instructions(
-    made: _Made,
-    block: Block,
-    places: list[Location],
-    sampled: dict[int, Tally],
-    spent: dict[int, float],
-) -> Location:
-    """Add those of the last block, and give the location that it ends at."""
-    row = made.blocks[-1]
-    own = [instruction for instruction in block.instructions if not instruction.probe]
-    addresses = [instruction.address for instruction in own]
-    tallies = [Tally() for _ in own]
-    for address, tally in sampled.items() if own else ():
-        tallies[max(bisect_right(addresses, address) - 1, 0)].add(tally)
-    parts = energy_fractions(tallies, [instruction.picojoules for instruction in own])
-    shares = iter(zip(tallies, parts, strict=True))
-    where = Location(row.file, row.line)
-    for instruction, place in zip(block.instructions, places, strict=True):
-        where = place if place.line and not instruction.probe else where
-        tally, part = (Tally(), 0.0) if instruction.probe else next(shares)
-        traced_joules = 0.0 if instruction.probe else spent.get(instruction.address, 0.0)
-        made.instructions.append(
-            model.Instruction(
-                block=row.id,
-                address=instruction.address,
-                text=sys.intern(instruction.text),
-                probe=instruction.probe,
-                picojoules=instruction.picojoules,
-                file=where.file,
-                line=where.line,
-                samples=tally.samples,
-                joules=max(row.joules - row.traced_joules, 0) * part + traced_joules,
-            )
+    # A function's joules in each domain are in the proportions that its samples had.
+    sampled = functions["sampled_joules"] + functions["traced_joules"]
+    rows = np.flatnonzero(sampled)
+    for domain in ran.sampled.domains | ran.spent.domains:
+        seen = (its for its in (ran.sampled, ran.spent) if domain in its.domains)
+        parts = joules * ratio(
+            sum(sum_by(t.function, t.domains[domain], count) for t in seen), sampled
         )
-    return where
+        found = zip((rows + first).tolist(), parts[rows].tolist(), strict=True)
+        run.shares += [model.Share(domain, "functions", row, part) for row, part in found]
+
+
+def _instructions(
+    ran: _Ran, placed: Placed, block_joules: np.ndarray, spent: np.ndarray, first_block: int
+) -> Table[model.Instruction]:
+    costs = ran.picojoules * ~ran.probe
+    joules = ratio(block_joules.clip(0), ran.own_cost)[ran.block]
+    joules *= costs
+    samples = np.zeros(len(costs), np.int32)
+
+    # A sample in a probe goes to the instruction before it in its block, or else to the next.
+    blocks = np.flatnonzero((ran.samples > 0) & (ran.own_cost > 0))
+    own = ranges(ran.first[blocks], ran.length[blocks])
+    own = own[~ran.probe[own]]
+    usable = ran.own_cost[ran.block[ran.sampled_at]] > 0
+    hits = ran.sampled_at[usable]
+    earliest = own.searchsorted(ran.first[ran.block[hits]])
+    at = np.maximum(own.searchsorted(hits, "right") - 1, earliest)
+    samples[own] = sum_by(at, ran.sampled.samples[usable], len(own))
+    amounts = sum_by(at, ran.sampled.joules[usable], len(own))
+    parts = fractions_within(ran.block[own], samples[own], amounts, costs[own].astype(float))
+    joules[own] = block_joules.clip(0)[ran.block[own]] * parts
+    np.add.at(joules, ran.spent_at, spent)
+
+    (file, line), (user_file, user_line) = map(placed.locations, (placed.own, placed.users))
+    columns = {
+        "block": ran.block + np.int32(first_block),
+        **{name: getattr(ran, name) for name in ("address", "text", "probe", "picojoules")},
+        **{"file": file, "line": line, "user_file": user_file, "user_line": user_line},
+        **{"samples": samples, "joules": joules},
+    }
+    return Table(model.Instruction, columns)
+
+
+def _blocks(
+    ran: _Ran,
+    instructions: Table[model.Instruction],
+    joules: np.ndarray,
+    traced_joules: np.ndarray,
+    first_block: int,
+) -> Table[model.Block]:
+    address, last = ran.address[ran.first], ran.first + ran.length - 1
+    columns = {
+        "id": np.arange(first_block, first_block + len(address), dtype=np.int32),
+        "function": ran.owner,
+        "address": address,
+        "size": ran.address[last] + ran.size[last] - address,
+        **{name: getattr(ran, name) for name in ("length", "probes", "count", "samples", "traced")},
+        "file": instructions.texts("file").take(ran.first),
+        "line": instructions.column("line")[ran.first],
+        **{"joules": joules, "traced_joules": traced_joules},
+    }
+    return Table(model.Block, columns)

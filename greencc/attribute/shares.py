@@ -1,7 +1,15 @@
 """Combines two kinds of evidence on where energy went: samples, and counts times costs."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from greencc.base.arrays import ratio
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
 
 # With this many samples, a share is left as sampled.
 ENOUGH_SAMPLES = 5
@@ -33,38 +41,73 @@ def total(tallies: Iterable[Tally]) -> Tally:
     return result
 
 
-def fractions(
-    samples: Sequence[int], amounts: Sequence[float], costs: Sequence[int]
-) -> list[float]:
-    """How to divide a whole among parts, from the amounts sampled in each and their costs.
+class Tallies(NamedTuple):
+    """Many tallies as columns, in order of address."""
 
-    Parts with few samples pool them. The pool is divided by the posterior mean of a Poisson rate,
-    under a gamma prior centred on what the part's cost predicts.
+    address: np.ndarray
+    function: np.ndarray
+    """Among those of a file that ran, once that is known."""
+    samples: np.ndarray
+    seconds: np.ndarray
+    joules: np.ndarray
+    domains: dict[str, np.ndarray]
+
+    @classmethod
+    def of(cls, by_address: Mapping[int, Tally] = {}) -> "Tallies":
+        addresses = sorted(by_address)
+        rows = [by_address[address] for address in addresses]
+        names = dict.fromkeys(name for row in rows for name in row.domains or ())
+        return cls(
+            np.array(addresses, np.int64),
+            np.zeros(len(rows), np.int64),
+            np.array([row.samples for row in rows], np.int64),
+            np.array([row.seconds for row in rows], float),
+            np.array([row.joules for row in rows], float),
+            {
+                name: np.array([(row.domains or {}).get(name, 0.0) for row in rows])
+                for name in names
+            },
+        )
+
+    def take(self, kept: np.ndarray) -> "Tallies":
+        address, function, samples, seconds, joules = (column[kept] for column in self[:5])
+        domains = {name: column[kept] for name, column in self.domains.items()}
+        return Tallies(address, function, samples, seconds, joules, domains)
+
+    def total(self) -> Tally:
+        domains = {name: float(column.sum()) for name, column in self.domains.items()}
+        seconds, joules = float(self.seconds.sum()), float(self.joules.sum())
+        return Tally(int(self.samples.sum()), seconds, joules, domains)
+
+
+def fractions(samples: "ArrayLike", amounts: "ArrayLike", costs: "ArrayLike") -> np.ndarray:
+    """How to divide one whole among parts. See `fractions_within`."""
+    seen, amounts, costs = np.asarray(samples), np.asarray(amounts, float), np.asarray(costs, float)
+    return fractions_within(np.zeros(len(seen), int), seen, amounts, costs)
+
+
+def fractions_within(
+    wholes: np.ndarray, samples: np.ndarray, amounts: np.ndarray, costs: np.ndarray
+) -> np.ndarray:
+    """How to divide several wholes among their parts, from the amounts sampled and the costs.
+
+    `wholes` has each part's whole. Parts with few samples pool them. The pool is divided by the
+    posterior mean of a Poisson rate, under a gamma prior centred on what the part's cost predicts.
     """
-    count, amount, cost = sum(samples), sum(amounts), sum(costs)
-    if not count:
-        return _normalised(costs)
-    per_sample = amount / count or 1.0
-    weights = list(amounts) if amount else [float(seen) for seen in samples]
-    rates, pool, predicted = {}, 0.0, 0.0
-    for index, (seen, part_cost) in enumerate(zip(samples, costs, strict=True)):
-        if seen < ENOUGH_SAMPLES and part_cost:
-            expected = count * part_cost / cost
-            rates[index] = expected * (_TRUST_IN_COSTS + seen) / (_TRUST_IN_COSTS + expected)
-            pool += weights[index]
-            predicted += expected
-    if rates:
-        # What ran cost something, even if no sample fell in it.
-        scale = max(pool, per_sample * min(predicted, 0.5)) / sum(rates.values())
-        for index, rate in rates.items():
-            weights[index] = rate * scale
-    return _normalised(weights)
 
+    def summed(groups: np.ndarray, values: np.ndarray) -> np.ndarray:
+        sums: np.ndarray = np.bincount(groups, values)[groups].astype(float, copy=False)
+        return sums
 
-def energy_fractions(tallies: Sequence[Tally], costs: Sequence[int]) -> list[float]:
-    return fractions([t.samples for t in tallies], [t.joules for t in tallies], costs)
-
-
-def _normalised(weights: Sequence[float]) -> list[float]:
-    total = sum(weights)
-    return [weight / total if total else 1 / len(weights) for weight in weights]
+    weights, sampled = costs.astype(float), np.flatnonzero(summed(wholes, samples))
+    groups, seen, amounts, costs = (its[sampled] for its in (wholes, samples, amounts, costs))
+    count, amount = summed(groups, seen), summed(groups, amounts)
+    own, pooled = np.where(amount != 0, amounts, seen), (seen < ENOUGH_SAMPLES) & (costs != 0)
+    expected = ratio(count * costs, summed(groups, costs)) * pooled
+    rates = expected * (_TRUST_IN_COSTS + seen) / (_TRUST_IN_COSTS + expected)
+    # What ran cost something, even if no sample fell in it.
+    least = np.where(amount != 0, amount / count, 1) * summed(groups, expected).clip(0, 0.5)
+    scale = ratio(np.maximum(summed(groups, own * pooled), least), summed(groups, rates))
+    weights[sampled] = np.where(pooled, rates * scale, own)
+    whole = summed(wholes, weights)
+    return np.where(whole > 0, ratio(weights, whole), 1 / np.bincount(wholes)[wholes])

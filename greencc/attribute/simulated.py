@@ -201,8 +201,9 @@ def _rows(
 
 
 def _strayed(files: Sequence[RanFile]) -> Iterator[Notice]:
-    pairs = [function.both_counts for file in files for function in file.functions]
-    share = sum(abs(native - again) for native, again in pairs) / (sum(map(max, pairs)) or 1)
+    pairs = [(f.functions["native_blocks"], f.functions["simulated_blocks"]) for f in files]
+    most = sum(np.maximum(*pair).sum() for pair in pairs)
+    share = sum(abs(native - again).sum() for native, again in pairs) / (most or 1)
     if share > _STRAYED_SHARE:
         yield Notice(
             "another-path",

@@ -10,9 +10,12 @@ import capstone
 from greencc.binary.elf import Elf
 from greencc.binary.instructions import Decoded, Instruction, Transfer, find_spill
 
-_DISASSEMBLER = capstone.Cs(capstone.CS_ARCH_ARM64, capstone.CS_MODE_ARM)
-_DISASSEMBLER.skipdata_setup = ("(unknown)", None, None)
-_DISASSEMBLER.skipdata = True
+DISASSEMBLER = capstone.Cs(capstone.CS_ARCH_ARM64, capstone.CS_MODE_ARM)
+DISASSEMBLER.skipdata_setup = ("(unknown)", None, None)
+DISASSEMBLER.skipdata = True
+SHORTEST_BYTES = 4
+BIT_TEST = "tst"
+STACK = re.compile("sp|x29")
 _TABLE_LOAD = re.compile(r"\w+, \[(x\d+), [xw]\d+")
 _SPILLS = ("ldr", "ldur", "str", "stur")
 _CALLEE_SAVED = tuple(f"x{number}" for number in range(19, 29))
@@ -23,7 +26,12 @@ _STACK_PROBE = re.compile(
 
 
 def decode(code: bytes, address: int) -> Iterator[Decoded]:
-    yield from _DISASSEMBLER.disasm_lite(code, address)
+    yield from DISASSEMBLER.disasm_lite(code, address)
+
+
+def unknown_size(code: bytes) -> int:
+    """Capstone skips unknown words itself, so this is less than a word."""
+    return 0
 
 
 @cache
@@ -92,7 +100,7 @@ def jump_tables(
 
 
 def tests_a_bit(block: Sequence[Instruction]) -> bool:
-    if len(block) < 3 or block[-2].mnemonic != "tst":
+    if len(block) < 3 or block[-2].mnemonic != BIT_TEST:
         return False
     shifts = (i.operands for i in block if i.mnemonic == "lsl" and "#" not in i.operands)
     return any(shift.partition(",")[0] in block[-2].operands.split(", ") for shift in shifts)

@@ -1,23 +1,28 @@
-"""Cuts a function into machine basic blocks, at every branch, call and branch target."""
+"""Cuts functions into machine basic blocks, at every branch, call and branch target."""
 
-from bisect import bisect_left
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
-from greencc.binary import aarch64, x86_64
-from greencc.binary.costs import load_costs
-from greencc.binary.elf import Elf
-from greencc.binary.instructions import Instruction, Isa, Transfer
-from greencc.binary.probes import Probe
-from greencc.binary.symbols import Extent
+import numpy as np
 
-READERS: dict[str, Isa] = {"x86-64": x86_64, "aarch64": aarch64}
-_NEXT = (Transfer.NEXT, None)
+from greencc.base.arrays import sum_by
+from greencc.binary.disassembly import READERS, Disassembly
+from greencc.binary.elf import Elf
+from greencc.binary.instructions import Instruction, Transfer
+from greencc.binary.marking import mark_probes, mark_upkeep, transfers
+from greencc.binary.probes import ProbeColumns
+
+__all__ = ["READERS", "Block", "Blocks", "Code", "cut"]
+
+_PADDING = ("nop", "int3")
+_DIRECT = (Transfer.BRANCH, Transfer.JUMP, Transfer.CALL)
 
 
 @dataclass(slots=True)
 class Block:
+    """One block as an object, for work on a few functions."""
+
     address: int
     instructions: list[Instruction] = field(default_factory=list)
     transfer: Transfer = Transfer.NEXT
@@ -37,72 +42,191 @@ class Block:
         return last.address + last.size - self.address
 
 
-def cut(elf: Elf, extent: Extent, probes: Sequence[Probe]) -> list[Block]:
-    isa, cost = READERS[elf.isa], load_costs(elf.isa).picojoules
-    decoded = isa.decode(elf.read(extent.address, extent.size), extent.address)
-    code = [
-        Instruction(address, size, mnemonic, operands, cost(mnemonic, operands))
-        for address, size, mnemonic, operands in decoded
-    ]
-    if probes:
-        code = _mark_probes(isa, code, probes)
-    transfers = [_NEXT if i.probe else isa.transfer(i.mnemonic, i.operands) for i in code]
-    tables: dict[int, list[int]] = {}
-    if any(kind is Transfer.INDIRECT_JUMP for kind, _ in transfers):
-        tables = isa.jump_tables(elf, code, {instruction.address for instruction in code})
-    any_case = sorted({target for targets in tables.values() for target in targets})
-    leaders = {target for _, target in transfers}.union(any_case)
-    counters = {probe.address: probe.counter for probe in probes if probe.counter is not None}
+@dataclass
+class Blocks:
+    """The blocks of many functions, as columns of what a Block has. -1 stands for none."""
 
-    blocks: list[Block] = []
-    block = None
-    cases = any_case
-    for instruction, (kind, target) in zip(code, transfers, strict=True):
-        if block is None or instruction.address in leaders:
-            blocks.append(block := Block(instruction.address))
-            cases = any_case  # a table's address may have been loaded in any earlier block
-        block.instructions.append(instruction)
-        cases = tables.get(instruction.address, cases)
-        # A probe of no size marks a block of a loop, whose rounds are added when it is left.
-        block.counter = counters.get(instruction.address, block.counter)
-        if kind is not Transfer.NEXT:
-            block.transfer = kind
-            if kind is Transfer.INDIRECT_JUMP:
-                block.targets = cases
-            elif target is not None:
-                block.targets = (target,)
-            block = None
-    if probes:
-        isa.mark_upkeep(code)
-        for block in blocks:
-            _mark_detour(block)
-            block.tests_a_bit = isa.tests_a_bit(block.instructions)
-        for before, block in pairwise(blocks):
-            if block.counter is None and block.targets == (block.address,):
-                block.rounds = isa.pages_probed(before.instructions, block.instructions) or 1
-    return blocks
+    first: np.ndarray
+    """Each function's first block, and one more for the end."""
+    transfer: np.ndarray
+    successor: np.ndarray
+    """The block of the same function that it branches, jumps or calls to."""
+    table: np.ndarray
+    """For an indirect jump, its place in `cases`."""
+    cases: list[list[int]]
+    """The blocks that each jump table leads to."""
+    counter: np.ndarray
+    tests_a_bit: np.ndarray
+    rounds: np.ndarray
+    is_padding: np.ndarray
+
+    @classmethod
+    def of(cls, blocks: Sequence[Block]) -> "Blocks":
+        """Return one function's blocks as columns."""
+        at = {block.address: index for index, block in enumerate(blocks)}
+        jumps = [block for block in blocks if block.transfer is Transfer.INDIRECT_JUMP]
+        cases = {id(b.targets): sorted(map(at.__getitem__, at.keys() & b.targets)) for b in jumps}
+        tables = {key: number for number, key in enumerate(cases)}
+        direct = (b.targets[0] if b.targets and b.transfer in _DIRECT else -1 for b in blocks)
+        return cls(
+            np.array([0, len(blocks)]),
+            np.array([block.transfer for block in blocks], np.int8),
+            np.array([at.get(target, -1) for target in direct], np.int32),
+            np.array([tables.get(id(block.targets), -1) for block in blocks], np.int32),
+            list(cases.values()),
+            np.array([-1 if block.counter is None else block.counter for block in blocks], int),
+            np.array([block.tests_a_bit for block in blocks], bool),
+            np.array([block.rounds for block in blocks], int),
+            np.array([all(i.mnemonic in _PADDING for i in b.instructions) for b in blocks], bool),
+        )
 
 
-def _mark_probes(isa: Isa, code: list[Instruction], probes: Sequence[Probe]) -> list[Instruction]:
-    """Flag the probes' instructions, and drop those that run only once per thread."""
-    addresses = [instruction.address for instruction in code]
-    rare: set[int] = set()
-    for probe in probes:
-        first, stop = (bisect_left(addresses, probe.address + end) for end in (0, probe.size))
-        skipped = range(0)
-        for instruction in code[first:stop]:
-            instruction.probe = True
-            if probe.counter is None:
-                kind, target = isa.transfer(instruction.mnemonic, instruction.operands)
-                if kind is Transfer.BRANCH and target:
-                    skipped = range(instruction.address + instruction.size, target)
-                elif kind is Transfer.CALL:
-                    rare.update(i.address for i in code[first:stop] if i.address in skipped)
-    return [i for i in code if i.address not in rare] if rare else code
+@dataclass
+class Code:
+    """Some functions of one file."""
+
+    instructions: Disassembly
+    starts: np.ndarray
+    """Each block's first instruction, and one more for the end."""
+    blocks: Blocks
+
+    def function_of_blocks(self) -> np.ndarray:
+        return np.arange(len(self.blocks.first) - 1).repeat(np.diff(self.blocks.first))
+
+    def block_of(self, instructions: np.ndarray) -> np.ndarray:
+        return self.starts.searchsorted(instructions, "right") - 1
+
+    def by_block(self, values: np.ndarray) -> np.ndarray:
+        """Return the sum over each block's instructions."""
+        return np.add.reduceat(values, self.starts[:-1], dtype=np.int64)
+
+    def cut_at(self, instructions: np.ndarray) -> tuple["Code", np.ndarray]:
+        """Start blocks at these too, and return the block that each one was cut from.
+
+        The result has no edges but those of each old block's last piece, and no counters.
+        """
+        starts, old = np.union1d(self.starts, instructions), self.blocks
+        source, moved = self.block_of(starts[:-1]), np.append(starts.searchsorted(self.starts), -1)
+        is_last = starts[1:] == self.starts[source + 1]
+        blocks = replace(
+            old,
+            first=moved[old.first],
+            transfer=np.where(is_last, old.transfer[source], Transfer.NEXT),
+            successor=np.where(is_last, moved[old.successor[source]], -1),
+            table=np.where(is_last, old.table[source], -1),
+            cases=[moved[cases].tolist() for cases in old.cases],
+            counter=np.full(len(source), -1),
+            tests_a_bit=old.tests_a_bit[source],
+            rounds=old.rounds[source],
+            is_padding=old.is_padding[source],
+        )
+        return Code(self.instructions, starts, blocks), source
+
+    def objects(self) -> list[list[Block]]:
+        """Return each function's blocks."""
+        code, blocks, starts = self.instructions, self.blocks, self.starts.tolist()
+        rows = code.rows(0, len(code))
+        cases = [[rows[starts[block]].address for block in its] for its in blocks.cases]
+        targets = code.target[self.starts[1:] - 1].tolist()
+        columns = (blocks.transfer, blocks.table, blocks.counter, blocks.tests_a_bit, blocks.rounds)
+        found = []
+        for start, stop, target, kind, table, counter, tests_a_bit, rounds in zip(
+            starts, starts[1:], targets, *(column.tolist() for column in columns), strict=False
+        ):
+            direct = (target % 2**64,) if kind in _DIRECT and target != -1 else ()
+            block = Block(rows[start].address, rows[start:stop], Transfer(kind))
+            block.targets = cases[table] if table >= 0 else direct
+            block.counter = None if counter < 0 else counter
+            block.tests_a_bit, block.rounds = tests_a_bit, rounds
+            found.append(block)
+        ends = blocks.first.tolist()
+        return [found[start:stop] for start, stop in pairwise(ends)]
 
 
-def _mark_detour(block: Block) -> None:
-    """A counter on an edge needs a block of its own, and a jump from it back to the code."""
-    *body, last = block.instructions
-    if block.transfer is Transfer.JUMP and body and all(i.probe for i in body):
-        last.probe = True
+def cut(elf: Elf, addresses: np.ndarray, sizes: np.ndarray, probes: ProbeColumns) -> Code:
+    """Read the functions at these addresses, which hold these probes."""
+    code = mark_probes(Disassembly(elf, addresses, sizes), probes)
+    kinds = transfers(code)
+    kinds[code.probe] = Transfer.NEXT
+    ends = np.flatnonzero(kinds != Transfer.NEXT)
+    direct = ends[np.isin(kinds[ends], _DIRECT)]
+    reached = code.index_of(code.function_of(direct), code.target[direct])
+    jumps = ends[kinds[ends] == Transfer.INDIRECT_JUMP]
+    tables = {f: _jump_tables(elf, code, f) for f in np.unique(code.function_of(jumps)).tolist()}
+    leads = np.zeros(len(code) + 1, bool)
+    leads[code.first] = leads[ends + 1] = leads[reached[reached >= 0]] = True
+    leads[[case for uses in tables.values() for cases in uses.values() for case in cases]] = True
+    starts = np.flatnonzero(leads)
+    block_of, count = leads.cumsum(dtype=np.int32) - np.int32(1), len(starts) - 1
+
+    blocks = Blocks(
+        first=block_of[code.first].astype(np.int64),
+        transfer=kinds[starts[1:] - 1],
+        successor=np.full(count, -1, np.int32),
+        table=np.full(count, -1, np.int32),
+        cases=[],
+        counter=np.full(count, -1),
+        tests_a_bit=np.zeros(count, bool),
+        rounds=np.ones(count, int),
+        is_padding=np.logical_and.reduceat(code.by_form(lambda m, _: m in _PADDING), starts[:-1]),
+    )
+    blocks.successor[block_of[direct[reached >= 0]]] = block_of[reached[reached >= 0]]
+    result = Code(code, starts, blocks)
+    _link_tables(result, jumps, tables)
+    if len(probes.address) and len(code):
+        _read_probes(result, probes)
+    return result
+
+
+def _jump_tables(elf: Elf, code: Disassembly, function: int) -> dict[int, list[int]]:
+    """Return the instructions that each table leads to, by the instruction that uses the table."""
+    start, stop = code.first[function : function + 2].tolist()
+    rows = code.rows(start, stop)
+    index = {row.address: number for number, row in enumerate(rows, start)}
+    found = code.isa.jump_tables(elf, rows, index)
+    distinct = {id(targets): targets for targets in found.values()}
+    cases = {key: sorted({index[at] for at in targets}) for key, targets in distinct.items()}
+    return {index[use]: cases[id(targets)] for use, targets in found.items()}
+
+
+def _link_tables(code: Code, jumps: np.ndarray, tables: dict[int, dict[int, list[int]]]) -> None:
+    """A table's address may have been loaded in any earlier block, and then any case may follow."""
+    blocks, numbers = code.blocks, dict[int, int]()
+    any_case = {f: sorted(set().union(*uses.values())) for f, uses in tables.items()}
+    owners, its_blocks = code.instructions.function_of(jumps).tolist(), code.block_of(jumps)
+    for jump, function, block in zip(jumps.tolist(), owners, its_blocks.tolist(), strict=True):
+        uses, inside = tables[function], range(jump, int(code.starts[block]) - 1, -1)
+        cases = next((uses[at] for at in inside if at in uses), any_case[function])
+        if id(cases) not in numbers:
+            numbers[id(cases)] = len(blocks.cases)
+            blocks.cases.append(code.block_of(np.array(cases)).tolist() if cases else [])
+        blocks.table[block] = numbers[id(cases)]
+
+
+def _read_probes(code: Code, probes: ProbeColumns) -> None:
+    instructions, blocks, starts = code.instructions, code.blocks, code.starts
+    lengths = np.diff(instructions.first)
+    counting = (probes.counter >= 0) & (lengths[probes.function] > 0)
+    at = instructions.index_of(probes.function[counting], probes.address[counting])
+    # A probe of no size marks a block of a loop, whose rounds are added when it is left.
+    blocks.counter[code.block_of(at[at >= 0])] = probes.counter[counting][at >= 0]
+
+    probed = sum_by(probes.function, np.ones(len(probes.function), bool), len(lengths)) > 0
+    mark_upkeep(instructions, np.flatnonzero(probed))
+    inside, last = probed.repeat(np.diff(blocks.first)), starts[1:] - 1
+    # A counter on an edge needs a block of its own, and a jump from it back to the code.
+    body = last - starts[:-1]
+    all_probes = code.by_block(instructions.probe) - instructions.probe[last] == body
+    instructions.probe[last[(blocks.transfer == Transfer.JUMP) & (body > 0) & all_probes]] = True
+
+    def rows(block: int) -> list[Instruction]:
+        return instructions.rows(*starts[block : block + 2].tolist())
+
+    isa = instructions.isa
+    tests = instructions.by_form(lambda mnemonic, _: mnemonic == isa.BIT_TEST)[last - 1]
+    for block in np.flatnonzero(inside & tests).tolist():
+        blocks.tests_a_bit[block] = isa.tests_a_bit(rows(block))
+    loops = inside & (blocks.counter < 0) & (blocks.successor == np.arange(len(last)))
+    loops[blocks.first[:-1][lengths > 0]] = False
+    for block in np.flatnonzero(loops).tolist():
+        blocks.rounds[block] = isa.pages_probed(rows(block - 1), rows(block)) or 1

@@ -19,10 +19,11 @@ _LITTLE_ENDIAN_64 = b"\2\1"
 _LINKED = (2, 3)  # ET_EXEC, ET_DYN
 _PT_LOAD = 1
 _SHN_XINDEX = 0xFFFF
+_SHF_COMPRESSED = 0x800
 # The fields that are needed of Elf64_Ehdr, Elf64_Phdr and Elf64_Shdr, as elf(5) lays them out.
 _FILE_HEADER = struct.Struct("<4x2s10xHH4xQQQ8xH2xHH")
 _SEGMENT_HEADER = struct.Struct("<I4xQQ8xQ16x")
-_SECTION_HEADER = struct.Struct("<I12xQQQI20x")
+_SECTION_HEADER = struct.Struct("<I4xQQQQI20x")
 _RELATIVE_RELOCATION = {"x86-64": 8, "aarch64": 1027}
 RELOCATION = np.dtype([("address", "<u8"), ("type", "<u4"), ("symbol", "<u4"), ("addend", "<i8")])
 
@@ -57,7 +58,7 @@ class Elf:
             ) from error
 
     def _read_headers(self) -> None:
-        if self._bytes(0, 4) != b"\x7fELF":
+        if self.bytes_at(0, 4) != b"\x7fELF":
             raise ValueError("it does not start as one")
         (header,) = self._table(_FILE_HEADER, 0, 1)
         layout, kind, machine, self.entry, *tables = header
@@ -74,6 +75,7 @@ class Elf:
         self._segments = [
             Span(address, offset, size) for use, offset, address, size in headers if use == _PT_LOAD
         ]
+        self.compressed: set[str] = set()
         self.sections = self._read_sections(sections_at, sections, names) if sections_at else {}
 
     def _read_sections(self, offset: int, count: int, names_index: int) -> dict[str, Span]:
@@ -83,30 +85,40 @@ class Elf:
         names_index = large_index if names_index == _SHN_XINDEX else names_index
         if names_index >= len(headers):
             raise ValueError("its sections have no table of names")
-        names = self._bytes(*headers[names_index][2:4])
-        return {
-            names[name : names.find(b"\0", name)].decode(errors="replace"): Span(*span)
-            for name, *span, _ in headers
-        }
+        names = self.bytes_at(*headers[names_index][3:5])
+        named = {names[h[0] : names.find(b"\0", h[0])].decode(errors="replace"): h for h in headers}
+        self.compressed = {name for name, header in named.items() if header[1] & _SHF_COMPRESSED}
+        return {name: Span(*header[2:5]) for name, header in named.items()}
 
     def _table(self, entry: struct.Struct, offset: int, count: int) -> list[tuple[Any, ...]]:
         if offset + count * entry.size > self._size:
             raise ValueError("it ends before its headers do")
-        return list(entry.iter_unpack(self._bytes(offset, count * entry.size)))
+        return list(entry.iter_unpack(self.bytes_at(offset, count * entry.size)))
 
     def section(self, name: str) -> bytes:
         span = self.sections.get(name)
-        return self._bytes(span.offset, span.size) if span else b""
+        return self.bytes_at(span.offset, span.size) if span else b""
 
     def read(self, address: int, size: int) -> bytes:
         """Up to `size` bytes at a virtual address; fewer where its segment ends."""
         for segment in self._segments:
             inside = address - segment.address
             if 0 <= inside < segment.size:
-                return self._bytes(segment.offset + inside, min(size, segment.size - inside))
+                return self.bytes_at(segment.offset + inside, min(size, segment.size - inside))
         return b""
 
-    def _bytes(self, offset: int, size: int) -> bytes:
+    def offsets_of(self, addresses: np.ndarray, sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return where `read` would read each of many spans, and how many bytes it would get."""
+        offsets, found = np.zeros_like(addresses), np.zeros_like(sizes)
+        for address, offset, size in reversed(self._segments):
+            if address < 2**62 and offset < self._size:
+                inside, size = addresses - address, min(size, self._size - offset)
+                here = (inside >= 0) & (inside < size)
+                offsets[here] = offset + inside[here]
+                found[here] = np.minimum(sizes[here], size - inside[here])
+        return offsets, found
+
+    def bytes_at(self, offset: int, size: int) -> bytes:
         size = min(size, self._size - offset)
         return os.pread(self._descriptor, size, offset) if size > 0 else b""
 

@@ -1,15 +1,16 @@
 """Machine instructions, and what a reader of control flow needs from each instruction set."""
 
+import re
 from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import dataclass
-from enum import Enum, auto
-from typing import Protocol
+from enum import IntEnum, auto
+from typing import Any, Protocol
 
 from greencc.binary.elf import Elf
 
 
-class Transfer(Enum):
-    """How an instruction passes control on."""
+class Transfer(IntEnum):
+    """How an instruction passes control on. cython_core/graphs.pyx has the same numbers."""
 
     NEXT = auto()
     BRANCH = auto()
@@ -43,6 +44,16 @@ Decoded = tuple[int, int, str, str]
 
 
 class Isa(Protocol):
+    DISASSEMBLER: Any
+    SHORTEST_BYTES: int
+    BIT_TEST: str
+    """The mnemonic before the branch, in a block that `tests_a_bit`."""
+    STACK: re.Pattern[str]
+    """Finds operands that may refer to the stack."""
+
+    def unknown_size(self, code: bytes) -> int:
+        """The size of an instruction that the disassembler does not know, or 0 to stop."""
+
     def decode(self, code: bytes, address: int) -> Iterator[Decoded]:
         """Every instruction, going on past those that the disassembler does not know."""
 
@@ -61,7 +72,10 @@ class Isa(Protocol):
         """The rounds of a loop that touches each page of a large frame, or 0 if it is another."""
 
     def mark_upkeep(self, code: Sequence[Instruction]) -> None:
-        """Mark as probes the instructions that only save or restore the counters' address."""
+        """Mark as probes the instructions that only save or restore the counters' address.
+
+        Constants are given as 0 in operands in which STACK finds nothing.
+        """
 
 
 def find_spill(

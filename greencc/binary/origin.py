@@ -25,6 +25,11 @@ def _is_system_header(path: str) -> bool:
     return path.startswith(_RUST_LIBRARY) or any(part in path for part in _SYSTEM_HEADERS)
 
 
+def users_files(binary: str, paths: Sequence[str]) -> list[bool]:
+    """Return whether the user wrote each of a binary's source files."""
+    return [not (is_system_binary(binary) or _is_system_header(path)) for path in paths]
+
+
 def users_location(binary: str, frames: Sequence[Location]) -> Location | None:
     """Of the inlined frames at an address, the innermost that the user wrote."""
     return next(users_locations(binary, frames), None)

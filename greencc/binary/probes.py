@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from greencc.base.arrays import ranges
 from greencc.base.errors import BadInput
 from greencc.binary.elf import Elf, records
 
@@ -24,6 +25,16 @@ class Probe(NamedTuple):
     counter: int | None
     """The index of its block's counter. None for a lookup of counters, and at a loop's exit."""
     counts_calls: bool
+
+
+class ProbeColumns(NamedTuple):
+    """The probes of many functions, with the fields of a Probe. A lookup's `counter` is -1."""
+
+    function: np.ndarray
+    address: np.ndarray
+    size: np.ndarray
+    counter: np.ndarray
+    counts_calls: np.ndarray
 
 
 class Probes:
@@ -76,6 +87,19 @@ class Probes:
             Probe(at, length, None if kind == _LOOKUP else counter, kind == _ENTRY)
             for at, counter, _, length, kind in self._rows[start:end].tolist()
         ]
+
+    def within_each(self, addresses: np.ndarray, sizes: np.ndarray) -> ProbeColumns:
+        starts, ends = (self._addresses.searchsorted(addresses + end) for end in (0, sizes))
+        rows, functions = (
+            ranges(starts, ends - starts),
+            np.arange(len(starts)).repeat(ends - starts),
+        )
+        at, size, counter, kind = (
+            self._rows[n][rows] for n in ("address", "size", "counter", "kind")
+        )
+        return ProbeColumns(
+            functions, at, size, np.where(kind == _LOOKUP, -1, counter), kind == _ENTRY
+        )
 
     def that_ran(self, counters: np.ndarray) -> list[int]:
         """The addresses of the probes whose counters are not zero, in order."""

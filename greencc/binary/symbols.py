@@ -1,10 +1,13 @@
 """Where a file's functions start and end, and what they are called."""
 
 import re
-from typing import NamedTuple
+from collections.abc import Iterable
+from itertools import compress
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from greencc.base.arrays import changes, ranges
 from greencc.binary.debug_files import SYMBOLS, file_with, mini_debug_info
 from greencc.binary.demangling import demangle
 from greencc.binary.elf import Elf, records
@@ -22,6 +25,7 @@ SYMBOL = np.dtype(
 )
 FUNCTION_TYPES = (2, 10)  # STT_FUNC, STT_GNU_IFUNC
 _NO_TYPE = 0
+_HIGHEST = 2**62  # no code lies above it
 _NOT_NAMES = ("$", ".L")  # AArch64's marks of code and data, and an assembler's own labels
 PLT_SECTIONS = (".plt", ".plt.sec", ".plt.got", ".iplt")
 
@@ -30,6 +34,37 @@ class Extent(NamedTuple):
     address: int
     size: int
     symbol: str | None
+
+
+class Extents(NamedTuple):
+    """Many extents, as columns."""
+
+    address: np.ndarray
+    size: np.ndarray
+    symbols: list[str | None]
+
+    @classmethod
+    def of(cls, extents: Iterable[Extent]) -> "Extents":
+        rows = list(extents)
+        spans = [(row.address % _HIGHEST, row.size % _HIGHEST) for row in rows]
+        address, size = np.array(spans, np.int64).reshape(-1, 2).T
+        return cls(address, size, [row.symbol for row in rows])
+
+    def joined(self, later: "Extents") -> "Extents":
+        address, size = np.append(self.address, later.address), np.append(self.size, later.size)
+        return Extents(address, size, self.symbols + later.symbols)
+
+    def take(self, kept: np.ndarray) -> "Extents":
+        return Extents(
+            self.address[kept], self.size[kept], list(compress(self.symbols, kept.tolist()))
+        )
+
+    def owners(self, addresses: np.ndarray) -> np.ndarray:
+        """Return the first extent that holds each of these sorted addresses, or -1."""
+        first, stop = (addresses.searchsorted(self.address + end) for end in (0, self.size))
+        found, holders = np.full(len(addresses), -1), np.arange(len(first)).repeat(stop - first)
+        found[ranges(first, stop - first)[::-1].copy()] = holders[::-1].copy()
+        return found
 
 
 def function_name(symbol: str | None, address: int) -> str:
@@ -63,6 +98,48 @@ class Symbols:
 
     def find(self, address: int) -> Extent | None:
         return self._named(address) or self._stub(address) or self._by_unwind_entry(address)
+
+    def holding(self, addresses: np.ndarray) -> Extents:
+        """Return the functions that hold these addresses, each once.
+
+        One is left out if an earlier one holds all of its addresses too.
+        """
+        addresses = np.sort(addresses, kind="stable")
+        heads = np.flatnonzero(changes(self._starts))
+        sizes = np.maximum.reduceat(self._rows["size"], heads).clip(0, _HIGHEST).astype(np.int64)
+        starts, sizes = np.append(self._starts[heads], 0), np.append(sizes, 0)
+        nearest = starts[:-1].searchsorted(addresses, "right") - 1
+        named = (nearest >= 0) & (addresses - starts[nearest] < sizes[nearest])
+        is_last = changes(nearest[named][::-1])[::-1]
+        chosen, lasts = nearest[named][is_last], addresses[named][is_last]
+        ends = np.append(heads[1:], len(self._rows))[chosen]
+        symbols = self._names_of(heads[chosen], ends)
+
+        others: dict[Extent, int] = {}
+        extent = None
+        for address in addresses[~named].tolist():
+            if not (extent and address < extent.address + extent.size):
+                extent = self._stub(address) or self._by_unwind_entry(address)
+            if extent:
+                others[extent] = address
+        found = Extents(starts[chosen], sizes[chosen], symbols).joined(Extents.of(others))
+        lasts = np.append(lasts, np.array(list(others.values()), np.int64))
+        order = np.lexsort((lasts, found.address))
+        reach = np.maximum.accumulate(np.append(0, (found.address + found.size)[order]))[:-1]
+        order = order[lasts[order] >= reach]
+        return Extents(
+            found.address[order], found.size[order], [found.symbols[n] for n in order.tolist()]
+        )
+
+    def _names_of(self, firsts: np.ndarray, ends: np.ndarray) -> list[str | None]:
+        """Return the name of each group of aliases. Most have one plain name."""
+        names, offsets = self._names, self._rows["name"][firsts].tolist()
+        texts = b"\0".join([names[at : names.find(b"\0", at)] for at in offsets])
+        found: list[Any] = texts.decode("utf-8", "backslashreplace").split("\0")[: len(offsets)]
+        odd = [n for n, name in enumerate(found) if name[:1] in "$." or "@" in name]
+        for index in (*odd, *np.flatnonzero(ends - firsts > 1).tolist()):
+            found[index] = self._plainest(self._rows[firsts[index] : ends[index]])
+        return found
 
     def called(self, symbol: str) -> list[Extent]:
         """Return the functions with this symbol, whichever suffix ThinLTO has given it."""

@@ -9,7 +9,10 @@ import capstone
 from greencc.binary.elf import Elf
 from greencc.binary.instructions import Decoded, Instruction, Transfer, find_spill
 
-_DISASSEMBLER = capstone.Cs(capstone.CS_ARCH_X86, capstone.CS_MODE_64)
+DISASSEMBLER = capstone.Cs(capstone.CS_ARCH_X86, capstone.CS_MODE_64)
+SHORTEST_BYTES = 1
+BIT_TEST = "bt"
+STACK = re.compile("rsp|rbp")
 _VECTOR_PREFIX_BYTES = {0xC5: 2, 0xC4: 3, 0x62: 4}
 _CALLEE_SAVED = ("rbx", "rbp", "r12", "r13", "r14", "r15")
 _RELATIVE = re.compile(r"\[rip ([+-]) (\w+)\]")
@@ -22,19 +25,19 @@ _ABSOLUTE = re.compile(r"\*8 \+ (0x\w+)\]")
 def decode(code: bytes, address: int) -> Iterator[Decoded]:
     done = 0
     while done < len(code):
-        decoded = list(_DISASSEMBLER.disasm_lite(code[done:], address + done))
+        decoded = list(DISASSEMBLER.disasm_lite(code[done:], address + done))
         if not decoded:
-            decoded = [(address + done, _unknown_size(code[done : done + 15]), "(unknown)", "")]
+            decoded = [(address + done, unknown_size(code[done : done + 15]), "(unknown)", "")]
         yield from decoded
         done = decoded[-1][0] + decoded[-1][1] - address
 
 
-def _unknown_size(code: bytes) -> int:
+def unknown_size(code: bytes) -> int:
     """New instructions are nearly all VEX or EVEX, whose size follows from their form."""
     prefix = _VECTOR_PREFIX_BYTES.get(code[0])
     if prefix:
         # A `mov` with the same operand bytes is as long as the opcode and those together.
-        for _, size, _, _ in _DISASSEMBLER.disasm_lite(b"\x8b" + code[prefix + 1 :], 0, 1):
+        for _, size, _, _ in DISASSEMBLER.disasm_lite(b"\x8b" + code[prefix + 1 :], 0, 1):
             has_immediate = prefix > 2 and code[1] & 7 == 3
             return int(prefix + size + has_immediate)
     return 1
@@ -91,7 +94,7 @@ def jump_tables(
 
 
 def tests_a_bit(block: Sequence[Instruction]) -> bool:
-    return len(block) > 1 and block[-2].mnemonic == "bt"
+    return len(block) > 1 and block[-2].mnemonic == BIT_TEST
 
 
 def pages_probed(before: Sequence[Instruction], loop: Sequence[Instruction]) -> int:

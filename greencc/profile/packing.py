@@ -59,7 +59,7 @@ def unpack(packed: Packed, rows: int, kind: Kind, wide: bool) -> Column:
     numbers: np.ndarray = steps.view(f"<{form}").ravel().cumsum(dtype=np.int64)
     least, most = numbers.min(initial=0), numbers.max(initial=0)
     if kind.type is bool:
-        return numbers != 0
+        return numbers.astype(bool)
     if not wide and least >= NONE and most < 2**31:
         numbers = numbers.astype(np.int32)
     if kind.type is int:

@@ -91,4 +91,4 @@ def test_costs_refine_only_what_has_few_samples():
     parts = fractions([900, 97, 3, 0], [9.0, 0.97, 0.03, 0], [1, 5000, 10, 10])
     assert parts[:2] == pytest.approx([0.9, 0.097])
     assert parts[2] > parts[3] > 0
-    assert fractions([0, 0], [0, 0], [1, 3]) == [0.25, 0.75]
+    assert fractions([0, 0], [0, 0], [1, 3]).tolist() == [0.25, 0.75]
