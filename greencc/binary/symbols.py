@@ -1,7 +1,7 @@
 """Where a file's functions start and end, and what they are called."""
 
-import re
 from collections.abc import Iterable
+from functools import cached_property
 from itertools import compress
 from typing import Any, NamedTuple
 
@@ -143,10 +143,15 @@ class Symbols:
 
     def called(self, symbol: str) -> list[Extent]:
         """Return the functions with this symbol, whichever suffix ThinLTO has given it."""
-        stem = re.escape(symbol.partition(".llvm.")[0].encode())
-        found = re.finditer(stem + rb"(?=[\0@]|\.llvm\.)", self._names)
-        starts = self._starts[np.isin(self._rows["name"], [match.start() for match in found])]
-        return [extent for start in sorted(set(starts.tolist())) if (extent := self._named(start))]
+        starts = sorted(set(self._by_name.get(symbol.partition(".llvm.")[0], ())))
+        return [extent for start in starts if (extent := self._named(start))]
+
+    @cached_property
+    def _by_name(self) -> dict[str, list[int]]:
+        starts: dict[str, list[int]] = {}
+        for offset, start in zip(self._rows["name"].tolist(), self._starts.tolist(), strict=True):
+            starts.setdefault(self._name(offset).partition(".llvm.")[0], []).append(start)
+        return starts
 
     def _named(self, address: int) -> Extent | None:
         end = int(self._starts.searchsorted(address, "right"))

@@ -1,52 +1,28 @@
-"""Static estimates of a build's targets, beside their last recorded runs."""
+"""A build's targets: their last recorded runs, what has changed since, and static estimates."""
 
-import os
-import shlex
-import time
 from collections.abc import Sequence
-from contextlib import suppress
-from typing import TYPE_CHECKING
 
 from greencc.analysis.estimate.last_run import LastRun
-from greencc.analysis.estimate.tables import Row
+from greencc.analysis.estimate.tables import ITERATION, Row
 from greencc.analysis.estimate.targets import Target
-from greencc.base.names import short_name
-from greencc.base.words import printable, quantity
-from greencc.reports.cells import amount, brief_place, shorten_column
+from greencc.base.words import quantity
+from greencc.reports.build_summary import describe_run, signed, summary_lines
+from greencc.reports.cells import amount, brief_place
 from greencc.reports.schema import json_text
-
-if TYPE_CHECKING:  # a link does not wait for rich to load
-    from greencc.reports.terminal import Page
+from greencc.reports.terminal import Page
 
 BASIS = "static"
 _LABEL = "static estimate per call, not measured"
-_NAME_WIDTH = 48  # where a build's output is no terminal
-_FIGURE_CELLS = 23
 _FIGURES = {"function": "instructions", "loop": "iterations", "block": "frequency"}
 
 
-def link_report(target: Target) -> str:
-    rows = [
-        [kind, quantity(row["joules"], "J"), _name(row), _place(row)]
-        for kind, table in target.tables.items()
-        for row in table
-    ]
-    room = _NAME_WIDTH
-    with suppress(OSError):
-        places = max((len(row[-1]) for row in rows), default=0)
-        room = max(os.get_terminal_size(2).columns - _FIGURE_CELLS - places, _NAME_WIDTH // 2)
-    shorten_column(rows, 2, room)
-    width = max((len(name) for _, _, name, _ in rows), default=0)
-    lines = [f"greencc: {target.name}: {_LABEL}"]
-    lines += [f"  {kind:<8} {cost:>8}  {name:<{width}}  {at}" for kind, cost, name, at in rows]
-    if not rows:
-        lines.append("  too large to weigh during a link; run `greencc estimate` on it")
-    if run := target.last_run:
-        lines.append(f"  last run {quantity(run.program_joules, 'J'):>8}  {_describe(run)}")
-    return "".join(printable(line.rstrip()) + "\n" for line in lines)
-
-
-def show_target(page: "Page", target: Target) -> None:
+def show_target(page: Page, target: Target, top: int | None) -> None:
+    if target.tables.keys() <= {ITERATION}:
+        heading, *lines = summary_lines(target, page.width, top)
+        page.say((heading, "bold"), wrap=False)
+        for line in lines:
+            page.say(line, wrap=False)
+        return
     page.say((target.name, "bold"), ": ", (_LABEL, "yellow"))
     for kind, rows in target.tables.items():
         if not rows:
@@ -60,27 +36,52 @@ def show_target(page: "Page", target: Target) -> None:
             [row["joules"] for row in rows],
         )
     if run := target.last_run:
-        page.say("Last run: ", (quantity(run.program_joules, "J"), "bold"), f" {_describe(run)}")
+        page.say("Last run: ", (quantity(run.program_joules, "J"), "bold"), f" {describe_run(run)}")
 
 
-def show_project(page: "Page", targets: Sequence[Target]) -> None:
-    """Print one row for each target."""
-    rows = project_rows(targets)
+def show_project(page: Page, targets: Sequence[Target], top: int | None) -> None:
+    """Print one row for each of the `top` targets that took the most energy."""
+    ranked = sorted(targets, key=lambda t: -t.last_run.target_joules if t.last_run else 1)
+    shown = ranked[:top]
+    runs = [target.last_run for target in shown if target.last_run]
     page.say(("Energy by target", "bold"), ", from the last run that each took part in")
     cells = [
         [
-            amount(row["run_target_joules"]),
-            amount(row["run_joules"]),
-            (row["run_basis"] or "not run") + (", stale" if row["changed_since"] else ""),
-            amount(row["static_joules"]),
-            row["target"],
-            row["static_function"] or "",
+            amount(run.target_joules),
+            amount(run.program_joules),
+            run.basis + (", stale" if run.changed_since else ""),
+            _change(run),
+            target.name,
+            run.costliest_function or "",
         ]
-        for row in rows
+        if (run := target.last_run)
+        else ["-", "-", "not run", "-", target.name, ""]
+        for target in shown
     ]
-    headings = ["Own code", "Whole run", "Basis", "Static", "Target", "Function"]
-    page.listing(headings, cells, [row["run_target_joules"] or 0 for row in rows], two_names=True)
-    page.say(("Static: one call of its costliest function, estimated and not measured", "dim"))
+    headings = ["Own code", "Whole run", "Basis", "Change", "Target", "Costliest function"]
+    shares = [target.last_run.target_joules if target.last_run else 0 for target in shown]
+    page.listing(headings, cells, shares, two_names=True)
+    if rest := ranked[len(shown) :]:
+        ran = sum(target.last_run is not None for target in rest)
+        page.say((f"and {len(rest)} more, {ran or 'none'} with a recorded run", "dim"))
+    if any(run.changes for run in runs):
+        note = "Change: estimated from that run's counts, not measured"
+        if not all(change.is_fully_priced for run in runs for change in run.changes):
+            note += ". ?: a part has no price"
+        page.say((note, "dim"))
+    if not runs:
+        page.say(("`greencc run PROGRAM` records a run", "dim"))
+
+
+def _change(run: LastRun) -> str:
+    """Return the estimated change in a target's own code."""
+    if not run.changed_since:
+        return "-"
+    if not run.changes:
+        return "none" if run.compared_functions else "?"
+    known = [change.joules for change in run.changes if change.joules is not None]
+    figure = signed(sum(known) / run.target_joules) if known and run.target_joules else ""
+    return figure + ("" if all(change.is_fully_priced for change in run.changes) else "?")
 
 
 def project_rows(targets: Sequence[Target]) -> list[Row]:
@@ -96,6 +97,7 @@ def project_rows(targets: Sequence[Target]) -> list[Row]:
                 "changed_since": run and run.changed_since,
                 "static_function": costliest and costliest["name"],
                 "static_joules": costliest and costliest["joules"],
+                "change_joules": run and sum(change.joules or 0 for change in run.changes),
             }
         )
     return sorted(rows, key=lambda r: (-(r["run_target_joules"] or 0), -(r["static_joules"] or 0)))
@@ -119,25 +121,7 @@ def render_json(targets: Sequence[Target]) -> str:
     return json_text({"basis": BASIS, "targets": described}) + "\n"
 
 
-def _describe(run: LastRun) -> str:
-    command = shlex.join([*map(os.path.basename, run.command[:1]), *run.command[1:]])
-    command = command if len(command) <= 30 else command[:27] + "..."
-    parts = [run.basis, f"`{command}`", time.strftime("%F %H:%M", time.localtime(run.started_at))]
-    if run.exit_code:
-        parts.append(f"exit {run.exit_code}")
-    if run.costliest_function:
-        parts.append(f"its top function {short_name(run.costliest_function, 30)}")
-    return ", ".join(parts) + ("; the binary has changed since" if run.changed_since else "")
-
-
 def _cells(row: Row, figure: str) -> list[str]:
     number = quantity(row[figure], "") if row[figure] >= 1 else f"{row[figure]:.2g}"
-    return [amount(row["joules"]), number, hex(row["address"]), _name(row), _place(row)]
-
-
-def _name(row: Row) -> str:
-    return str(row.get("name") or row["function"])
-
-
-def _place(row: Row) -> str:
-    return brief_place(row["file"], row["line"])
+    name, place = row.get("name") or row["function"], brief_place(row["file"], row["line"])
+    return [amount(row["joules"]), number, hex(row["address"]), name, place]

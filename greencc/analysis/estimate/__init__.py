@@ -1,1 +1,1 @@
-"""What one call of each function should cost, from a binary alone. Nothing is run."""
+"""What a build should cost, from its binaries and an earlier run's profile. Nothing is run."""

@@ -15,7 +15,11 @@ from greencc.binary.symbols import Extent
 _SCALED_SUM = 2.0**56
 # Beyond this, in a nest of eight loops or so, the scale would leave too little for outer blocks.
 _MOST_EXPECTED = 2.0**40
-_SHORTLIST_COUNTERS = 2000
+# A call that never returns seems to fall into the next block, which could close a false loop.
+# The compiler expects such a call about once in a million times.
+_NEVER = 1e-4
+_IN_A_LOOP = 2
+_SHORTLIST_PROBES = 2000
 _LARGEST_SHORTLISTED_BYTES = 256 * 1024
 
 
@@ -26,6 +30,9 @@ class WeighedFunction:
     frequencies: list[float]
     joules: list[float]
     """Of each block in one call, probes excluded."""
+
+    def live_blocks(self) -> set[int]:
+        return {index for index, frequency in enumerate(self.frequencies) if frequency > _NEVER}
 
 
 class Frequencies:
@@ -38,22 +45,31 @@ class Frequencies:
 
     def functions(self) -> list[Extent]:
         """Every function that has probes."""
-        return self._holding(np.ones(len(self._expected)))
+        everywhere = self._binary.probes.that_ran(np.ones(len(self._expected)))
+        return list(self._binary.extents_of(everywhere))
 
-    def likely_costliest(self, code_bytes: int) -> list[Extent]:
-        """Enough functions to fill `code_bytes`, chosen without decoding any.
+    def with_longest_loops(self, code_bytes: int) -> list[Extent]:
+        """Return enough functions to fill `code_bytes`, chosen without decoding any.
 
-        Every loop holds a counter, and no block runs more often than all of a function's counters
-        together, so their sum times its size bounds its cost.
+        A counter that is expected to run several times in a call is in a loop, and the code between
+        the probes on either side of it is probably in that loop too.
         """
-        hottest = np.zeros(len(self._expected))
-        hottest[np.argsort(-self._expected, kind="stable")[:_SHORTLIST_COUNTERS]] = 1
+        probes = self._binary.probes
+        everywhere = np.array(probes.that_ran(np.ones(len(self._expected))))
+        looping = np.array(probes.that_ran(self._expected >= _IN_A_LOOP), np.int64)
+        places = everywhere.searchsorted(looping)
+        lengths = everywhere.take(places + 1, mode="clip") - everywhere.take(
+            places - 1, mode="clip"
+        )
+        longest = looping[np.argsort(-lengths, kind="stable")[:_SHORTLIST_PROBES]]
 
-        def bound(extent: Extent) -> float:
-            return float(self._expected[self._counters(extent)].sum()) * extent.size
+        def looping_bytes(extent: Extent) -> int:
+            start, end = looping.searchsorted([extent.address, extent.address + extent.size])
+            return min(int(lengths[start:end].sum()), extent.size)
 
         chosen = []
-        for extent in sorted(self._holding(hottest), key=bound, reverse=True):
+        extents = self._binary.extents_of(sorted(longest.tolist()))
+        for extent in sorted(extents, key=looping_bytes, reverse=True):
             if code_bytes > 0 and extent.size <= _LARGEST_SHORTLISTED_BYTES:
                 code_bytes -= extent.size
                 chosen.append(extent)
@@ -74,10 +90,6 @@ class Frequencies:
                 for block, frequency in zip(blocks, frequencies, strict=True)
             ]
             yield WeighedFunction(extent, blocks, frequencies, joules)
-
-    def _holding(self, counters: np.ndarray) -> list[Extent]:
-        """The functions that hold the counters that are not zero."""
-        return list(self._binary.extents_of(self._binary.probes.that_ran(counters)))
 
     def _counters(self, extent: Extent) -> list[int]:
         """The back end may copy a block with its counter, which is then listed for each copy."""

@@ -1,21 +1,24 @@
-"""Finds the newest stored profile in which a binary ran."""
+"""Where a binary's energy went in its last recorded run, and what has changed there since."""
 
-import os
-import re
-from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import fmean
 
+from greencc.analysis.estimate.changes import Change, find_changes
+from greencc.analysis.estimate.hot import ranked_functions, watched
+from greencc.analysis.estimate.stored import StoredProfiles
 from greencc.base.errors import GreenccError
-from greencc.binary.elf import Elf
-from greencc.profile.folder import FOLDER
-from greencc.profile.model import Profile
+from greencc.binary.binary import Binary
 from greencc.profile.store import read_profile
 
-_MOST_PROFILES = 100
-_SOURCE_FOLDER = re.compile(rb"^CMAKE_HOME_DIRECTORY:INTERNAL=(.*)$", re.MULTILINE)
+
+@dataclass(slots=True)
+class RanFunction:
+    name: str
+    file: str | None
+    line: int | None
+    joules: float
 
 
 @dataclass(slots=True)
@@ -33,31 +36,35 @@ class LastRun:
     """What was apportioned to the binary's own code."""
     costliest_function: str | None
     changed_since: bool
+    functions: list[RanFunction]
+    compared_functions: int = 0
+    """How many hot functions were looked for in the present build."""
+    changes: list[Change] = field(default_factory=list)
 
 
-def last_run(elf: Elf) -> LastRun | None:
-    binary = Path(elf.path).resolve()
-    for path in _profiles(binary)[:_MOST_PROFILES]:
-        with suppress(GreenccError):  # one damaged profile must not hide the others
-            for candidate in read_profile(path, ["objects"]).runs[0].objects:
-                if candidate.path == str(binary):
-                    profile = read_profile(path, ["objects", "functions"])
-                    if candidate.build_id and elf.build_id:
-                        changed = candidate.build_id != elf.build_id
-                    else:
-                        changed = binary.stat().st_mtime > profile.runs[0].totals.started_at
-                    return _summarise(path, profile, candidate.path, changed)
+def last_run(
+    binary: Binary, profiles: StoredProfiles, top: int | None, code_bytes: int | None
+) -> LastRun | None:
+    """It has the `top` costliest functions. Of changed code, about `code_bytes` are priced."""
+    home = Path(binary.elf.path).resolve()
+    for path in profiles.of(home):
+        with suppress(GreenccError):  # the damage may be in a table that is read only now
+            return _read(binary, home, path, top, code_bytes)
     return None
 
 
-def _summarise(path: Path, profile: Profile, binary: str, changed: bool) -> LastRun:
-    joules: dict[str, float] = {}
-    for run in profile.runs:
-        for function in run.functions:
-            if function.object is not None and run.objects[function.object].path == binary:
-                joules[function.name] = joules.get(function.name, 0) + function.joules
+def _read(
+    binary: Binary, home: Path, path: Path, top: int | None, code_bytes: int | None
+) -> LastRun:
+    profile = read_profile(path, ["objects", "functions"])
     totals = [run.totals for run in profile.runs]
-    return LastRun(
+    recorded = next(each for each in profile.runs[0].objects if each.path == str(home))
+    if recorded.build_id and binary.elf.build_id:
+        changed = recorded.build_id != binary.elf.build_id
+    else:
+        changed = binary.elf.modified_at > totals[0].started_at
+    ranked = ranked_functions(profile, str(home))
+    run = LastRun(
         profile=str(path),
         command=profile.command,
         started_at=totals[0].started_at,
@@ -65,28 +72,19 @@ def _summarise(path: Path, profile: Profile, binary: str, changed: bool) -> Last
         basis=profile.basis,
         cpu_seconds=fmean(total.cpu_seconds for total in totals),
         program_joules=fmean(total.program_joules for total in totals),
-        target_joules=sum(joules.values()) / len(totals),
-        costliest_function=max(joules, key=joules.__getitem__, default=None),
+        target_joules=sum(each.joules for each in ranked),
+        costliest_function=ranked[0].function.name if ranked else None,
         changed_since=changed,
+        functions=[
+            RanFunction(function.name, function.file, function.line, joules)
+            for function, joules, _ in ranked[:top]
+            if joules
+        ],
     )
-
-
-def _profiles(binary: Path) -> list[Path]:
-    """Newest first."""
-    times = {}
-    for place in set(_places(binary)):
-        with suppress(OSError):
-            for path in (place / FOLDER).glob("*.greencc"):
-                with suppress(OSError):
-                    times[path] = path.stat().st_mtime_ns
-    return sorted(times, key=times.__getitem__, reverse=True)
-
-
-def _places(binary: Path) -> Iterator[Path]:
-    """Where a person would have run it: here, beside or above it, or in its source folder."""
-    yield Path.cwd()
-    for folder in binary.parents:
-        yield folder
-        with suppress(OSError):
-            if found := _SOURCE_FOLDER.search((folder / "CMakeCache.txt").read_bytes()):
-                yield Path(os.fsdecode(found[1]))
+    # Without a table of symbols, a function that cannot be found may still be there.
+    if changed and not binary.symbols.stripped and (hot := watched(ranked, profile)):
+        run.compared_functions = len(hot)
+        code = read_profile(path, ["blocks", "instructions", "sources", "imports"]).runs[0]
+        code.functions = profile.runs[0].functions
+        run.changes = find_changes(binary, code, hot, code_bytes)
+    return run

@@ -29,12 +29,8 @@ class Loop:
 
 def find_loops(blocks: Sequence[Block], live: Container[int]) -> list[Loop]:
     """The loops among the `live` blocks, each before those inside it."""
-    graph = _control_flow(blocks, live)
-    sources: list[list[int]] = [[] for _ in graph]
-    for node, successors in enumerate(graph):
-        for successor in successors:
-            sources[successor].append(node)
-
+    graph = control_flow(blocks, live)
+    sources = _reversed(graph)
     loops = []
     pending = [(1, cycle) for cycle in cycles(graph, set(range(len(graph))))]
     while pending:
@@ -49,7 +45,35 @@ def find_loops(blocks: Sequence[Block], live: Container[int]) -> list[Loop]:
     return loops
 
 
-def _control_flow(blocks: Sequence[Block], live: Container[int]) -> Graph:
+def returning_blocks(blocks: Sequence[Block], live: Container[int]) -> set[int]:
+    """Return the `live` blocks from which the function can be left by a return or a tail call."""
+    starts = {block.address for block in blocks}
+    sources = _reversed(control_flow(blocks, live))
+    pending = [
+        index
+        for index, block in enumerate(blocks)
+        if index in live and block.transfer is not Transfer.CALL
+        if block.transfer is Transfer.RETURN
+        or not starts.issuperset(block.targets)
+        or (block.transfer is Transfer.INDIRECT_JUMP and not block.targets)
+    ]
+    found = set(pending)
+    while pending:
+        fresh = set(sources[pending.pop()]) - found
+        found |= fresh
+        pending += fresh
+    return found
+
+
+def _reversed(graph: Graph) -> Graph:
+    sources: list[list[int]] = [[] for _ in graph]
+    for node, successors in enumerate(graph):
+        for successor in successors:
+            sources[successor].append(node)
+    return sources
+
+
+def control_flow(blocks: Sequence[Block], live: Container[int]) -> Graph:
     """A node for each block, then one for each jump table, which keeps the graph linear in size."""
     indexes = {block.address: index for index, block in enumerate(blocks)}
     graph: list[list[int]] = [[] for _ in blocks]

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import Any, NamedTuple
 
 from greencc.analysis.estimate.frequencies import WeighedFunction
-from greencc.analysis.estimate.loops import find_loops
+from greencc.analysis.estimate.loops import find_loops, returning_blocks
 from greencc.binary.blocks import Block
 from greencc.binary.demangling import demangle_rest
 from greencc.binary.elf import Elf
@@ -14,9 +14,9 @@ from greencc.binary.symbols import function_name
 
 Row = dict[str, Any]
 
-# A call that never returns seems to fall into the next block, which could close a false loop.
-# The compiler expects such a call about once in a million times.
-_NEVER = 1e-4
+# The compiler gives a loop with no way out about 4,096 iterations, and most others 32.
+_ENDLESS_ITERATIONS = 1000
+_COLD_ITERATIONS = 0.5
 _PLACES_TRIED = 4
 
 
@@ -38,19 +38,38 @@ def _function(function: WeighedFunction, name: str) -> Iterator[_Entry]:
 
 
 def _loops(function: WeighedFunction, name: str) -> Iterator[_Entry]:
-    blocks, frequencies = function.blocks, function.frequencies
-    for loop in find_loops(blocks, {i for i, f in enumerate(frequencies) if f > _NEVER}):
+    blocks, frequencies, live = function.blocks, function.frequencies, function.live_blocks()
+    returning = returning_blocks(blocks, live)
+    for loop in find_loops(blocks, live):
+        iterations = max(frequencies[index] for index in loop.own)
+        joules = sum(function.joules[index] for index in loop.own)
+        if loop.depth == 1:  # and so it is for the loops inside it, which come next
+            is_final = returning.isdisjoint(loop.blocks)
+            # The compiler expects no loop to end that leads only to `exit`, as those of `main` may.
+            is_long = iterations > _ENDLESS_ITERATIONS and name != "main"
+            is_endless = is_final and (is_long or not loop.tests)
+        is_cold = iterations < _COLD_ITERATIONS or (is_final and not is_endless and name != "main")
         row = {
             "function": name,
             "address": blocks[loop.own[0]].address,
             "depth": loop.depth,
-            "iterations": max(frequencies[index] for index in loop.own),
+            "iterations": iterations,
             "joules_with_inner_loops": sum(function.joules[index] for index in loop.blocks),
-            "joules": sum(function.joules[index] for index in loop.own),
+            "joules": joules,
+            "joules_per_iteration": joules / iterations,
+            "endless": is_endless,
+            "cold": is_cold,
         }
         # The branch that ends a loop carries the line of its `for` or `while`.
         ends = [address for i in (*loop.tests, *loop.own) for address in _own(blocks[i])[-1:]]
         yield _Entry(row, ends)
+
+
+def _costliest_iteration(function: WeighedFunction, name: str) -> Iterator[_Entry]:
+    """Yield the one loop of a function that is worth a look before anything has run."""
+    usual = [e for e in _loops(function, name) if not e.row["endless"] and not e.row["cold"]]
+    for entry in heapq.nlargest(1, usual, lambda entry: entry.row["joules_per_iteration"]):
+        yield _Entry(entry.row | {"joules": entry.row["joules_per_iteration"]}, entry.places)
 
 
 def _blocks(function: WeighedFunction, name: str) -> Iterator[_Entry]:
@@ -76,6 +95,8 @@ KINDS: dict[str, Callable[[WeighedFunction, str], Iterator[_Entry]]] = {
     "loop": _loops,
     "block": _blocks,
 }
+ITERATION = "iteration"
+_TABLES = KINDS | {ITERATION: _costliest_iteration}
 
 
 def tabulate(
@@ -86,7 +107,7 @@ def tabulate(
     for function in functions:
         name = function_name(function.extent.symbol, function.extent.address)
         for kind, entries in tables.items():
-            entries += KINDS[kind](function, name)
+            entries += _TABLES[kind](function, name)
     for entries in tables.values():
         entries[:] = heapq.nlargest(top or len(entries), entries, lambda e: e.row["joules"])
 

@@ -8,7 +8,8 @@ from pathlib import Path
 
 from greencc.analysis.estimate.frequencies import Frequencies
 from greencc.analysis.estimate.last_run import LastRun, last_run
-from greencc.analysis.estimate.tables import Row, tabulate
+from greencc.analysis.estimate.stored import StoredProfiles
+from greencc.analysis.estimate.tables import ITERATION, Row, tabulate
 from greencc.base.errors import BadInput, GreenccError
 from greencc.binary.binary import Binary
 from greencc.binary.costs import CostTable, load_costs
@@ -23,6 +24,7 @@ _REBUILD = "build with CC=greencc CXX=green++, without GREENCC_PROBES=off"
 class Target:
     name: str
     path: str
+    is_program: bool
     cost_table: str
     tables: dict[str, list[Row]]
     last_run: LastRun | None
@@ -80,11 +82,21 @@ def estimate(
     top: int | None,
     code_bytes: int | None = None,
     costs: CostTable | None = None,
+    profiles: StoredProfiles | None = None,
 ) -> Target:
-    """With `code_bytes`, only about that much code is decoded, so a costly row may be missed."""
-    frequencies = Frequencies(binary, costs)
-    extents = frequencies.likely_costliest(code_bytes) if code_bytes else frequencies.functions()
-    tables = tabulate(binary.elf, frequencies.weigh(extents), kinds, top)
+    """Return the last run, and the static tables of these kinds.
+
+    The table of iterations is made only if there is no run. With `code_bytes`, only about that much
+    code is decoded, so a costly row may be missed.
+    """
+    run = last_run(binary, profiles or StoredProfiles(), top, code_bytes)
+    tables = {}
+    if kinds := [kind for kind in kinds if kind != ITERATION or not run]:
+        weights = Frequencies(binary, costs)
+        extents = weights.with_longest_loops(code_bytes) if code_bytes else weights.functions()
+        tables = tabulate(binary.elf, weights.weigh(extents), kinds, top)
     path = os.path.abspath(binary.elf.path)
     costs = costs or load_costs(binary.elf.isa)
-    return Target(name, path, costs.name, tables, last_run(binary.elf))
+    # A library has no loader of its own, and a static program has no dynamic section.
+    is_program = ".interp" in binary.elf.sections or ".dynamic" not in binary.elf.sections
+    return Target(name, path, is_program, costs.name, tables, run)

@@ -28,9 +28,40 @@ __attribute__((noinline)) void nested(int n, int m) {
 void deep(void) { TEN TEN TEN sink--; }
 #endif
 
+#ifdef MISLEADING
+#include <stdlib.h>
+#define WORK sink = sink * 37u + 1, sink = sink * 41u + 1
+
+void forever(void) {
+  for (;;)
+    WORK, WORK;
+}
+
+void unlikely(int n) {
+  if (__builtin_expect(sink, 0))
+    while (n--)
+      WORK, WORK;
+}
+
+void fatal(int n) {
+  while (n--)
+    WORK, WORK;
+  abort();
+}
+
+__attribute__((noinline)) void long_body(int n) {
+#pragma nounroll
+  while (n--)
+    WORK, WORK, WORK, WORK, WORK, WORK;
+}
+#endif
+
 int main(int argc, char **argv) {
   (void)argv;
   straight();
+#ifdef MISLEADING
+  long_body(100000 * argc);
+#endif
   single(argc);
   nested(2000 * argc, 4000 * argc);
 }

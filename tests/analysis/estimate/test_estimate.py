@@ -2,11 +2,13 @@ import csv
 import json
 import math
 import os
+import re
 import shutil
 from pathlib import Path
 
 import pytest
 
+from greencc.analysis.estimate.tables import ITERATION
 from greencc.analysis.estimate.targets import estimate
 from greencc.binary.binary import Binary
 from greencc.commands import dispatch
@@ -75,15 +77,31 @@ def test_a_nest_too_deep_for_integers_stays_finite_and_first(targets):
     assert all(0 < row["joules"] < math.inf for row in target["functions"] + target["blocks"])
 
 
-def test_a_budget_goes_to_the_costliest_function(app):
-    binary = Binary(str(app))
-    first, *_ = estimate("app", binary, ["function"], None).tables["function"]
-    size = binary.symbols.find(first["address"]).size
-    assert estimate("app", binary, ["function"], None, size).tables["function"] == [first]
+def test_a_budget_goes_to_the_longest_loop(built):
+    binary = Binary(str(built(NESTS, "-DMISLEADING")))
+    first, *_ = estimate("app", binary, [ITERATION], None).tables[ITERATION]
+    assert first["function"] == "long_body"
+    assert estimate("app", binary, [ITERATION], None, 1).tables[ITERATION] == [first]
+
+
+def test_loops_that_never_end_and_cold_ones_are_left_out(built, targets, say):
+    app = built(NESTS, "-DMISLEADING")
+    loops = {row["function"]: row for row in targets(app)[0]["loops"]}
+    assert {name for name, row in loops.items() if row["endless"]} == {"forever", "fatal"}
+    assert {name for name, row in loops.items() if row["cold"]} == {"unlikely"}
+    names = re.findall(r"per loop iteration +(\w+)", say(app))
+    assert sorted(names) == ["long_body", "nested", "single"]
+
+
+def test_an_iteration_costs_what_a_run_counts(built, targets):
+    app = shutil.copy(built(NESTS, "-DMISLEADING"), "./app")
+    (loop,) = (row for row in targets(app)[0]["loops"] if row["function"] == "long_body")
+    counted = function(profile(app, options=["--tracer", "count"]), "long_body")["counted_joules"]
+    assert loop["joules_per_iteration"] == pytest.approx(counted / 100_000, rel=0.001, abs=0)
 
 
 def test_text_and_csv_name_their_basis(app, say):
-    text = say(app, "--top", "1")
+    text = say(app, "--by", "loop", "--top", "1")
     assert "static estimate per call, not measured" in text
     assert f"nests.c:{line_of('inner')}" in text
     assert "single" not in text
@@ -109,6 +127,8 @@ def test_the_last_run_is_the_newest_of_this_binary(app, targets, say):
     sh("greencc", "run", "./app")
     sh("greencc", "run", "./app", "again")
     sh("greencc", "run", shutil.copy(app, "./other"))
+    Path(".greencc/tests").mkdir()
+    sh("greencc", "run", "-o", ".greencc/tests/a.greencc", "./app", "as", "a test")
     Path(".greencc/torn.greencc").write_text("not a profile")
     run = targets(app)[0]["last_run"]
     assert run["command"] == ["./app", "again"]
@@ -117,9 +137,10 @@ def test_the_last_run_is_the_newest_of_this_binary(app, targets, say):
     assert not run["changed_since"]
 
     relinked = sh("greencc", "-O1", NESTS, "-o", app, env=os.environ | {"GREENCC_REPORT": "1"})
-    last_line = relinked.stderr.splitlines()[-1]
-    assert "modelled, `app again`" in last_line
-    assert last_line.endswith("the binary has changed since")
+    heading, first, *_ = relinked.stderr.splitlines()
+    assert "modelled, `app again`" in heading
+    assert first.split()[3] == "nested"
+    assert targets(app)[0]["last_run"]["changed_since"]
     assert "modelled, stale" in say(".", "--by", "target")
 
 
@@ -130,6 +151,7 @@ def test_a_run_in_the_source_folder_is_found_from_the_build_folder(app, targets,
     Path("out/CMakeCache.txt").write_text(f"A:BOOL=ON\nCMAKE_HOME_DIRECTORY:INTERNAL={source}\n")
     sh("greencc", "run", shutil.copy(app, folder), cwd=source)
     monkeypatch.chdir(folder)
+    monkeypatch.setenv("GREENCC_CACHE", str(source / "another cache"))
     assert Path(targets("app")[0]["last_run"]["profile"]).parent == source / ".greencc"
 
 
@@ -137,9 +159,9 @@ def test_the_link_report_is_a_few_lines_on_stderr():
     ascii_only = {"GREENCC_REPORT": "1", "PYTHONIOENCODING": "ascii"}
     linked = sh("greencc", "-O2", NESTS, "-o", "app", env=os.environ | ascii_only)
     heading, *rows = linked.stderr.splitlines()
-    assert heading == "greencc: app: static estimate per call, not measured"
-    assert [row.split()[0] for row in rows] == ["function"] * 3 + ["loop"] * 3
-    assert rows[3].split()[3:] == ["nested", f"nests.c:{line_of('inner')}"]
+    advice = f"`greencc run {Path('app').absolute()}` records a run"
+    assert heading == f"greencc: app: static estimate, not measured; {advice}"
+    assert sorted(row.split()[5] for row in rows) == ["nested", "single"]
     assert "\\" not in linked.stderr
     assert linked.stdout == ""
 
