@@ -1,4 +1,5 @@
-# find_package(GreenCC): workloads, the `energy` target and profiled tests. See docs/cmake.md.
+# find_package(GreenCC): the table that ends a build, workloads and profiled tests.
+# See docs/cmake.md.
 
 if(CMAKE_VERSION VERSION_LESS 3.21)
   set(GreenCC_NOT_FOUND_MESSAGE "GreenCC needs CMake 3.21; with an older one, just set CC=greencc")
@@ -15,6 +16,7 @@ endif()
 
 include_guard(GLOBAL)
 option(GREENCC_RUN_WORKLOADS "Run greencc's workloads in the default build" ON)
+option(GREENCC_BUILD_TABLE "End the default build with greencc's table of the project" ON)
 
 # greencc_add_workload(<target> [NAME <name>] [ARGS <arg>... | COMMAND <program> <arg>...]
 #                      [OPTIONS <option of greencc run>...] [DEPENDS <file or target>...]
@@ -56,6 +58,7 @@ function(greencc_add_workload target)
   set(all "")
   if(GREENCC_RUN_WORKLOADS AND NOT arg_EXCLUDE_FROM_ALL)
     set(all ALL)
+    set_property(GLOBAL APPEND PROPERTY GREENCC_DEFAULT_WORKLOADS "energy-${arg_NAME}")
   endif()
   add_custom_target("energy-${arg_NAME}" ${all} DEPENDS "${profile}")
   set_property(GLOBAL APPEND PROPERTY GREENCC_WORKLOADS "energy-${arg_NAME}")
@@ -78,6 +81,12 @@ endfunction()
 
 # Runs once the whole project has been read, so that the order of its commands does not matter.
 function(_greencc_finish)
+  if(CMAKE_C_COMPILER MATCHES "(^|/)greencc$" AND CMAKE_CXX_COMPILER
+     AND NOT CMAKE_CXX_COMPILER MATCHES "(^|/)green\\+\\+$")
+    message(STATUS "greencc: ${CMAKE_CXX_COMPILER} builds the C++, so it has no counts and no "
+                   "link reports; set CXX=green++ in a new build folder")
+  endif()
+
   set(energy energy)
   if(TARGET energy)
     set(energy greencc-energy)
@@ -90,31 +99,62 @@ function(_greencc_finish)
     add_dependencies(${energy} "${workload}")
   endforeach()
 
+  _greencc_binaries("${CMAKE_SOURCE_DIR}" binaries)
+  if(binaries)
+    add_dependencies(${energy} ${binaries})
+    if(GREENCC_BUILD_TABLE)
+      _greencc_end_with_table("${binaries}")
+    endif()
+  endif()
+
   get_property(test_script GLOBAL PROPERTY GREENCC_TEST_SCRIPT)
   set(folders "${CMAKE_SOURCE_DIR}")
-  while(folders)
+  while(folders AND test_script)
     list(POP_FRONT folders folder)
     get_property(below DIRECTORY "${folder}" PROPERTY SUBDIRECTORIES)
     list(APPEND folders ${below})
-    _greencc_depend_on_binaries(${energy} "${folder}")
-    if(test_script)
-      # First, because the other scripts may add tests, as gtest_discover_tests does.
-      get_property(others DIRECTORY "${folder}" PROPERTY TEST_INCLUDE_FILES)
-      set_property(DIRECTORY "${folder}" PROPERTY TEST_INCLUDE_FILES "${test_script}" ${others})
-    endif()
+    # First, because the other scripts may add tests, as gtest_discover_tests does.
+    get_property(others DIRECTORY "${folder}" PROPERTY TEST_INCLUDE_FILES)
+    set_property(DIRECTORY "${folder}" PROPERTY TEST_INCLUDE_FILES "${test_script}" ${others})
   endwhile()
 endfunction()
 
-function(_greencc_depend_on_binaries energy folder)
-  get_property(folder_excluded DIRECTORY "${folder}" PROPERTY EXCLUDE_FROM_ALL)
+# The programs and shared libraries of the default build, in a folder and those below it.
+function(_greencc_binaries folder result)
+  set(found "")
   get_property(targets DIRECTORY "${folder}" PROPERTY BUILDSYSTEM_TARGETS)
   foreach(target IN LISTS targets)
     get_target_property(type "${target}" TYPE)
     get_target_property(excluded "${target}" EXCLUDE_FROM_ALL)
-    if(type MATCHES "EXECUTABLE|SHARED|MODULE" AND NOT excluded AND NOT folder_excluded)
-      add_dependencies(${energy} "${target}")
+    if(type MATCHES "EXECUTABLE|SHARED|MODULE" AND NOT excluded)
+      list(APPEND found "${target}")
     endif()
   endforeach()
+  get_property(folders DIRECTORY "${folder}" PROPERTY SUBDIRECTORIES)
+  foreach(below IN LISTS folders)
+    get_property(excluded DIRECTORY "${below}" PROPERTY EXCLUDE_FROM_ALL)
+    if(NOT excluded)
+      _greencc_binaries("${below}" more)
+      list(APPEND found ${more})
+    endif()
+  endforeach()
+  set(${result} "${found}" PARENT_SCOPE)
+endfunction()
+
+# The stamp keeps a build that links nothing silent.
+function(_greencc_end_with_table binaries)
+  set(stamp "${CMAKE_BINARY_DIR}/CMakeFiles/greencc-table-$<CONFIG>.stamp")
+  add_custom_command(
+    OUTPUT "${stamp}"
+    COMMAND /bin/sh "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/print-table.sh"
+            "${GreenCC_EXECUTABLE}" "${CMAKE_BINARY_DIR}"
+    COMMAND "${CMAKE_COMMAND}" -E touch "${stamp}"
+    DEPENDS ${binaries}
+    COMMENT "Summing up the project's energy"
+    USES_TERMINAL VERBATIM)
+  add_custom_target(greencc-table ALL DEPENDS "${stamp}")
+  get_property(workloads GLOBAL PROPERTY GREENCC_DEFAULT_WORKLOADS)
+  add_dependencies(greencc-table ${binaries} ${workloads})
 endfunction()
 
 cmake_language(DEFER DIRECTORY "${CMAKE_SOURCE_DIR}" CALL _greencc_finish)

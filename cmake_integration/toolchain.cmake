@@ -1,4 +1,4 @@
-# Builds a project with greencc, and lets it find_package(GreenCC):
+# Builds a project with greencc, ends its build with a table, and lets it find_package(GreenCC):
 #
 #   cmake --toolchain "$(greencc cmake)/toolchain.cmake" -B build
 
@@ -27,3 +27,9 @@ unset(_greencc_ranlib)
 set(GreenCC_DIR "${CMAKE_CURRENT_LIST_DIR}" CACHE PATH "The folder of GreenCCConfig.cmake")
 # try_compile reads this file again, with a cache of its own.
 list(APPEND CMAKE_TRY_COMPILE_PLATFORM_VARIABLES GreenCC_EXECUTABLE)
+
+get_property(_greencc_is_probe GLOBAL PROPERTY IN_TRY_COMPILE)
+if(NOT _greencc_is_probe AND NOT CMAKE_SCRIPT_MODE_FILE)
+  include("${CMAKE_CURRENT_LIST_DIR}/GreenCCConfig.cmake")
+endif()
+unset(_greencc_is_probe)

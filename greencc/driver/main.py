@@ -5,6 +5,7 @@ import sys
 
 from greencc.base.errors import BadUsage, GreenccError
 from greencc.driver.classify import Command
+from greencc.driver.cmake_package import offer_package
 from greencc.driver.line_tables import remember_folder
 from greencc.driver.link_report import report, reported_output
 from greencc.driver.log import Log
@@ -48,6 +49,7 @@ def _compile(arguments: list[str], cxx: bool) -> int:
         plan.whole.arguments += settings_for_ccache(toolchain, settings, colours)
         remember_folder(os.getcwd())  # after a hit there is no compile to do so
     log.say(f"{plan.route}: {plan.reason or ' '.join(chain.source for chain in plan.chains)}")
+    offer_package(command)
     linked = reported_output(command, settings.report)
     status = _run(plan, log, must_return=linked is not None)
     if status < 0:

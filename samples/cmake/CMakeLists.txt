@@ -1,5 +1,4 @@
-#   CC=greencc cmake -B build && cmake --build build    reports, and a recorded workload
-#   cmake --build build --target energy                 a table of the project
+#   CC=greencc cmake -B build && cmake --build build    reports, a recorded workload and a table
 #   ctest --test-dir build                              a profile for each test
 
 cmake_minimum_required(VERSION 3.21)
@@ -21,10 +20,8 @@ endforeach()
 add_test(NAME usage COMMAND count_primes)
 set_tests_properties(usage PROPERTIES WILL_FAIL TRUE)
 
-# Only greencc answers this, so with another compiler the project builds as usual.
-execute_process(COMMAND "${CMAKE_C_COMPILER}" cmake
-                OUTPUT_VARIABLE greencc_folder OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
-find_package(GreenCC QUIET HINTS "${greencc_folder}")
+# With another compiler this is not found, and the project builds as usual.
+find_package(GreenCC QUIET)
 if(GreenCC_FOUND)
   greencc_add_workload(count_primes ARGS divide 1000000)
   greencc_profile_tests()

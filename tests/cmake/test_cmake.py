@@ -9,11 +9,23 @@ from greencc.base.paths import shipped
 from tests.support.commands import SAMPLES, clang, function, report, sh
 
 HEADING = re.compile(r"greencc: (\S+): static estimate")
+LOOP = """volatile static unsigned sink;
+void in_{name}(int n) {{
+  for (int i = 0; i < n; i++) {{
+    sink = i;
+{edit}  }}
+}}
+"""
+
+
+def table_rows(said):
+    (_, table) = said.split("Energy by target")
+    return re.findall(r"modelled +- +(\S+)", table)
 
 
 def cmake(*arguments, status=0, **variables):
-    done = sh("cmake", *arguments, status=status, env=os.environ | variables)
-    return done.stdout + done.stderr
+    done = sh(shutil.which("cmake"), *arguments, status=status, env=os.environ | variables)
+    return done.stderr + done.stdout
 
 
 def configure(text, *arguments, status=0):
@@ -46,22 +58,58 @@ def test_the_sample_reports_records_and_tabulates(generator):
     assert HEADING.findall(said) == ["libprimes.so", "count_primes"]
     assert "78498 primes" in said
     assert "Apportioned by" in said
+    assert table_rows(said) == ["libprimes.so", "count_primes"]
+    assert "Energy by target" not in cmake("--build", out), "nothing was linked"
     assert (
         function(report(out / ".greencc/count_primes.greencc"), "count_by_division")["calls"] == 1
     )
 
     said = cmake("--build", out, "--target", "energy")
     assert "78498 primes" not in said, "nothing changed, so the workload does not run again"
-    assert re.findall(r"modelled .*J +(\S+)", said) == ["libprimes.so", "count_primes"]
+    assert table_rows(said) == ["libprimes.so", "count_primes"]
 
     assert outcomes(out, "-R", "sieve") == {"sieve": "Passed"}
     assert function(report(out / ".greencc/tests/sieve.greencc"), "count_by_sieve")["calls"] == 1
 
     with Path(source, "main.c").open("a") as file:
         file.write("int added(void) { return 1; }\n")
-    said = cmake("--build", out)
-    assert "the binary has changed since" in said
+    said = cmake("--build", out, GREENCC_REPORT="0")
     assert "78498 primes" in said
+    assert "Energy by target" not in said
+
+
+def test_a_librarys_edit_shows_where_it_is_linked():
+    """The program runs in a folder that no link looks in, and greencc is not on PATH."""
+    Path("lib").mkdir()
+    for name in ("shared", "static"):
+        Path(f"lib/{name}.c").write_text(LOOP.format(name=name, edit=""))
+    Path("lib/CMakeLists.txt").write_text(
+        "add_library(one SHARED shared.c)\nadd_library(two STATIC static.c)\n"
+    )
+    Path("main.c").write_text(
+        "void in_shared(int), in_static(int);\n"
+        "int main(void) { in_shared(200000); in_static(100000); }\n"
+    )
+    Path("CMakeLists.txt").write_text(
+        "cmake_minimum_required(VERSION 3.21)\nproject(demo C)\nfind_package(GreenCC REQUIRED)\n"
+        "add_subdirectory(lib)\nadd_executable(app main.c)\ntarget_link_libraries(app one two)\n"
+    )
+    greencc = Path(shutil.which("greencc"))
+    path = os.environ["PATH"].split(os.pathsep)
+    elsewhere = os.pathsep.join(folder for folder in path if not Path(folder, "greencc").exists())
+    for _ in range(2):  # the compiler is identified only the first time
+        cmake("-B", "out", "-G", "Ninja", CC=str(greencc), PATH=elsewhere)
+    assert cmake("--build", "out").count("not run") == 2
+
+    Path("elsewhere").mkdir()
+    sh("greencc", "run", "--tracer", "count", "../out/app", cwd="elsewhere")
+    for name in ("shared", "static"):
+        Path(f"lib/{name}.c").write_text(LOOP.format(name=name, edit="    sink = sink * 37;\n"))
+    reports, table = cmake("--build", "out").split("Energy by target")
+    library, program = re.split(r"greencc: (?:libone.so|app):", reports)[1:]
+    assert re.search(r"\+\d+% +in_shared +shared.c:5", library)
+    assert re.search(r"\+\d+% +in_static +static.c:5", program)
+    assert re.findall(r"stale +\+\d+% +(\S+)", table) == ["lib/libone.so", "app"]
 
 
 def test_the_sample_builds_with_another_compiler():
@@ -77,9 +125,10 @@ def test_a_report_that_fails_does_not_fail_the_build():
     Path("CMakeLists.txt").write_text(
         "cmake_minimum_required(VERSION 3.16)\nproject(demo C)\nadd_executable(app main.c)\n"
     )
-    cmake("-B", "out", CC="greencc")
+    cmake("-B", "out", "--toolchain", Path(shipped("cmake_integration"), "toolchain.cmake"))
     said = cmake("--build", "out", PYTHONPATH=str(Path("broken").absolute()), GREENCC_VERBOSE="1")
     assert "no report for app" in said
+    assert "a broken install" in said.partition("no report for app")[2].partition("\n")[2]
     sh("out/app", status=7)
 
 
