@@ -2,7 +2,6 @@
 
 import fcntl
 import os
-import select
 import signal
 import struct
 import time
@@ -111,7 +110,9 @@ class Counters(Tracer):
             shared = bool(self._flags[file] & (_SLOT_SHARED | _FORK_SHARED | _EARLY_THREAD))
             known = FileCounts({}, file in self._threaded, shared)
             evidence.counters.setdefault(file, known).by_version[version] = counts
-        refused = not select.select([self._refusals], [], [], 0)[0]
+        refused = True
+        with suppress(BlockingIOError):
+            refused = not os.read(self._refusals, 1)
         evidence.counts_lost = self.damaged or self.missing or bool(self.rebuilt) or refused
         evidence.warnings += [*self._limits(refused, evidence.status), *self._losses()]
 
