@@ -22,6 +22,7 @@ _REPOSITORY_VARIABLES = (
     "GIT_CONFIG",
     "GIT_SHALLOW_FILE",
 )
+_SECCOMP_MODE_FILTER = 2
 
 
 def status_fields(pid: int) -> list[bytes]:
@@ -98,5 +99,16 @@ def children_cpu_seconds() -> float:
 
 def seccomp_depth() -> int:
     """Return this process's seccomp mode plus its number of filters, which a sandbox raises."""
+    return sum(_seccomp_status().values())
+
+
+def seccomp_filters() -> int:
+    """Return how many filters this process runs under. Before Linux 5.9, several count as one."""
+    status = _seccomp_status()
+    return status.get(b"Seccomp_filters:", int(status.get(b"Seccomp:") == _SECCOMP_MODE_FILTER))
+
+
+def _seccomp_status() -> dict[bytes, int]:
     lines = process_file(os.getpid(), "status").splitlines()
-    return sum(int(line.split()[1]) for line in lines if line.startswith(b"Seccomp"))
+    fields = (line.split() for line in lines if line.startswith(b"Seccomp"))
+    return {name: int(value) for name, value in fields}

@@ -1,6 +1,5 @@
 """Samples with per-thread CPU-time timers, from a preloaded library."""
 
-import re
 import sysconfig
 import zlib
 from contextlib import suppress
@@ -9,6 +8,7 @@ from pathlib import Path
 from greencc import core
 from greencc.base.notices import Notice
 from greencc.base.paths import cache_dir, spare_cache_dir
+from greencc.base.processes import seccomp_filters
 from greencc.core.events import Decoder
 from greencc.tracers.ring import create_ring
 from greencc.tracers.sampler import Sampler
@@ -69,7 +69,7 @@ class Timers(Sampler):
 
     def prepare(self, environment: dict[str, str]) -> None:
         environment["GREENCC_TIMER_RING"] = str(self._path)
-        environment["GREENCC_TIMER_FILTERS"] = str(_seccomp_filters())
+        environment["GREENCC_TIMER_FILTERS"] = str(seccomp_filters())
         if self._kernel_only:
             environment["GREENCC_TIMER_KERNEL_ONLY"] = "1"
         if self._stacks:
@@ -89,14 +89,6 @@ class Timers(Sampler):
         if not self._kernel_only:
             super().finish(evidence)
             evidence.warnings += [Notice(*_OBSTACLES[number]) for number in sorted(self._obstacles)]
-
-
-def _seccomp_filters() -> int:
-    """Return how many greencc itself runs under. Before Linux 5.9, several count as one."""
-    status = Path("/proc/self/status").read_bytes()
-    if found := re.search(rb"\nSeccomp_filters:\s*(\d+)", status):
-        return int(found[1])
-    return int(b"\nSeccomp:\t2" in status)
 
 
 def _preloadable() -> Path:
