@@ -2,13 +2,13 @@
 
 import os
 import re
-import subprocess
 from functools import cache
 
 from greencc.base.errors import BadInput
 from greencc.base.notices import Notice, warn
 from greencc.driver.classify import Argument, Command
 from greencc.driver.line_tables import NO_FOLDER
+from greencc.driver.memo import output_of, remembered_output
 from greencc.driver.plugin import LIBRARY
 from greencc.driver.toolchain import find_toolchain
 
@@ -46,13 +46,13 @@ def _may_be_gccs(item: Argument) -> bool:
 def _is_known(words: tuple[str, ...], start: int, cxx: bool) -> bool:
     """Clang is asked once about each option, which follows `start` words for the target."""
     language = ["-x", "c++" if cxx else "c", os.devnull]
-    done = subprocess.run(
-        [*find_toolchain().driver(cxx), "-fsyntax-only", "-O", *words, *language],
-        capture_output=True,
-        text=True,
-        errors="replace",
-    )
-    if refused := _REFUSAL.search(done.stderr) or words[start].startswith("-fplugin"):
+    toolchain = find_toolchain()
+    command = [*toolchain.driver(cxx), "-fsyntax-only", "-O", *words, *language]
+    if toolchain.is_wrapper:  # it may lead to another clang next time
+        said = output_of(command, may_refuse=True)
+    else:
+        said = remembered_output(command, toolchain.identity, may_refuse=True)
+    if refused := _REFUSAL.search(said or "") or words[start].startswith("-fplugin"):
         option = " ".join(words[start:])
         warn(Notice("gcc-option", f"{option} is left out, since clang does not take it"))
     return not refused

@@ -11,17 +11,20 @@ def digest(*parts: str | bytes) -> str:
     return blake2b(b"\0".join(map(os.fsencode, parts)), digest_size=12).hexdigest()
 
 
-def remembered_output(command: list[str], identity: str) -> str | None:
-    """What `command` prints on either stream, or None if it fails. Failures are not remembered."""
+def remembered_output(command: list[str], identity: str, may_refuse: bool = False) -> str | None:
+    """What `command` prints on either stream, or None if it fails. Failures are not remembered.
+
+    With `may_refuse`, an exit with an error is an answer too.
+    """
     try:
         path = os.path.join(cache_dir("answers"), digest(identity, *command))
     except GreenccError:
-        return output_of(command)
+        return output_of(command, may_refuse)
     try:
         with open(path, "rb") as file:
             return os.fsdecode(file.read())
     except OSError:
-        output = output_of(command)
+        output = output_of(command, may_refuse)
         if output is not None:
             from contextlib import suppress
 
@@ -30,14 +33,16 @@ def remembered_output(command: list[str], identity: str) -> str | None:
         return output
 
 
-def output_of(command: list[str]) -> str | None:
+def output_of(command: list[str], may_refuse: bool = False) -> str | None:
     import subprocess
 
     try:
         return os.fsdecode(
             subprocess.check_output(command, stdin=subprocess.DEVNULL, stderr=subprocess.STDOUT)
         )
-    except (OSError, subprocess.CalledProcessError):
+    except subprocess.CalledProcessError as error:
+        return os.fsdecode(error.output) if may_refuse and error.returncode == 1 else None
+    except OSError:
         return None
 
 
