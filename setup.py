@@ -70,7 +70,7 @@ setup(
         ),
     ],
     package_dir={f"greencc.{name}": name for name in SHIPPED},
-    package_data={"": ["*.css", "*.html", "*.js", "*.json", "*.pyi", "py.typed"]}
+    package_data={"": ["*.c", "*.css", "*.html", "*.js", "*.json", "*.pyi", "py.typed"]}
     | {f"greencc.{name}": ["**/*"] for name in SHIPPED},
     data_files=[("share/cmake/GreenCC", ["cmake_integration/locator/GreenCCConfig.cmake"])],
     cmdclass={"build_py": BuildAfresh},

@@ -1,6 +1,7 @@
 // The pass that instruments an optimised module, and its registration.
 
 #include "Conditions.h"
+#include "Drift.h"
 #include "Inliner.h"
 #include "Notes.h"
 #include "Probes.h"
@@ -235,6 +236,8 @@ void registerPasses(PassBuilder &Builder) {
         });
   if (StringRef Rules = setting("GREENCC_INLINE_RULES"); !Rules.empty())
     registerInliner(Builder, Rules);
+  if (StringRef Rows = setting("GREENCC_TUNED_FUNCTIONS"); !Rows.empty())
+    registerDriftCheck(Builder, Rows);
   if (!setting("GREENCC_NO_COUNTERS").empty())
     return;
   Builder.registerOptimizerLastEPCallback(

@@ -12,7 +12,7 @@ from greencc.compdb.make import database_from_make
 from greencc.compdb.rewrite import rewrite
 from greencc.driver.settings import Settings
 from greencc.driver.toolchain import find_toolchain
-from greencc.experiments.inline.chain import with_search
+from greencc.experiments.tune.inline.chain import with_search
 
 
 class _LeavesOptionsToMake(click.Command):

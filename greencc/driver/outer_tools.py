@@ -47,7 +47,8 @@ def for_ccache(command: Command) -> tuple[list[str], bool]:
 
 def settings_for_ccache(toolchain: Toolchain, settings: Settings, colours: list[str]) -> list[str]:
     """Return the options that show ccache, in the preprocessor's output, what else shapes it."""
-    rules = [rule.line() for rule in settings.inline]
-    key = digest(source_digest(), toolchain.version, str(settings.probes), *rules, *colours)
+    plans = [rule.line() for rule in settings.inline]
+    plans += [settings.tuning.key()] if settings.tuning else []
+    key = digest(source_digest(), toolchain.version, str(settings.probes), *plans, *colours)
     header = os.path.join(shipped("pass_plugin"), "ccache.h")
     return [f"-D__GREENCC_SETTINGS__={key}", "-include", header]

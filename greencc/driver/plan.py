@@ -75,6 +75,11 @@ def make_plan(
     """
     clang = toolchain.driver(cxx)
     inlining, marks = _inlining(command, settings)
+    if settings.tuning:
+        tuning = settings.tuning.for_toolchain(toolchain, command)
+        inlining |= tuning.plugin_variables(command)
+        added, typed = tuning.flags(command), [w for a in command.arguments for w in a.words]
+        words, command = _before_inputs(words, added), Command(_before_inputs(typed, added))
     header = header_flags(command, marks)
     to_linker, for_linker = _pass_in_linker(command, toolchain, settings)
     if reason := _reason_to_pass(command):
@@ -123,6 +128,12 @@ def make_plan(
 def object_name(source: Argument) -> str:
     """Where clang puts an object when there is no `-o`."""
     return f"{_stem(source.name)}.o"
+
+
+def _before_inputs(words: list[str], added: list[str]) -> list[str]:
+    """Add options at the end, which is at `--` if there is one."""
+    end = words.index("--") if "--" in words else len(words)
+    return [*words[:end], *added, *words[end:]]
 
 
 def _inlining(command: Command, settings: Settings) -> tuple[dict[str, str], bool]:

@@ -7,23 +7,31 @@ from greencc.base.errors import BadUsage
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from greencc.driver.inline_plan import Rule
+    from greencc.driver.tuning import Tuning
 
 _SWITCH = {"1": True, "0": False}
 
 
 class Settings:
-    """An unset or empty variable has its default."""
+    """An unset or empty variable has its default. Unless `planned`, the plans are not read."""
 
-    def __init__(self) -> None:
+    def __init__(self, planned: bool = True) -> None:
         self.chain = _read("GREENCC_PIPELINE", {"chain": True, "fused": False}) is not False
-        self.probes = _read("GREENCC_PROBES", {"on": True, "off": False}) is not False
         self.verbose = _read("GREENCC_VERBOSE", _SWITCH) is True
         self.report = _read("GREENCC_REPORT", _SWITCH)
         self.inline: list[Rule] = []
-        if path := os.environ.get("GREENCC_INLINE"):
+        self.tuning: Tuning | None = None
+        if planned and (path := os.environ.get("GREENCC_TUNE")):
+            from greencc.driver.tuning import read_tuning
+
+            self.tuning, self.inline = read_tuning(path)
+        if planned and (path := os.environ.get("GREENCC_INLINE")):
             from greencc.driver.inline_plan import read_plan
 
-            self.inline = read_plan(path)
+            self.inline += read_plan(path)
+        # Probes would cost a tuned build much of what it saves.
+        probes = _read("GREENCC_PROBES", {"on": True, "off": False})
+        self.probes = self.tuning is None if probes is None else probes
 
 
 def _read(name: str, meanings: dict[str, bool]) -> bool | None:

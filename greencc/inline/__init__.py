@@ -1,1 +1,1 @@
-"""The module name that chain files store. The code is in `greencc.experiments.inline`."""
+"""The module name that chain files store. The code is in `greencc.experiments.tune.inline`."""

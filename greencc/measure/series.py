@@ -52,6 +52,13 @@ class Trial:
         return self.profile.runs[0].totals
 
 
+class RunFailed(Failed):
+    """A run of a series ended with a bad status."""
+
+    command = 0
+    """Which of the series's commands it was."""
+
+
 def balanced_order(commands: int, rounds: int) -> Iterator[int]:
     """Each round has every command once. A shuffled round is followed by its mirror image.
 
@@ -104,7 +111,7 @@ def run_series(
                     stop_if(recording.interrupted, recording.status)
                     if recording.status and request.stderr:
                         request.stderr.show()
-                    check_status(recording.status, request.command)
+                    check_status(recording.status, request.command, index=index)
                 if number > 0:
                     profile = attribute(recording)
                     require_same_meter(meter := meter or profile.meter, profile.meter)
@@ -190,11 +197,13 @@ def _prepare(script: str) -> None:
     check_status(status, script, "the prepare command ")
 
 
-def check_status(status: int, command: str | Sequence[str], what: str = "") -> None:
+def check_status(status: int, command: str | Sequence[str], what: str = "", index: int = 0) -> None:
     if status:
         line = command if isinstance(command, str) else shlex.join(command)
         shown = line if len(line) <= _LONGEST_COMMAND else f"{line[:_LONGEST_COMMAND]} ..."
-        raise Failed(
+        error = RunFailed(
             f"{what}`{shown}` failed with status {status}",
             "make it succeed with no standard input, or wrap it in `sh -c '... || true'`",
         )
+        error.command = index
+        raise error

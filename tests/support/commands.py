@@ -130,3 +130,7 @@ def paused(*command):
         assert line, process.stderr.read()
         process.program = int(line)
         yield process
+
+
+def snapshot(folder):
+    return {path: path.lstat().st_mtime_ns for path in Path(folder).rglob("*")}

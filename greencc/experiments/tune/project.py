@@ -11,7 +11,7 @@ from greencc.compdb.make import database_from_make
 from greencc.compdb.rewrite import Compile, compiles
 from greencc.driver import classify
 from greencc.driver.classify import Command
-from greencc.experiments.inline.links import Link, find_links, has_makefile, real_path
+from greencc.experiments.tune.links import Link, find_links, has_makefile, real_path
 
 # They name the output, or write beside it.
 _OUTPUT_OPTIONS = ("-o", "--output", "-M", "-Wp,-MD", "-Wp,-MMD", "-save-temps", "--save-temps")
@@ -23,6 +23,13 @@ class Project:
     """By the path that stands for each in the links. Their words name no output."""
     links: list[Link] = field(default_factory=list)
     """Each after those that it needs, so the program is last."""
+
+    @property
+    def has_shared_library(self) -> bool:
+        return any(not link.archive for link in self.links[:-1])
+
+    def compile_words(self) -> set[str]:
+        return {word for unit in self.units.values() for word in unit.words}
 
     def label(self, unit: str) -> str:
         """Return the shortest ending of a unit's source path that no other source has."""
@@ -37,23 +44,35 @@ def source_path(unit: Compile) -> str:
     return os.path.abspath(os.path.join(unit.directory, unit.file))
 
 
-def load_project(folder: Path, program: str, typed_link: str | None) -> Project:
-    folder = folder.resolve()
-    units = _read_units(folder)
-    links = find_links(folder, typed_link)
-    target = os.path.realpath(program if "/" in program else shutil.which(program) or program)
-    if target not in links or links[target].archive:
-        made = [os.path.relpath(path) for path, link in links.items() if not link.archive]
-        choice = f"name one that is ({', '.join(made[:3])}), or " if made else ""
-        raise BadInput(
-            f"{program} is not linked by the build in {folder}",
-            f"{choice}give its command as --link 'cc OBJECTS -o {os.path.relpath(target, folder)}'",
-        )
-    project = Project()
-    _add(project, links.pop(target), links, units)
-    if not project.units:
-        raise BadInput(f"no C or C++ source of {program} is compiled in {folder}", "check -p")
-    return project
+class BuildFolder:
+    """The compiles and links that a build tool would run."""
+
+    def __init__(self, path: Path, typed_link: str | None = None) -> None:
+        self.path = path.resolve()
+        self.units = _read_units(self.path)
+        self._links = find_links(self.path, typed_link)
+
+    def find_program(self, name: str, directory: str = ".") -> str | None:
+        """Return the real path of what a shell would start, if this build links it."""
+        path = real_path(directory, name if "/" in name else shutil.which(name) or "")
+        return path if path in self._links and not self._links[path].archive else None
+
+    def project(self, program: str) -> Project:
+        if (target := self.find_program(program) or self.find_program(f"./{program}")) is None:
+            made = [os.path.relpath(path) for path, link in self._links.items() if not link.archive]
+            choice = f"name one that is ({', '.join(made[:3])}), or " if made else ""
+            output = os.path.relpath(os.path.realpath(program), self.path)
+            raise BadInput(
+                f"{program} is not linked by the build in {self.path}",
+                f"{choice}give its command as --link 'cc OBJECTS -o {output}'",
+            )
+        project, links = Project(), dict(self._links)
+        _add(project, links.pop(target), links, self.units)
+        if not project.units:
+            raise BadInput(
+                f"no C or C++ source of {program} is compiled in {self.path}", "check -p"
+            )
+        return project
 
 
 def _read_units(folder: Path) -> dict[str, Compile]:

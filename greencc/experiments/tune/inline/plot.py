@@ -3,8 +3,9 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from greencc.experiments.inline.report import metric_title, verdict
-from greencc.experiments.inline.result import BASELINE, FINALIST, REFERENCE, Result
+from greencc.experiments.tune.inline.report import verdict
+from greencc.experiments.tune.result import BASELINE, FINALIST, REFERENCE, Result
+from greencc.experiments.tune.views import metric_title
 from greencc.reports.comparison import basis, conditions
 from greencc.reports.plots import drawing
 
@@ -23,7 +24,7 @@ def write_plot(result: Result, path: Path) -> None:
         _draw_counts(result, counts)
         for axes in (runs, counts):
             axes.axhline(0, color="grey", linewidth=0.6)
-            axes.axvline(result.limit_bytes, color="grey", linestyle="--", label="size limit")
+            axes.axvline(result.limit_bytes or 0, color="grey", linestyle="--", label="size limit")
             axes.yaxis.set_major_formatter(PercentFormatter(1))
             axes.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
         counts.xaxis.set_major_formatter(EngFormatter("B"))

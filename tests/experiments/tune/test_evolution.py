@@ -2,8 +2,8 @@ from pathlib import Path
 
 from greencc.driver.inline_plan import Rule
 from greencc.driver.toolchain import find_toolchain
-from greencc.experiments.inline import callgraph
-from greencc.experiments.inline.search import Effort, Knob, search
+from greencc.experiments.tune.inline import callgraph
+from greencc.experiments.tune.inline.evolution import Effort, Knob, search
 from tests.support.commands import PROGRAMS, clang, sh
 
 GAINS = {"a": 5, "b": -4, "c": 3, "d": -1, "e": 2, "f": -6}

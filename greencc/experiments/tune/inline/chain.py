@@ -24,9 +24,9 @@ from greencc.driver.options import BACKEND, COMMON
 from greencc.driver.plan import CHAIN, Step
 from greencc.driver.plugin import ensure_plugin
 from greencc.driver.toolchain import find_toolchain
-from greencc.experiments.inline.callgraph import CallGraph, read_graph
-from greencc.experiments.inline.search import Effort, Knob, Rules, search
-from greencc.experiments.inline.tools import code_bytes, run_step
+from greencc.experiments.tune.inline.callgraph import CallGraph, read_graph
+from greencc.experiments.tune.inline.evolution import Effort, Knob, Rules, search
+from greencc.experiments.tune.tools import code_bytes, run_step
 
 _EFFORT = Effort(seconds=60, trials=24)
 _MOST_CALLEES = 64

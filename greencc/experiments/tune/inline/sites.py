@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from greencc.driver.inline_plan import Rule
-from greencc.experiments.inline.callgraph import CallGraph
-from greencc.experiments.inline.search import Knob
+from greencc.experiments.tune.inline.callgraph import CallGraph
+from greencc.experiments.tune.inline.evolution import Knob
 from greencc.profile.model import Run
 
 _DIRECT = re.compile(r"(?:call|bl?|j[a-z]+)\s+#?(0x[0-9a-f]+)")

@@ -13,7 +13,7 @@ from greencc.base.cleanup import child, scratch_file
 from greencc.base.errors import Failed
 from greencc.base.processes import inherited_environment
 from greencc.base.stderr import StderrTail
-from greencc.experiments.inline.builder import Build
+from greencc.experiments.tune.builder import Build
 from greencc.measure.series import Procedure, Trial, run_series, stop_if
 from greencc.meters.choice import MODEL
 from greencc.profile.model import Run
@@ -25,7 +25,7 @@ _LEAST_TIMEOUT_SECONDS = 10
 _TRIM_SECONDS = 0.05
 
 
-def _wait(process: "subprocess.Popen[bytes]", seconds: float, tail: StderrTail) -> int:
+def wait_for(process: "subprocess.Popen[bytes]", seconds: float, tail: StderrTail) -> int:
     deadline = time.monotonic() + seconds
     while True:
         try:
@@ -49,9 +49,8 @@ class Behaviour:
         self._alias.parent.mkdir()
         started = time.monotonic()
         self.status, self._output_digest = self.observe(baseline, explain=True)
-        self._timeout_seconds = max(
-            _TIMEOUT_FACTOR * (time.monotonic() - started), _LEAST_TIMEOUT_SECONDS
-        )
+        self.seconds = time.monotonic() - started
+        self._timeout_seconds = max(_TIMEOUT_FACTOR * self.seconds, _LEAST_TIMEOUT_SECONDS)
         if self.status < 0:
             raise Failed(f"the baseline was killed by signal {-self.status}", "mend that first")
         if fault := self.fault(baseline):
@@ -93,7 +92,7 @@ class Behaviour:
                 stderr=None if self._show_stderr else tail.descriptor,
                 start_new_session=True,
             ) as process:
-                status = _wait(process, seconds, tail)
+                status = wait_for(process, seconds, tail)
             if status and explain:
                 tail.show()
             output.seek(0)
@@ -102,15 +101,15 @@ class Behaviour:
                 digest.update(chunk)
         return status, digest.hexdigest()
 
-    def count(self, build: Build) -> Run:
-        """Run a build that has probes, and return its exact counts."""
+    def profile(self, build: Build, tracer: Tracing) -> Run:
+        """Run a build under a tracer, with modelled energy."""
         command, runs = [str(build.program), *self._arguments], []
 
         def take(trial: Trial, recording: Recording) -> None:
             stop_if(recording.interrupted, recording.status)
             runs.extend(trial.profile.runs)
 
-        request = Request(command, tracer=Tracing.COUNT, meter=MODEL, no_aslr=True)
+        request = Request(command, tracer=tracer, meter=MODEL, no_aslr=True)
         run_series([replace(request, discard_output=True)], Procedure(1, 0), take, strict=False)
         return runs[0]
 

@@ -15,9 +15,9 @@ import pytest
 
 from greencc.commands import dispatch
 from greencc.driver.inline_plan import read_plan
-from greencc.experiments.inline.tools import code_bytes
+from greencc.experiments.tune.tools import code_bytes
 from greencc.measure.series import run_series
-from tests.support.commands import PROGRAMS, SAMPLES, calls, clang, profile, sh
+from tests.support.commands import PROGRAMS, SAMPLES, calls, clang, profile, sh, snapshot
 
 SOURCES = PROGRAMS / "inline"
 QUICK = ["--repeat", "2", "--trials", "3", "-j1"]
@@ -39,10 +39,6 @@ def makefile(*sources):
     Path("Makefile").write_text(f"app:\n\tcc -O2 {names} -o app\n")
 
 
-def snapshot(folder):
-    return {path: path.lstat().st_mtime_ns for path in Path(folder).rglob("*")}
-
-
 @pytest.fixture
 def joules(monkeypatch):
     """Gives each build's fresh runs a chosen energy, so that a verdict does not rest on timing."""
@@ -56,7 +52,7 @@ def joules(monkeypatch):
 
             run_series(requests, procedure, change, is_clear=is_clear)
 
-        monkeypatch.setattr("greencc.experiments.inline.experiment.run_series", fixed)
+        monkeypatch.setattr("greencc.experiments.tune.bench.run_series", fixed)
 
     return choose
 

@@ -6,33 +6,23 @@ from pathlib import Path
 from typing import TextIO
 
 from greencc.base.names import short_names
-from greencc.base.statistics import POWER, Summary
+from greencc.base.statistics import Summary
 from greencc.base.words import listed, quantity
 from greencc.core.names import demangle
 from greencc.driver.inline_plan import render_plan
-from greencc.experiments.inline.result import FINALIST, REFERENCE, TOO_LARGE, Result, Variant
-from greencc.reports import markdown
+from greencc.experiments.tune.result import FINALIST, REFERENCE, TOO_LARGE, Result, Variant
+from greencc.experiments.tune.views import Table, method, metric_title, row, sensitivity, write_page
 from greencc.reports.as_csv import render_csv
 from greencc.reports.comparison import (
-    basis,
     conditions,
     effect,
     effect_headings,
     json_header,
-    title,
     unit,
-    why_it_ended,
 )
 from greencc.reports.schema import json_text
-from greencc.reports.tables import Row
-from greencc.reports.terminal import Page
 
-FORMATS = ("text", "markdown", "json", "csv")
 _NAME_LETTERS = 40
-
-
-def metric_title(result: Result) -> str:
-    return title(result.comparison.metric, conditions(result.comparison))
 
 
 def verdict(result: Result) -> str:
@@ -45,14 +35,9 @@ def verdict(result: Result) -> str:
     elif all(test.different for test in tests):
         words = f"More inlining takes more {what} here."
     else:
-        mean = result.baseline.summary.mean if result.baseline.summary else 0
-        least = min(test.detectable for test in tests) / (mean or 1)
         worse = ", except for the worse" if any(test.different for test in tests) else ""
-        words = (
-            f"No detectable difference in {what}{worse}. "
-            f"These runs would find one of {least:.1%} or more, {POWER:.0%} of the time."
-        )
-    if (other := result.best(REFERENCE)) and (not best or _change(other) < _change(best)):
+        words = f"No detectable difference in {what}{worse}. {sensitivity(result, tests)}"
+    if (other := result.best(REFERENCE)) and (not best or other.change < best.change):
         words += f" The best choice needs no plan: {_saving(result, other)}"
     return words
 
@@ -64,51 +49,44 @@ def _why_no_finalist(result: Result) -> str:
     return "every variant was rejected" if result.tried else "there is nothing to inline"
 
 
-def _change(variant: Variant) -> float:
-    return (variant.difference and variant.difference.relative_change) or 0
-
-
 def _saving(result: Result, variant: Variant) -> str:
     name = variant.name.capitalize() if variant.role == FINALIST else variant.name
     return (
-        f"{name} takes {-_change(variant):.1%} less {metric_title(result)} than the baseline, "
+        f"{name} takes {-variant.change:.1%} less {metric_title(result)} than the baseline, "
         f"with {result.growth(variant):+.1%} code."
     )
 
 
 def plan_text(result: Result, variant: Variant) -> str:
-    names = {rule.callee: demangle(rule.callee) for rule in variant.rules}
+    names = {rule.callee: demangle(rule.callee) for rule in variant.recipe.rules}
     legend = [f"{symbol} is {name}" for symbol, name in names.items() if name != symbol]
-    return render_plan(variant.rules, [*([_saving(result, variant)] * variant.saves), *legend])
+    return render_plan(
+        variant.recipe.rules, [*([_saving(result, variant)] * variant.saves), *legend]
+    )
 
 
-def write_report(file: TextIO, form: str, result: Result, plan: Path | None) -> None:
-    """Write the result in one of FORMATS. `plan` is where the winner was stored."""
+def winner(result: Result, objective: str) -> Variant | None:
+    """Return the finalist whose plan is kept. The largest code need not save anything."""
+    if objective == "size":
+        return next(iter(result.measured(FINALIST)), None)
+    return result.best(FINALIST)
+
+
+def write_report(
+    file: TextIO, form: str, result: Result, objective: str, plan: Path | None
+) -> None:
+    """`plan` is where the winner was stored."""
     if form == "json":
-        file.write(json_text(_document(result, plan)) + "\n")
+        file.write(json_text(_document(result, objective, plan)) + "\n")
     elif form == "csv":
-        rows = [_row(result, variant) for variant in result.variants]
+        rows = [row(result, variant) for variant in result.variants]
         file.write(render_csv(rows, conditions(result.comparison).basis))
-    elif form == "markdown":
-        paragraphs = [*_notes(result), verdict(result), *_endings(result, plan)]
-        file.write(markdown.table(*_table(result)))
-        file.writelines(f"\n{markdown.escape(paragraph)}\n" for paragraph in paragraphs)
     else:
-        _show(Page(file), result, plan)
+        endings = _endings(result, plan)
+        write_page(file, form, _table(result), _notes(result), verdict(result), endings)
 
 
-def _show(page: Page, result: Result, plan: Path | None) -> None:
-    page.table(*_table(result))
-    page.say()
-    for note in _notes(result):
-        page.say(note)
-    page.say()
-    page.say((verdict(result), "bold"))
-    for ending in _endings(result, plan):
-        page.say(ending, wrap=False)
-
-
-def _table(result: Result) -> tuple[list[str], list[list[str]]]:
+def _table(result: Result) -> Table:
     """Return the headings, and a row for each build that was measured."""
     effects = effect_headings(result.comparison)
     rows = [_cells(result, one, one.summary) for one in result.variants if one.summary]
@@ -124,21 +102,16 @@ def _cells(result: Result, variant: Variant, summary: Summary) -> list[str]:
 
 
 def _notes(result: Result) -> list[str]:
-    comparison = result.comparison
-    runs, tests = len(comparison.candidates[0].trials), len(comparison.candidates) - 1
-    correction = f", and a paired t-test corrected for {tests} tests" if tests > 1 else ""
     causes = Counter(one.rejected for one in result.tried if one.rejected)
     notes = [
-        f"Means are of {metric_title(result)}, over {runs} fresh runs each{correction}. "
-        + f"{why_it_ended(comparison)} " * bool(tests)
-        + basis(conditions(comparison)),
+        method(result),
         f"The search built {len(result.tried)} variant(s), under a limit of "
         f"{result.limit_bytes:,} bytes of code."
         + "".join(f" Rejected {count}: {cause}." for cause, count in causes.items()),
     ]
     for one in result.measured(FINALIST):
         counted = (one.counted_joules or 0) / (result.baseline.counted_joules or 1) - 1
-        names = (demangle(rule.callee) or f"{rule.kind} functions" for rule in one.rules)
+        names = (demangle(rule.callee) or f"{rule.kind} functions" for rule in one.recipe.rules)
         chosen = listed(short_names(list(dict.fromkeys(names)), _NAME_LETTERS))
         notes.append(f"{one.name.capitalize()} inlines {chosen}: {counted:+.1%} counted energy.")
     left_out = (one for one in result.variants if one.rejected)
@@ -150,43 +123,21 @@ def _endings(result: Result, plan: Path | None) -> list[str]:
     return kept + [f"warning: {warning}" for warning in result.warnings]
 
 
-def _row(result: Result, variant: Variant) -> Row:
-    summary, test = variant.summary, variant.difference
-    low, high = (test and test.relative_interval) or (None, None)
-    return {
-        "name": variant.name or None,
-        "role": variant.role,
-        "metric": result.comparison.metric,
-        "mean": summary and summary.mean,
-        "deviation": summary and summary.deviation,
-        "change": test and test.relative_change,
-        "change_low": low,
-        "change_high": high,
-        "p_value": test and test.p_value,
-        "different": test and test.different,
-        "counted_joules": variant.counted_joules,
-        "code_bytes": variant.code_bytes,
-        "growth": result.growth(variant),
-        "compile_seconds": variant.compile_seconds,
-        "rejected": variant.rejected,
-    }
-
-
-def _document(result: Result, plan: Path | None) -> dict[str, object]:
+def _document(result: Result, objective: str, plan: Path | None) -> dict[str, object]:
     statistics = {
         one.name: {"summaries": one.summaries, "differences": one.differences}
         for one in result.comparison.candidates
     }
     searched = ("counted_joules", "code_bytes", "rejected")
     return json_header(result.comparison) | {
-        "objective": result.objective,
+        "objective": objective,
         "limit_bytes": result.limit_bytes,
         "verdict": verdict(result),
-        "winner": result.winner and result.winner.name,
+        "winner": (kept := winner(result, objective)) and kept.name,
         "plan": plan and str(plan),
         "variants": [
-            _row(result, one)
-            | {"plan": plan_text(result, one) if one.rules else None}
+            row(result, one)
+            | {"plan": plan_text(result, one) if one.recipe.rules else None}
             | statistics.get(one.name, {})
             for one in result.variants
         ],

@@ -1,0 +1,1 @@
+"""The search for build settings that use less energy, behind `tune` and `inline`."""

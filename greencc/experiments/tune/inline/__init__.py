@@ -1,0 +1,1 @@
+"""How inline plans are found, and what `greencc inline` reports."""

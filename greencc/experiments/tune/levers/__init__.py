@@ -1,0 +1,1 @@
+"""One file for each lever. Their rows are in `table.py`."""

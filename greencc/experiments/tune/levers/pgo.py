@@ -1,0 +1,104 @@
+"""Profile-guided optimisation, and its second, context-sensitive pass after inlining."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+
+from greencc.base.errors import Absent, Failed
+from greencc.driver.memo import output_of
+from greencc.driver.plan import Step
+from greencc.driver.tuning import FOLDER, Choice, toolchain_name
+from greencc.experiments.tune.bench import Bench
+from greencc.experiments.tune.lever import Pointless
+from greencc.experiments.tune.recipe import Recipe
+from greencc.experiments.tune.result import Variant
+from greencc.experiments.tune.shape import Shape
+from greencc.experiments.tune.tools import run_step
+
+PROFILE = "pgo.profdata"
+_PLAIN, _SENSITIVE = "PGO", "context-sensitive PGO"
+# LLVM knows a static function by its source's path, which differs between checkouts.
+_PORTABLE = "-static-func-full-module-prefix=false"
+# Any other `main` would draw LLVM's warning. The plugin warns of the functions that matter.
+_USE = (f"-fprofile-use={FOLDER}/{PROFILE}", "-mllvm", _PORTABLE, "-mllvm", "-no-pgo-warn-mismatch")
+_LATER_LEVERS = ("allocator", "huge-pages", "layout")
+"""These leave the instrumented code as it is, so training goes without them."""
+_CAVEAT = "Code that the training never ran is optimised for size."
+
+
+def promise(_: Bench, shape: Shape) -> float:
+    return 0.15 * shape.own
+
+
+def candidates(bench: Bench, best: Variant) -> list[Variant]:
+    return bench.variants(best, {_PLAIN: trained(bench, best.recipe)})
+
+
+def sensitive_promise(_: Bench, shape: Shape) -> float:
+    return 0.04 * shape.own
+
+
+def sensitive_candidates(bench: Bench, best: Variant) -> list[Variant]:
+    if not best.recipe.choice("pgo"):
+        raise Pointless("it builds on PGO, which is not in use")
+    return bench.variants(best, {_SENSITIVE: _trained_again(bench, best.recipe)})
+
+
+def builds_to_retrain(recipe: Recipe) -> int:
+    return {_PLAIN: 1, _SENSITIVE: 2}[choice.name] if (choice := recipe.choice("pgo")) else 0
+
+
+def retrained(bench: Bench, recipe: Recipe) -> Recipe:
+    """Return a recipe with a profile of its own code, if it has a profile at all."""
+    builds = builds_to_retrain(recipe)
+    recipe = trained(bench, recipe) if builds else recipe
+    return _trained_again(bench, recipe) if builds > 1 else recipe
+
+
+def trained(bench: Bench, recipe: Recipe) -> Recipe:
+    """Return the recipe with a fresh profile of the training."""
+    generate = ("-fprofile-generate",)
+    trainer = Choice("pgo", "training", (*generate, "-mllvm", _PORTABLE), generate)
+    folder = _train(bench, recipe.without("lto", *_LATER_LEVERS).using(trainer))
+    name = toolchain_name(bench.builder.toolchain)
+    choice = Choice("pgo", _PLAIN, _USE, files=(PROFILE,), toolchain=name, caveat=_CAVEAT)
+    return recipe.using(replace(choice, folder=str(folder)))
+
+
+def _trained_again(bench: Bench, recipe: Recipe) -> Recipe:
+    """Count once more after inlining, so that each inlined copy has counts of its own."""
+    first = recipe.choice("pgo")
+    assert first
+    link = _USE[:1]
+    if recipe.choice("lto"):  # the linker then inlines, counts and reads the profile
+        link += (f"-Wl,-mllvm,{_PORTABLE},--no-lto-pgo-warn-mismatch",)
+    generate = "-fcs-profile-generate"
+    trainer = replace(first, compile=(*_USE, generate), link=(*link, generate))
+    folder = _train(bench, recipe.without(*_LATER_LEVERS).using(trainer), first)
+    return recipe.using(replace(first, name=_SENSITIVE, link=link, folder=str(folder)))
+
+
+def _train(bench: Bench, trainer: Recipe, earlier: Choice | None = None) -> Path:
+    """Run the training on an instrumented build, and return a folder with the merged profile."""
+    toolchain, raw, folder = bench.builder.toolchain, bench.new_folder(), bench.new_folder()
+    merge = [toolchain.require("llvm-profdata"), "merge", str(raw), "-o", str(folder / PROFILE)]
+    if not _has_runtime(toolchain.clang):
+        remedy = f"run `sudo apt install libclang-rt-{toolchain.major}-dev`"
+        raise Absent("clang's profile runtime is missing", remedy)
+    variables = {"LLVM_PROFILE_FILE": f"{raw}/%m.profraw"}
+    for script in bench.training:
+        status = script.run(trainer, variables, explain=True)
+        if status not in (0, bench.behaviour.status):
+            raise Failed(f"--train `{script.text}` failed with status {status}", "make it succeed")
+    if not bench.training:
+        bench.behaviour.observe(bench.builder.build(trainer), variables=variables)
+    if not any(path.stat().st_size for path in raw.iterdir()):
+        raise Failed("the training wrote no profile", "end the program by `exit`, not by `_exit`")
+    merge += [f"{earlier.folder}/{PROFILE}"] if earlier else []
+    run_step(Step("merge", merge), str(folder), "merge the training profiles")
+    return folder
+
+
+def _has_runtime(clang: str) -> bool:
+    link = output_of([clang, "-###", "-fprofile-generate", os.devnull]) or ""
+    return any("clang_rt.profile" in word and os.path.exists(word) for word in link.split('"'))

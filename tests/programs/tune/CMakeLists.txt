@@ -1,0 +1,8 @@
+cmake_minimum_required(VERSION 3.16)
+project(words C)
+add_compile_options(-Wall -Werror)
+add_library(scoring scoring.c)
+add_executable(words words.c)
+add_executable(checks checks.c)
+target_link_libraries(words scoring)
+target_link_libraries(checks scoring)
