@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from greencc.base.errors import GreenccError
 from greencc.driver.classify import Command
@@ -24,6 +24,7 @@ from greencc.experiments.tune.project import BuildFolder, Project, source_path
 from greencc.experiments.tune.recipe import Recipe
 from greencc.experiments.tune.tools import OutOfTime, Steps, code_bytes
 
+_T = TypeVar("_T")
 _SONAME = re.compile(r"-(?:soname|h)[,=]([^,\s]+)")
 
 
@@ -92,7 +93,7 @@ class Builder:
         self._finish(list(futures.values()))
         return {unit: future.result().path for unit, future in futures.items()}
 
-    def _finish(self, futures: list[Future[Any]]) -> list[Future[Any]]:
+    def _finish(self, futures: list[Future[_T]]) -> list[Future[_T]]:
         try:
             left = min(max(self.deadline - time.monotonic(), 0), 1e9)
             if wait(futures, left).not_done:
@@ -160,7 +161,8 @@ class Builder:
         folder = self.scratch / digest(repr(recipe), project.links[-1].output)
         folder.mkdir(exist_ok=True)
         made = {unit: str(one.path) for unit, one in objects.items()}
-        link_seconds, size, options = 0.0, 0, []
+        link_seconds, size = 0.0, 0
+        options: list[str] = []
         for number, link in enumerate(project.links):
             name = Path(link.output).name
             output = folder / (f"{number}-{name}" if link.archive else name)

@@ -69,7 +69,7 @@ def _trained_again(bench: Bench, recipe: Recipe) -> Recipe:
     """Count once more after inlining, so that each inlined copy has counts of its own."""
     first = recipe.choice("pgo")
     assert first
-    link = _USE[:1]
+    link: tuple[str, ...] = _USE[:1]
     if recipe.choice("lto"):  # the linker then inlines, counts and reads the profile
         link += (f"-Wl,-mllvm,{_PORTABLE},--no-lto-pgo-warn-mismatch",)
     generate = "-fcs-profile-generate"
