@@ -23,14 +23,13 @@ ctypedef struct Edge:
 cdef class _Network:
     cdef vector[Edge] edges
     cdef vector[vector[int]] touching
-    cdef vector[int64_t] excess, potential, distance
-    cdef vector[int] via
+    cdef vector[int64_t] excess, potential
+    cdef vector[int] via, level, tried
 
     def __cinit__(self, int nodes):
         self.touching.resize(nodes)
         self.excess.resize(nodes)
         self.potential.resize(nodes)
-        self.distance.resize(nodes, INT64_MAX)
         self.via.resize(nodes)
 
     cdef void add(self, int tail, int head, int cost, int64_t flow):
@@ -45,71 +44,117 @@ cdef class _Network:
     cdef inline int across(self, int edge, int node) noexcept:
         return self.edges[edge].tail + self.edges[edge].head - node
 
-    cdef void augment(self, int start, int sign):
-        """Move flow out of `start` (sign 1) or into it (-1) along the cheapest path.
+    cdef inline void send(self, int index, int node, int64_t amount) noexcept:
+        """Move flow from `node` across an edge, along it or against it."""
+        self.edges[index].flow += amount if self.edges[index].tail == node else -amount
+        self.excess[node] -= amount
+        self.excess[self.across(index, node)] += amount
 
-        A step of successive shortest paths. The outside has any amount to give or take, so the
-        search stays local and never walks that node's many edges.
-        """
+    cdef inline int64_t room(self, int index, int node) noexcept:
+        return INT64_MAX if self.edges[index].tail == node else self.edges[index].flow
+
+    cdef inline int64_t price(self, int index, int node) noexcept:
+        """The reduced cost of leaving `node` by an edge: never negative where there is room."""
+        cdef int cost = self.edges[index].cost * (1 if self.edges[index].tail == node else -1)
+        return cost + self.potential[node] - self.potential[self.across(index, node)]
+
+    cdef bint reprice(self):
+        """Make free the cheapest paths from the nodes with too much. False if there is none."""
         cdef priority_queue[pair[int64_t, int]] queue
-        cdef vector[int] reached
-        cdef int node = start, other, index
-        cdef int64_t here = 0, there, amount
-        cdef bint along
-        cdef Edge* edge
-        self.distance[start] = 0
-        reached.push_back(start)
-        queue.push(pair[int64_t, int](0, start))
-        while True:
+        cdef int nodes = self.touching.size(), node, other, index
+        cdef vector[int64_t] distance = vector[int64_t](nodes, INT64_MAX)
+        cdef int64_t here
+        for node in range(nodes):
+            if self.excess[node] > 0:
+                distance[node] = 0
+                queue.push(pair[int64_t, int](0, node))
+        if queue.empty():
+            return False
+        while not queue.empty():
             here, node = -queue.top().first, queue.top().second
             queue.pop()
-            if here > self.distance[node]:
+            if here > distance[node]:
                 continue
-            if node == OUTSIDE or sign * self.excess[node] < 0:
-                break
             for index in self.touching[node]:
-                edge = &self.edges[index]
-                along = (edge.tail == node) == (sign > 0)
-                if not along and not edge.flow:
-                    continue
                 other = self.across(index, node)
-                there = here + (edge.cost if along else -edge.cost)
-                there += sign * (self.potential[node] - self.potential[other])
-                if there < self.distance[other]:
-                    if self.distance[other] == INT64_MAX:
-                        reached.push_back(other)
-                    self.distance[other] = there
-                    self.via[other] = index
-                    queue.push(pair[int64_t, int](-there, other))
-        for other in reached:
-            self.potential[other] += sign * min(self.distance[other] - here, 0)
-            self.distance[other] = INT64_MAX
+                if self.room(index, node) and here + self.price(index, node) < distance[other]:
+                    distance[other] = here + self.price(index, node)
+                    queue.push(pair[int64_t, int](-distance[other], other))
+        for node in range(nodes):
+            self.potential[node] += distance[node]
+        return True
 
-        amount = sign * self.excess[start]
-        if node != OUTSIDE:
-            amount = min(amount, -sign * self.excess[node])
-        other = node
-        while other != start:
-            edge = &self.edges[self.via[other]]
-            if (edge.head == other) != (sign > 0):
-                amount = min(amount, edge.flow)
-            other = self.across(self.via[other], other)
-        self.excess[start] -= sign * amount
-        self.excess[node] += sign * amount
-        while node != start:
-            edge = &self.edges[self.via[node]]
-            edge.flow += amount if (edge.head == node) == (sign > 0) else -amount
-            node = self.across(self.via[node], node)
+    cdef inline bint is_free(self, int index, int node) noexcept:
+        return self.room(index, node) and not self.price(index, node)
+
+    cdef bint layer(self):
+        """Number nodes by their free steps to one that lacks flow. False if none can give any."""
+        cdef int nodes = self.touching.size(), node, other, index
+        cdef size_t done = 0
+        cdef vector[int] queue
+        cdef bint found = False
+        self.level.assign(nodes, -1)
+        self.tried.assign(nodes, 0)
+        for node in range(nodes):
+            if self.excess[node] < 0:
+                self.level[node] = 0
+                queue.push_back(node)
+        while done < queue.size():
+            node = queue[done]
+            done += 1
+            found |= self.excess[node] > 0
+            for index in self.touching[node]:
+                other = self.across(index, node)
+                if self.level[other] < 0 and self.is_free(index, other):
+                    self.level[other] = self.level[node] + 1
+                    queue.push_back(other)
+        return found
+
+    cdef void drain(self, int start):
+        """Move a node's excess down the layers, trying no dead end twice."""
+        cdef vector[int] path
+        cdef int node = start, index, other
+        cdef int64_t amount
+        while self.excess[start] > 0:
+            if self.excess[node] < 0:
+                amount, node = min(self.excess[start], -self.excess[node]), start
+                for index in path:
+                    amount, node = min(amount, self.room(index, node)), self.across(index, node)
+                node = start
+                for index in path:
+                    self.send(index, node, amount)
+                    node = self.across(index, node)
+                node = start
+                path.clear()
+            elif self.level[node] > 0 and self.tried[node] < <int>self.touching[node].size():
+                index = self.touching[node][self.tried[node]]
+                other = self.across(index, node)
+                if self.level[other] == self.level[node] - 1 and self.is_free(index, node):
+                    path.push_back(index)
+                    node = other
+                else:
+                    self.tried[node] += 1
+            elif path.empty():
+                return
+            else:
+                node = self.across(path.back(), node)
+                path.pop_back()
+                self.tried[node] += 1
 
     cdef void conserve(self):
-        cdef int node, sign, nodes = self.touching.size()
+        """Find the cheapest flow by the primal-dual method, with Dinic's layers.
+
+        Each pass serves all nodes at once, so a `switch`'s many edges are walked once a pass, and
+        not once for each case. Of equally cheap paths the shortest is taken.
+        """
+        cdef int node, nodes = self.touching.size()
         for node in range(1, nodes):
             self.add(node, OUTSIDE, SLACK_COST, -1)
             self.add(OUTSIDE, node, SLACK_COST, -1)
-        for sign in (1, -1):
-            for node in range(1, nodes):
-                while sign * self.excess[node] > 0:
-                    self.augment(node, sign)
+        while self.reprice():
+            while self.layer():
+                for node in range(nodes):
+                    self.drain(node)
 
     cdef void balance(self):
         """Where the known edges leave a choice between free paths, take the middle of it."""

@@ -43,3 +43,13 @@ def test_a_costly_path_is_used_only_when_it_must_be():
 def test_counts_that_disagree_never_go_negative():
     edges = [(0, 1, 0, 5), (1, 0, 0, 6), (1, 2, 0, None), (2, 0, 0, None)]
     assert complete_flow(3, edges) == [5, 6, 0, 0]
+
+
+def test_a_huge_switch_whose_cases_escape_is_solved_in_one_pass():
+    """A search of the whole switch for each case would take many minutes."""
+    cases = 100_000
+    edges = [(0, 1, 0, 3 * cases), (2, 0, 0, 0)]
+    for top in range(3, 3 + 2 * cases, 2):
+        edges += [(1, top, 0, None), (top, top + 1, 0, 3)]
+        edges += [(top + 1, 0, 2, None), (top + 1, 2, 0, None)]
+    assert complete_flow(3 + 2 * cases, edges)[2:] == [3, 3, 3, 0] * cases
