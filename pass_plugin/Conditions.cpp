@@ -3,6 +3,7 @@
 // count is an estimate. Neither is an error.
 
 #include "Conditions.h"
+#include "Likelihood.h"
 
 #include "llvm/ADT/SetVector.h"
 #include "llvm/Analysis/BranchProbabilityInfo.h"
@@ -100,6 +101,9 @@ void split(PendingBranch Whole, bool IsAnd, Value *First, Value *Second,
   BranchInst *Early = IRBuilder<>(Join).CreateCondBr(
       First, IsAnd ? Rest : Shortcut, IsAnd ? Shortcut : Rest);
   Join->eraseFromParent();
+  if (!hasGivenWeights(*Branch))
+    for (BranchInst *Half : {Early, Branch})
+      Half->setMetadata(MadeUpWeights, MDNode::get(Half->getContext(), {}));
   Branch->setCondition(Second);
   Condition->eraseFromParent();
   if (auto *Test = dyn_cast<Instruction>(Second))

@@ -3,11 +3,15 @@
 // so that a block can be counted when the edges into it cannot be split.
 
 #include "Placement.h"
+#include "Likelihood.h"
 
 #include "llvm/ADT/DepthFirstIterator.h"
 #include "llvm/ADT/IntEqClasses.h"
+#include "llvm/ADT/MapVector.h"
+#include "llvm/ADT/SetVector.h"
 #include "llvm/Analysis/BlockFrequencyInfo.h"
 #include "llvm/Analysis/BranchProbabilityInfo.h"
+#include "llvm/Analysis/LoopInfo.h"
 #include "llvm/IR/CFG.h"
 #include "llvm/IR/IRBuilder.h"
 #include "llvm/IR/IntrinsicInst.h"
@@ -57,20 +61,32 @@ namespace {
 
 /// A counter on a critical edge needs a block of its own, and often a jump. It
 /// also moves copies and spills about, which no reader can tell from the code.
-constexpr float SplitPenalty = 8;
+constexpr float SplitPenalty = 4;
+
+/// Each exit of a loop that is counted there holds a few instructions, and a
+/// loop with many seldom goes round for long.
+constexpr size_t MostExits = 2;
 
 /// The node for everything outside the function.
 constexpr unsigned Outside = 0;
 
+/// How often something runs in one call of its function.
+struct Frequency {
+  /// As the compiler has it. This is recorded, for static estimates.
+  float Expected = 0;
+  /// By our own guess at each branch. This places the counters.
+  float Guessed = 0;
+};
+
 /// An edge that can hold a counter: before an instruction, or on a CFG edge.
 struct Candidate {
   unsigned From, To;
-  float Expected;
+  Frequency Runs;
   Instruction *Before;
   BasicBlock *Source = nullptr, *Target = nullptr;
   bool InBlock = false;
 
-  float cost() const { return Before ? Expected : Expected * SplitPenalty; }
+  float cost() const { return Runs.Guessed * (Before ? 1 : SplitPenalty); }
 };
 
 bool emitsNoCode(const Instruction &I) {
@@ -140,13 +156,27 @@ void trapAfterNoReturn(Function &F) {
   }
 }
 
+float share(const BranchProbabilityInfo &Info, const BasicBlock &Block,
+            unsigned Way) {
+  return float(Info.getEdgeProbability(&Block, Way).getNumerator()) /
+         BranchProbability::getDenominator();
+}
+
+float perCall(const BlockFrequencyInfo &Info, const BasicBlock &Block) {
+  return double(Info.getBlockFreq(&Block).getFrequency()) /
+         Info.getBlockFreq(&Block.getParent()->getEntryBlock()).getFrequency();
+}
+
 class FlowGraph {
 public:
   FlowGraph(Function &F, const Escapes &Calls, FunctionAnalysisManager &FAM)
       : Calls(Calls), BFI(FAM.getResult<BlockFrequencyAnalysis>(F)),
         BPI(FAM.getResult<BranchProbabilityAnalysis>(F)),
-        EntryFrequency(BFI.getBlockFreq(&F.getEntryBlock()).getFrequency()),
+        Loops(FAM.getResult<LoopAnalysis>(F)),
+        Dominators(FAM.getResult<DominatorTreeAnalysis>(F)),
         Tree(2 * F.size() + 1) {
+    guessBranches(F, FAM, GuessedBPI);
+    GuessedBFI.calculate(F, GuessedBPI, Loops);
     unsigned Next = 1;
     for (BasicBlock &Block : F) {
       Top[&Block] = Next;
@@ -168,20 +198,53 @@ public:
       const Candidate &Edge = Candidates[std::get<2>(Rank)];
       if (Tree.findLeader(Edge.From) != Tree.findLeader(Edge.To))
         Tree.join(Edge.From, Edge.To);
-      else if (Instruction *At = Edge.Before ? Edge.Before : split(Edge))
-        Sites.push_back({At, Edge.Expected});
+      else if (Instruction *At =
+                   Edge.Before ? Edge.Before : split(Edge.Source, Edge.Target))
+        Sites.push_back({At, Edge.Runs.Expected});
     }
+    for (const auto &[Site, Source, Target, Rounds] : Exits)
+      Sites[Site].Exits.push_back(
+          {Source ? split(Source, Target) : firstCode(*Target), Rounds});
     return std::move(Sites);
   }
 
 private:
-  float expected(const BasicBlock &Block) const {
-    return BFI.getBlockFreq(&Block).getFrequency() / EntryFrequency;
+  /// A way out of a loop. It has no source if its target has no other way in.
+  struct Exit {
+    size_t Site;
+    BasicBlock *Source, *Target;
+    Distance Rounds;
+  };
+
+  Frequency runs(const BasicBlock &Block) const {
+    return {perCall(BFI, Block), perCall(GuessedBFI, Block)};
   }
 
   void addInBlock(unsigned From, unsigned To, Instruction *Before) {
-    Candidates.push_back({From, To, expected(*Before->getParent()), Before});
+    Candidates.push_back({From, To, runs(*Before->getParent()), Before});
     Candidates.back().InBlock = true;
+  }
+
+  /// Counts a block at the exits of the loop that it heads, if that pays.
+  bool countAtExits(BasicBlock &Header) {
+    const Loop *Body = Loops.getLoopFor(&Header);
+    // With no branch after it, the block's mark might fall on the next block.
+    if (!Body || Body->getHeader() != &Header || Header.getUniqueSuccessor() ||
+        Header.getParent()->hasOptSize())
+      return false;
+    std::optional<Stepper> Variable = findStepper(*Body);
+    SmallVector<Loop::Edge, 4> Edges;
+    Body->getExitEdges(Edges);
+    SmallSetVector<Loop::Edge, 4> Ways(Edges.begin(), Edges.end());
+    if (!Variable || Ways.empty() || Ways.size() > MostExits)
+      return false;
+    for (auto [Source, Target] : Ways)
+      if (!neverRuns(*Target))
+        Exits.push_back({Sites.size(),
+                         Target->getUniquePredecessor() ? nullptr : Source,
+                         Target, Variable->leaving(*Source, Dominators)});
+    Sites.push_back({firstCode(Header), runs(Header).Expected});
+    return true;
   }
 
   void addBlock(BasicBlock &Block) {
@@ -205,11 +268,11 @@ private:
     unsigned HeadEnd = Escape ? Outside : Out;
     if (Block.isEntryBlock() || Block.isEHPad())
       // Calls must be exact, and machine code shows no edge into a landing pad.
-      Sites.push_back({firstCode(Block), expected(Block)});
+      Sites.push_back({firstCode(Block), runs(Block).Expected});
     else if (isa<IndirectBrInst>(End) || isBareReturn(&Block))
       // The back end copies these into their predecessors if they stay small.
       Tree.join(In, HeadEnd);
-    else
+    else if (!countAtExits(Block))
       addInBlock(In, HeadEnd, firstCode(Block));
 
     if (!Leaves)
@@ -218,36 +281,45 @@ private:
 
   void addSuccessors(BasicBlock &Block, unsigned Out) {
     Instruction *End = Block.getTerminator();
-    SmallPtrSet<BasicBlock *, 8> Seen;
-    for (BasicBlock *Next : successors(&Block)) {
-      if (!Seen.insert(Next).second || neverRuns(*Next))
+    SmallMapVector<BasicBlock *, Frequency, 4> Ways;
+    Frequency Whole = runs(Block);
+    for (unsigned Way = 0; Way < End->getNumSuccessors(); ++Way) {
+      Frequency &Runs = Ways[End->getSuccessor(Way)];
+      Runs.Expected += Whole.Expected * share(BPI, Block, Way);
+      Runs.Guessed += Whole.Guessed * share(GuessedBPI, Block, Way);
+    }
+    for (auto &[Next, Runs] : Ways) {
+      if (neverRuns(*Next))
         continue;
-      float Expected = expected(Block) *
-                       BPI.getEdgeProbability(&Block, Next).getNumerator() /
-                       BranchProbability::getDenominator();
       if (Next->isEHPad() || isa<IndirectBrInst>(End) || isa<CallBrInst>(End))
         Tree.join(Out, Top[Next]);
-      else if (Block.getUniqueSuccessor())
-        Candidates.push_back({Out, Top[Next], Expected, End});
+      else if (Ways.size() == 1)
+        Candidates.push_back({Out, Top[Next], Whole, End});
       else if (Next->getUniquePredecessor())
-        Candidates.push_back(
-            {Out, Top[Next], expected(*Next), firstCode(*Next)});
+        Candidates.push_back({Out, Top[Next], runs(*Next), firstCode(*Next)});
       else
-        Candidates.push_back({Out, Top[Next], Expected, nullptr, &Block, Next});
+        Candidates.push_back({Out, Top[Next], Runs, nullptr, &Block, Next});
     }
   }
 
-  static Instruction *split(const Candidate &Edge) {
-    BasicBlock *Between = SplitCriticalEdge(
-        Edge.Source, Edge.Target,
-        CriticalEdgeSplittingOptions().setMergeIdenticalEdges());
+  Instruction *split(BasicBlock *Source, BasicBlock *Target) {
+    BasicBlock *&Between = Detours[{Source, Target}];
+    if (!Between)
+      Between = SplitCriticalEdge(
+          Source, Target,
+          CriticalEdgeSplittingOptions().setMergeIdenticalEdges());
     return Between ? Between->getTerminator() : nullptr;
   }
 
   const Escapes &Calls;
   const BlockFrequencyInfo &BFI;
   const BranchProbabilityInfo &BPI;
-  const double EntryFrequency;
+  const LoopInfo &Loops;
+  const DominatorTree &Dominators;
+  BranchProbabilityInfo GuessedBPI;
+  BlockFrequencyInfo GuessedBFI;
+  DenseMap<std::pair<BasicBlock *, BasicBlock *>, BasicBlock *> Detours;
+  std::vector<Exit> Exits;
   DenseMap<const BasicBlock *, unsigned> Top;
   /// Nodes joined by edges whose flow will be inferred and not counted.
   IntEqClasses Tree;

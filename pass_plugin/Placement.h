@@ -3,6 +3,8 @@
 #ifndef GREENCC_PLACEMENT_H
 #define GREENCC_PLACEMENT_H
 
+#include "Rounds.h"
+
 #include "llvm/ADT/SmallPtrSet.h"
 #include "llvm/IR/PassManager.h"
 
@@ -26,10 +28,18 @@ private:
   llvm::SmallPtrSet<const llvm::Function *, 32> Returning;
 };
 
+struct LoopExit {
+  llvm::Instruction *Before;
+  Distance Rounds;
+};
+
 struct CounterSite {
   llvm::Instruction *Before;
   /// Executions per call of the function, as the compiler expects them.
   float Expected;
+  /// If there are any, the site heads a loop, and its counter is added to only
+  /// where that loop is left.
+  llvm::SmallVector<LoopExit, 0> Exits = {};
 };
 
 /// The fewest and coldest places whose counts give every block's count by flow

@@ -15,13 +15,17 @@ namespace {
 
 #define LABEL(Name) ".Lgc_" Name "${:uid}"
 
-enum class ProbeKind { Lookup = 0, Counter = 1, Entry = 2 };
+/// `Upkeep` is a probe that tells nothing about the block that it is in.
+enum class ProbeKind { Upkeep = 0, Counter = 1, Entry = 2 };
 
-/// A piece of assembly whose operands are all 64-bit registers.
+/// Of a scaled 12-bit load offset.
+constexpr size_t ReachAArch64 = 32768;
+
+/// A piece of assembly whose outputs are all 64-bit registers.
 struct Snippet {
   std::string Code;
-  /// Code that is laid out away from the function, and is no part of the probe.
-  std::string Distant;
+  /// What follows the probe's own code.
+  std::string Sequel;
   unsigned Outputs;
   StringRef Clobbers;
 };
@@ -40,7 +44,9 @@ struct Labels {
 // It first tests a hook, since there may be no thread pointer until the runtime
 // has started. The runtime's routine keeps every register, and answers on the
 // stack. The slow path also takes the address of the function's records, only
-// so that a linker keeps them as long as it keeps the function.
+// so that a linker keeps them as long as it keeps the function. The probe that
+// counts the call follows in the same piece of assembly, since each piece costs
+// the back end a new parser.
 
 Snippet lookupX86(const Labels &Names, bool UsesTls) {
   std::string Address = "leaq " + Names.Counters + "(%rip), $0\n";
@@ -49,19 +55,21 @@ Snippet lookupX86(const Labels &Names, bool UsesTls) {
   Slow += "leaq -136(%rsp), %rsp\ncall *" + HOOK(look_up) + "(%rip)\n";
   Slow += "popq $1\nleaq 128(%rsp), %rsp\n";
   Slow += Address + "addq $1, $0\njmp " LABEL("end") "\n";
+  std::string Sequel = "incq ($0)\n" LABEL("entered") ":\n.subsection 1\n";
+  Sequel += Slow + ".previous\n";
   std::string Code = "movq " + (UsesTls ? HOOK(tls_offset) : HOOK(mask)) +
                      "(%rip), $1\n" + Address +
                      "testq $1, $1\n"
                      "jz " LABEL("end") "\n";
   if (UsesTls)
-    return {Code + "addq %fs:($1), $0\njs " LABEL("slow") "\n", Slow, 2,
+    return {Code + "addq %fs:($1), $0\njs " LABEL("slow") "\n", Sequel, 2,
             ",~{flags}"};
   Code += "andl %fs:1, ${1:k}\naddq " + HOOK(table) + "(%rip), $1\n";
   return {Code + "addq 24($1), $0\n"
                  "movq 16($1), $1\n"
                  "cmpq %fs:0, $1\n"
                  "jne " LABEL("slow") "\n",
-          Slow, 2, ",~{flags}"};
+          Sequel, 2, ",~{flags}"};
 }
 
 Snippet lookupAArch64(const Labels &Names, bool UsesTls) {
@@ -88,25 +96,87 @@ Snippet lookupAArch64(const Labels &Names, bool UsesTls) {
                     "cmp x16, $0\n"
                     "b.eq " LABEL("found") "\n";
   Code += Slow + LABEL("found") ":\n" + Address + "add $0, $0, x17\n";
-  return {Code, "", 1, ",~{x16},~{x17},~{cc}"};
+  std::string Sequel = "ldr x16, [$0]\nadd x16, x16, #1\nstr x16, [$0]\n";
+  return {Code, Sequel + LABEL("entered") ":\n", 1, ",~{x16},~{x17},~{cc}"};
 }
 
-// An increment's last operand is the address that the lookup gave.
+// The other probes' first input is the address that the lookup gave.
 
 Snippet incrementX86(size_t Offset) {
   return {"incq " + std::to_string(Offset) + "($0)\n", "", 0, ",~{flags}"};
 }
 
+/// Adds `Amount` to a counter, through $0. A far counter takes $1 as well.
+Snippet addAArch64(size_t Offset, const std::string &Amount, unsigned Outputs) {
+  std::string Base = "$" + std::to_string(Outputs), Code;
+  if (Offset >= ReachAArch64) {
+    Code = "add $1, " + Base + ", #" +
+           std::to_string(Offset - Offset % ReachAArch64) + "\n";
+    Base = "$1";
+  }
+  std::string Place =
+      "[" + Base + ", #" + std::to_string(Offset % ReachAArch64) + "]\n";
+  Code += "ldr $0, " + Place + "add $0, $0, " + Amount + "\nstr $0, " + Place;
+  return {Code, "", Outputs, ""};
+}
+
 Snippet incrementAArch64(size_t Offset) {
-  constexpr size_t Reach = 32768; // of a scaled 12-bit load offset
-  bool Far = Offset >= Reach;
-  std::string Near = std::to_string(Offset % Reach);
-  std::string Code =
-      Far ? "add $1, $2, #" + std::to_string(Offset - Offset % Reach) + "\n"
-          : "";
-  Code += "ldr $0, [$1, #" + Near + "]\nadd $0, $0, #1\n";
-  Code += "str $0, [$1, #" + Near + "]\n";
-  return {Code, "", Far ? 2u : 1u, ""};
+  return addAArch64(Offset, "#1", Offset < ReachAArch64 ? 1 : 2);
+}
+
+/// A loop's rounds, as `(Upper - Lower + Extra) >> Shift`. They are worked out
+/// inside the probe, or a reader would take that for the program's own work.
+struct Formula {
+  Value *Upper, *Lower;
+  int64_t Extra;
+  unsigned Shift;
+  bool IsNarrow;
+
+  explicit Formula(const Distance &Rounds)
+      : Upper(Rounds.Step > 0 ? Rounds.To : Rounds.From),
+        Lower(Rounds.Step > 0 ? Rounds.From : Rounds.To),
+        Extra(Rounds.LacksLastStep * std::abs(Rounds.Step)),
+        Shift(Log2_64(std::abs(Rounds.Step))),
+        IsNarrow(Upper->getType()->isIntegerTy(32)) {
+    auto *Known = dyn_cast<ConstantInt>(Lower);
+    if (Known && isInt<11>(Known->getSExtValue())) {
+      Extra -= Known->getSExtValue();
+      Lower = nullptr;
+    }
+  }
+
+  bool isUpper() const { return !Lower && !Extra && !Shift && !IsNarrow; }
+};
+
+Snippet addRoundsX86(size_t Offset, const Formula &Rounds) {
+  std::string Counter = std::to_string(Offset);
+  if (Rounds.isUpper())
+    return {"addq $1, " + Counter + "($0)\n", "", 0, ",~{flags}"};
+  std::string Sum = Rounds.IsNarrow ? "${0:k}\n" : "$0\n";
+  std::string Code = "lea " + std::to_string(Rounds.Extra) + "(${2:q}), " + Sum;
+  if (Rounds.Lower)
+    Code += "sub $3, " + Sum;
+  if (Rounds.Shift)
+    Code += "shr $$" + std::to_string(Rounds.Shift) + ", " + Sum;
+  return {Code + "addq $0, " + Counter + "($1)\n", "", 1, ",~{flags}"};
+}
+
+Snippet addRoundsAArch64(size_t Offset, const Formula &Rounds) {
+  unsigned Outputs = Offset < ReachAArch64 ? 2 : 3;
+  auto Register = [&](unsigned Index) {
+    return "${" + std::to_string(Index) + (Rounds.IsNarrow ? ":w}" : ":x}");
+  };
+  std::string Sum = Register(Outputs - 1);
+  std::string Code = "add " + Sum + ", " + Register(Outputs + 1) + ", #" +
+                     std::to_string(Rounds.Extra) + "\n";
+  if (Rounds.Lower)
+    Code += "sub " + Sum + ", " + Sum + ", " + Register(Outputs + 2) + "\n";
+  Snippet Add = addAArch64(Offset,
+                           "$" + std::to_string(Outputs - 1) + ", lsr #" +
+                               std::to_string(Rounds.Shift),
+                           Outputs);
+  Add.Code.insert(0, Code);
+  return Add;
 }
 
 /// Each function's records have a section of their own, so that a linker can
@@ -122,15 +192,15 @@ std::string recordsSection(const Function &F, size_t Number, bool Separate) {
          std::to_string(Number);
 }
 
-/// The directives that append a probe's record.
-std::string record(const std::string &Section, const std::string &Counter,
-                   float Expected, ProbeKind Kind) {
+/// The record of the probe between two labels.
+std::string record(const std::string &Counter, float Expected, ProbeKind Kind,
+                   const std::string &Start = LABEL("start"),
+                   const std::string &End = LABEL("end")) {
   uint32_t Bits;
   memcpy(&Bits, &Expected, sizeof Bits);
-  return ".pushsection " + Section + "\n.long " LABEL("start") "-.\n.long " +
-         Counter + "-.\n.long " + std::to_string(Bits) +
-         "\n.short " LABEL("end") "-" LABEL("start") ", " +
-         std::to_string(static_cast<int>(Kind)) + "\n.popsection";
+  return ".long " + Start + "-.," + Counter + "-.," + std::to_string(Bits) +
+         "\n.short " + End + "-" + Start + "," +
+         std::to_string(static_cast<int>(Kind)) + "\n";
 }
 
 /// Whether a call installs a seccomp filter, or null if it cannot.
@@ -160,23 +230,21 @@ Value *installsFilter(CallBase &Call, Isa Target) {
   return Result == Builder.getFalse() ? nullptr : Result;
 }
 
+/// `Records` starts with their section. `Base` constrains the first input.
 Value *emit(Instruction *Before, const Snippet &Probe,
-            const std::string &Record, Value *Input) {
+            const std::string &Records, ArrayRef<Value *> Inputs = {},
+            StringRef Base = "") {
   std::string Text = LABEL("start") ":\n" + Probe.Code + LABEL("end") ":\n";
-  if (!Probe.Distant.empty())
-    Text += ".subsection 1\n" + Probe.Distant + ".previous\n";
-  Text += Record;
+  Text += Probe.Sequel + ".pushsection " + Records + ".popsection";
 
   IRBuilder<> Builder(Before);
   Builder.SetCurrentDebugLocation(DebugLoc());
   SmallVector<Type *, 3> Outputs(Probe.Outputs, Builder.getInt64Ty());
   SmallVector<StringRef, 4> Operands(Probe.Outputs, "=&r");
-  SmallVector<Type *, 1> InputTypes;
-  SmallVector<Value *, 1> Inputs;
-  if (Input) {
-    Operands.push_back("r");
+  SmallVector<Type *, 3> InputTypes;
+  for (Value *Input : Inputs) {
+    Operands.push_back(InputTypes.empty() ? Base : "r");
     InputTypes.push_back(Input->getType());
-    Inputs.push_back(Input);
   }
   Type *Result = Outputs.empty() ? Builder.getVoidTy()
                  : Outputs.size() == 1
@@ -192,8 +260,21 @@ Value *emit(Instruction *Before, const Snippet &Probe,
   // The back end never copies a convergent instruction, so each counter stays
   // in exactly one machine block.
   Call->setConvergent();
-  return Outputs.size() > 1 && !Input ? Builder.CreateExtractValue(Call, 0)
-                                      : Call;
+  return Outputs.size() > 1 && Inputs.empty()
+             ? Builder.CreateExtractValue(Call, 0)
+             : Call;
+}
+
+/// How probes take the address of their counters. The back end copies a value
+/// for each operand, and joins each copy to the original in time that grows
+/// with all of its uses. A copy into a named register needs no joining.
+std::string baseConstraint(const Function &F, Isa Target, size_t Sites) {
+  constexpr size_t Huge = 2500;
+  std::string Register = Target == Isa::X86_64 ? "r15" : "x28";
+  StringRef Features = F.getFnAttribute("target-features").getValueAsString();
+  return Sites < Huge || Features.contains("reserve-" + Register)
+             ? "r"
+             : "{" + Register + "}";
 }
 
 } // namespace
@@ -257,19 +338,33 @@ void ProbeWriter::instrument(Function &F, ArrayRef<CounterSite> Sites) {
   Labels Names{Label, Label + "_records", HooksLabel};
   std::string Section = recordsSection(F, Used.size(), FunctionSections);
   bool X86 = Target == Isa::X86_64;
+  std::string Operand = baseConstraint(F, Target, Sites.size());
 
-  Value *Base =
-      emit(Sites[0].Before, (X86 ? lookupX86 : lookupAArch64)(Names, UsesTls),
-           record(Section + "\n.p2align 2\n" + Names.Records + ":", Label, 1,
-                  ProbeKind::Lookup),
-           nullptr);
-  for (size_t Index = 0; Index < Sites.size(); ++Index) {
+  Value *Base = emit(
+      Sites[0].Before, (X86 ? lookupX86 : lookupAArch64)(Names, UsesTls),
+      Section + "\n.p2align 2\n" + Names.Records + ":\n" +
+          record(Label, 1, ProbeKind::Upkeep) +
+          record(Label, 1, ProbeKind::Entry, LABEL("end"), LABEL("entered")));
+  for (size_t Index = 1; Index < Sites.size(); ++Index) {
+    const CounterSite &Site = Sites[Index];
     size_t Offset = Index * sizeof(uint64_t);
-    emit(Sites[Index].Before, (X86 ? incrementX86 : incrementAArch64)(Offset),
-         record(Section, Label + "+" + std::to_string(Offset),
-                Sites[Index].Expected,
-                Index ? ProbeKind::Counter : ProbeKind::Entry),
-         Base);
+    auto Record = [&](ProbeKind Kind) {
+      return Section + "\n" +
+             record(Label + "+" + std::to_string(Offset), Site.Expected, Kind);
+    };
+    if (Site.Exits.empty())
+      emit(Site.Before, (X86 ? incrementX86 : incrementAArch64)(Offset),
+           Record(ProbeKind::Counter), Base, Operand);
+    else // this only shows a reader which block the counter is for
+      emit(Site.Before, {"", "", 0, ""}, Record(ProbeKind::Counter));
+    for (const LoopExit &Exit : Site.Exits) {
+      Formula Rounds(Exit.Rounds);
+      SmallVector<Value *, 3> Inputs{Base, Rounds.Upper};
+      if (Rounds.Lower)
+        Inputs.push_back(Rounds.Lower);
+      emit(Exit.Before, (X86 ? addRoundsX86 : addRoundsAArch64)(Offset, Rounds),
+           Record(ProbeKind::Upkeep), Inputs, Operand);
+    }
   }
 }
 

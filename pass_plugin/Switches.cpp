@@ -15,7 +15,7 @@ namespace greencc {
 namespace {
 
 // The back end's own thresholds.
-constexpr size_t MostLeafTests = 3, BitTestWidth = 64;
+constexpr size_t MostLeafTests = 3, MostBitTests = 3, BitTestWidth = 64;
 constexpr uint64_t TablePercent = 10, SmallCodeTablePercent = 40;
 
 size_t leastTableCases(const Function &F, Isa Target) {
@@ -46,13 +46,17 @@ std::vector<Group> groupCases(Group Cases, size_t LeastTableCases,
       if (Span >=
           std::max<uint64_t>(Cases.size() * 100 / Percent, BitTestWidth))
         break;
-      Targets.insert(Last.Target);
+      if (Targets.size() <= MostBitTests)
+        Targets.insert(Last.Target);
       bool IsRange = Span < Count && Targets.size() == 1;
       bool IsTable = Count >= LeastTableCases && Span < Count * 100 / Percent;
-      bool IsBitTest = Span < BitTestWidth && Targets.size() <= 3 &&
+      bool IsBitTest = Span < BitTestWidth && Targets.size() <= MostBitTests &&
                        Count > Targets.size() + 1;
       if (IsRange || IsTable || IsBitTest)
         Length = Count;
+      else if (Span >= std::max<uint64_t>(Count, BitTestWidth))
+        // Only a table is left, and none with fewer cases can be dense enough.
+        Count = std::max<uint64_t>(Count, Span * Percent / 100);
     }
     Groups.push_back(Cases.take_front(Length));
     Cases = Cases.drop_front(Length);

@@ -13,7 +13,7 @@ _FIELDS = [("expected", "<f4"), ("size", "<u2"), ("kind", "<u2")]
 _RECORD = np.dtype([("address", "<i8"), ("counter", "<i8"), *_FIELDS])
 # By version. From version 2 on, each address is relative to its own field.
 _STORED = {1: _RECORD, 2: np.dtype([("address", "<i4"), ("counter", "<i4"), *_FIELDS])}
-_LOOKUP, _ENTRY = 0, 2
+_UPKEEP, _ENTRY = 0, 2
 _MOST_COUNTERS = 1 << 26
 RUNTIME_PREFIX = "__greencc_"
 
@@ -45,7 +45,7 @@ class Probes:
         rows = np.concatenate([self._read(elf, version) for version in _STORED])
         self._rows = rows[rows["address"].argsort()]
         self._addresses = self._rows["address"].copy()
-        self._counting = self._rows[self._rows["kind"] != _LOOKUP]
+        self._counting = self._rows[self._rows["kind"] != _UPKEEP]
 
         fields = notes(elf, ".greencc.skipped.v1")
         self.skipped = list(zip(fields[::2], fields[1::2], strict=False))
@@ -84,7 +84,7 @@ class Probes:
     def within(self, address: int, size: int) -> list[Probe]:
         start, end = self._addresses.searchsorted([address, address + size])
         return [
-            Probe(at, length, None if kind == _LOOKUP else counter, kind == _ENTRY)
+            Probe(at, length, None if kind == _UPKEEP else counter, kind == _ENTRY)
             for at, counter, _, length, kind in self._rows[start:end].tolist()
         ]
 
@@ -98,7 +98,7 @@ class Probes:
             self._rows[n][rows] for n in ("address", "size", "counter", "kind")
         )
         return ProbeColumns(
-            functions, at, size, np.where(kind == _LOOKUP, -1, counter), kind == _ENTRY
+            functions, at, size, np.where(kind == _UPKEEP, -1, counter), kind == _ENTRY
         )
 
     def that_ran(self, counters: np.ndarray) -> list[int]:

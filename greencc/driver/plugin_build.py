@@ -118,10 +118,11 @@ def _build_runtime(toolchain: Toolchain, log: Path, folder: Path, arch: str) -> 
     run([toolchain.require("llvm-objcopy"), "-O", "binary", "-j", ".text", str(core)])
     code = core.read_bytes()
     core.unlink()
-    words = ",".join(hex(int.from_bytes(code[n : n + 8], "little")) for n in range(0, len(code), 8))
+    # One string, since an assembler takes far longer over as many numbers.
+    text = "".join(f"\\\\{byte:o}" for byte in code)
     for variant, macros in _VARIANTS.items():
         output = ["-emit-llvm", "-o", str(folder / f"runtime-{arch}{variant}.bc")]
-        run([*clang, f'-DCORE_WORDS="{words}"', *macros, str(sources / "runtime.c"), *output])
+        run([*clang, f'-DCORE_BYTES="{text}"', *macros, str(sources / "runtime.c"), *output])
 
 
 def _llvm_flags(toolchain: Toolchain, llvm_config_output: str) -> list[str]:

@@ -1,7 +1,7 @@
 /* The part of the runtime that the plugin links into each object. It has only
  * local symbols, and nothing refers to it but its own constructor. With
  * USES_TLS it also serves the probes of code that is meant for an executable.
- * Without CORE_WORDS it holds the core as source, for a sanitizer to check. */
+ * Without CORE_BYTES it holds the core as source, for a sanitizer to check. */
 
 #include "core.h"
 
@@ -12,9 +12,9 @@
 #define CALLED_BY_POINTER
 #endif
 
-#ifdef CORE_WORDS
+#ifdef CORE_BYTES
 __attribute__((naked)) CODE word core(enum request request, void *given) {
-  __asm__(".quad " CORE_WORDS);
+  __asm__(".ascii \"" CORE_BYTES "\"");
 }
 #else
 #include "core.c"
