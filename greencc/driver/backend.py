@@ -42,3 +42,20 @@ def backend_flags(cc1: list[str]) -> tuple[list[str], list[str]] | None:
     if "-mrelax-all" in cc1:
         assembler.append("-mc-relax-all")
     return llc, assembler
+
+
+def parse_assembly_once(llc: list[str], assembler: list[str]) -> None:
+    """Change the two commands so that `llc` passes inline assembly on unread.
+
+    It would make a new parser for every probe. The assembler must then be heard.
+    """
+    llc[1:1] = ["-no-integrated-as", "-binutils-version=none"]
+    assembler.remove("-no-warn")
+
+
+def without_false_warning(complaint: bytes) -> bytes:
+    """Drop the warning about clang's own line tables, with its quoted line and its caret."""
+    lines = complaint.splitlines(keepends=True)
+    while lines and lines[0].rstrip().endswith(b"warning: inconsistent use of MD5 checksums"):
+        del lines[:3]
+    return b"".join(lines)

@@ -3,6 +3,7 @@
 import os
 import sys
 
+from greencc.driver.backend import parse_assembly_once, without_false_warning
 from greencc.driver.log import Log
 from greencc.driver.memo import remove, store
 from greencc.driver.plan import PIPE, Chain, Plan, Step
@@ -52,6 +53,8 @@ def _run(plan: Plan, log: Log) -> int:
 
 def _compile(chain: Chain, mode: int, may_speak: bool, children: Children, log: Log) -> int:
     steps = chain.steps([PIPE] * 4)
+    if chain.has_probes:
+        parse_assembly_once(steps[2].arguments, steps[3].arguments)
     for step in steps:
         log.step(step)
     # In memory until it is whole, so that even SIGKILL leaves no draft on the disk.
@@ -102,7 +105,7 @@ def _run_piped(
         complaints.seek(0)
         if terminal:
             diagnostics = diagnostics.replace(b"\r\n", b"\n")
-        return statuses, diagnostics, complaints.read()
+        return statuses, diagnostics, without_false_warning(complaints.read())
 
 
 def _nameless_file() -> int:

@@ -10,8 +10,8 @@ from greencc.driver.line_tables import remember_folder
 from greencc.driver.link_report import report, reported_output
 from greencc.driver.log import Log
 from greencc.driver.outer_tools import for_ccache, settings_for_ccache
-from greencc.driver.plan import CHAIN, FUSED, Plan, make_plan
-from greencc.driver.process import Children, Interrupted, become, die_of
+from greencc.driver.plan import CHAIN, FUSED, PASSED, Plan, make_plan
+from greencc.driver.process import Children, Interrupted, become, die_of, tune_malloc
 from greencc.driver.response import expand
 from greencc.driver.settings import Settings
 from greencc.driver.toolchain import find_toolchain
@@ -62,6 +62,8 @@ def _compile(arguments: list[str], cxx: bool) -> int:
 
 
 def _run(plan: Plan, log: Log, must_return: bool) -> int:
+    if plan.route != PASSED:
+        tune_malloc()
     if plan.route == CHAIN:
         from greencc.driver.execute import NeedsFused, run_chains
 

@@ -36,9 +36,10 @@ class Step:
 class Chain:
     """The four steps from one source to its object, before their files are chosen."""
 
-    def __init__(self, source: str, output: str, tools: list[Step]) -> None:
+    def __init__(self, source: str, output: str, tools: list[Step], has_probes: bool) -> None:
         self.source = source
         self.output = output
+        self.has_probes = has_probes
         self._tools = tools
 
     def steps(self, results: list[str]) -> list[Step]:
@@ -119,7 +120,7 @@ def make_plan(
         front += source.language_words
         output = target if command.compile_only else _temporary(source)
         first = Step("clang", front, before | _NO_COUNTERS if before else {})
-        plan.chains.append(Chain(source.name, output, [first, *later_steps]))
+        plan.chains.append(Chain(source.name, output, [first, *later_steps], settings.probes))
     if not command.compile_only:
         plan.link = Step("link", [*clang, *_link_words(command, plan.chains)])
     return plan
@@ -218,9 +219,12 @@ def _later_steps(
     if plugin:
         passes = [f"-load-pass-plugin={plugin}", "-passes=greencc-count"]
     # A release build of clang does not verify its IR between stages either.
+    unverified = ["-disable-verify"]
+    if toolchain.major >= 18:  # the reader of bitcode would verify any that has line tables
+        unverified.append("-disable-auto-upgrade-debug-info")
     return [
-        Step("opt", [toolchain.require("opt"), *passes, "-disable-verify"], variables),
-        Step("llc", [toolchain.require("llc"), *llc, "-disable-verify", "-asm-verbose=false"]),
+        Step("opt", [toolchain.require("opt"), *passes, *unverified], variables),
+        Step("llc", [toolchain.require("llc"), *llc, *unverified, "-asm-verbose=false"]),
         Step("as", [toolchain.require("llvm-mc"), *assembler, "-filetype=obj"]),
     ]
 

@@ -14,6 +14,9 @@ else:
 # Python ignores these, and its children would inherit that.
 _IGNORED_BY_PYTHON = (signal.SIGPIPE, signal.SIGXFSZ)
 _INTERRUPTS = (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM)
+_TUNABLES = "GLIBC_TUNABLES"
+# LLVM makes and frees many small objects, and a short compile spends long in page faults.
+_FOR_MALLOC = ("hugetlb=1", f"top_pad={4 << 20}", "tcache_count=1000", "mxfast=0")
 
 
 class Interrupted(BaseException):
@@ -87,6 +90,11 @@ def die_of(number: int) -> "NoReturn":
         signal.signal(number, signal.SIG_DFL)
     os.kill(os.getpid(), number)
     os._exit(128 + number)
+
+
+def tune_malloc() -> None:
+    """Make the steps that are started from now on quicker, unless the user tunes glibc."""
+    os.environ.setdefault(_TUNABLES, ":".join(f"glibc.malloc.{part}" for part in _FOR_MALLOC))
 
 
 def _environment(step: Step) -> dict[bytes, bytes]:

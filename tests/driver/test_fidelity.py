@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.commands import sh
+from tests.support.commands import clang, sh
 
 CHAIN, FUSED, PASSED = "chain", "fused", "passed through"
 LINK = "main.c util.c -o app"
@@ -176,3 +176,10 @@ def test_cxx_has_clangs_code_without_probes(like_clang, flags):
 def test_fused_can_be_chosen(like_clang):
     ours, _ = like_clang(f"greencc {LINK}", FUSED, GREENCC_PIPELINE="fused")
     assert ours.marked == [True]
+
+
+def test_a_warning_from_inline_assembly_is_clangs():
+    Path("warns.c").write_text('void f(void) { __asm__(".warning \\"mind\\""); }')
+    ours, theirs = (sh(compiler, "-c", "warns.c").stderr for compiler in ("greencc", clang()))
+    assert "mind" in theirs
+    assert ours == theirs
