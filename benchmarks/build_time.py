@@ -1,4 +1,4 @@
-"""Compile time beside plain clang, and the wrapper's own start beside an empty Python.
+"""Compile time beside plain clang and `-fprofile-generate`, and the wrapper's own start.
 
 Variants take turns on each file, and the measure is CPU time, so other load matters little.
 """
@@ -7,21 +7,35 @@ import argparse
 import compileall
 import os
 import statistics
-import sys
 import tempfile
+import venv
 from pathlib import Path
 
-import greencc
-from benchmarks import sources
-from benchmarks.commands import usage_of
+from benchmarks import programs
+from benchmarks.commands import GREENCC, ROOT, print_table, usage_of
 from greencc.driver.classify import Command
 from greencc.driver.plan import Step, make_plan
+from greencc.driver.plugin import ensure_plugin
 from greencc.driver.settings import Settings
 from greencc.driver.toolchain import find_toolchain
 
-PROGRAMS = Path(sys.executable).parent
-LIMITS = {"chain": 2.0, "fused": 1.4}
+LIMITS = {"chain": 1.75, "fused": 1.3}
 START_LIMIT = 1.5
+INSTALLED = Path("installed", "bin")
+
+
+def install() -> None:
+    """Start greencc as a wheel's install does. An editable one runs setuptools' finder first."""
+    venv.create(INSTALLED.parent, symlinks=True)
+    (packages,) = INSTALLED.parent.glob("lib/*/site-packages")
+    (packages / "greencc").symlink_to(ROOT / "greencc")
+    (packages / "pass_plugin").symlink_to(ROOT / "pass_plugin")
+    # An install has bytecode, but a checkout under PYTHONDONTWRITEBYTECODE would never get any.
+    compileall.compile_dir(ROOT / "greencc", quiet=1)
+    for name in ("greencc", "green++"):
+        script = Path(GREENCC).with_name(name).read_text().partition("\n")[2]
+        (INSTALLED / name).write_text(f"#!{INSTALLED.absolute()}/python\n{script}")
+        (INSTALLED / name).chmod(0o755)
 
 
 def cpu_seconds(step: Step) -> float:
@@ -29,24 +43,23 @@ def cpu_seconds(step: Step) -> float:
 
 
 def wrapped(words: list[str], cxx: bool, pipeline: str) -> Step:
-    program = PROGRAMS / ("green++" if cxx else "greencc")
+    program = INSTALLED / ("green++" if cxx else "greencc")
     return Step(pipeline, [str(program), *words], {"GREENCC_PIPELINE": pipeline})
 
 
-def compile_ratios(name: str, files: list[Path], flags: list[str], rounds: int) -> bool:
+def compile_ratios(files: list[Path], flags: list[str], rounds: int) -> tuple[float, list[float]]:
+    """Return clang's seconds, and over those the chain's, fused's and `-fprofile-generate`'s."""
     cxx = files[0].suffix != ".c"
     clang = find_toolchain().driver(cxx)
-    totals = dict.fromkeys(("plain", *LIMITS), 0.0)
+    by_file = []
     for file in files:
-        words = [*flags, "-c", str(file), "-o", "timed.o"]
+        words = [*flags, "-w", "-c", str(file), "-o", "timed.o"]
         steps = [Step("plain", [*clang, *words]), *(wrapped(words, cxx, way) for way in LIMITS)]
+        steps.append(Step("peer", [*clang, "-fprofile-generate", *words]))
         times = [[cpu_seconds(step) for step in steps] for _ in range(rounds)]
-        for step, column in zip(steps, zip(*times, strict=True), strict=True):
-            totals[step.name] += statistics.median(column)
-    ratios = {way: totals[way] / totals["plain"] for way in LIMITS}
-    shown = ", ".join(f"{way} {ratios[way]:.2f}× (limit {LIMITS[way]}×)" for way in LIMITS)
-    print(f"{name}, {len(files)} files: clang {totals['plain']:.1f} s, {shown}", flush=True)
-    return all(ratios[way] <= LIMITS[way] for way in LIMITS)
+        by_file.append([statistics.median(column) for column in zip(*times, strict=True)])
+    plain, *others = map(sum, zip(*by_file, strict=True))
+    return plain, [seconds / plain for seconds in others]
 
 
 def start_ratio(rounds: int) -> bool:
@@ -55,7 +68,7 @@ def start_ratio(rounds: int) -> bool:
     words = ["-O2", "-c", "empty.c"]
     plan = make_plan(words, Command(words), False, find_toolchain(), Settings())
     work = {"fused": [plan.whole], "chain": plan.chains[0].steps(["1.bc", "2.bc", "3.s", "4.o"])}
-    python = Step("python", [sys.executable, "-c", "pass"])
+    python = Step("python", [str(INSTALLED / "python"), "-c", "pass"])
     passed = True
     for way, steps in work.items():
         own, empty = [], []
@@ -74,22 +87,29 @@ def start_ratio(rounds: int) -> bool:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=3)
-    rounds = parser.parse_args().rounds
-    # An install has bytecode, but a checkout under PYTHONDONTWRITEBYTECODE would never get any.
-    compileall.compile_dir(Path(greencc.__file__).parent, quiet=1)
-    lua, gtest = sources.lua(), sources.googletest() / "googletest"
-    gtest_files = [path for path in sorted(gtest.glob("src/*.cc")) if path.name != "gtest-all.cc"]
+    parser.add_argument("--rounds", type=int, default=2, help="of Lua; LevelDB gets one")
+    parser.add_argument("--every", type=int, default=1, metavar="N", help="take every Nth file")
+    options = parser.parse_args()
+    lua, leveldb = programs.lua(), programs.leveldb()
+    cases = (
+        ("Lua", [lua.main, *lua.library], ["-O2", *lua.flags], options.rounds),
+        ("LevelDB", leveldb.library[::2], ["-O2", *leveldb.flags], 1),
+        ("LevelDB", leveldb.library[1::2], ["-O0", *leveldb.flags], 1),
+    )
+    ensure_plugin(find_toolchain())
     with tempfile.TemporaryDirectory() as scratch:
         os.chdir(scratch)
-        results = [
-            start_ratio(20 * rounds),
-            compile_ratios("Lua -O2", sorted(lua.glob("l*.c")), ["-O2", "-DLUA_USE_LINUX"], rounds),
-            compile_ratios(
-                "googletest -O2", gtest_files, ["-O2", f"-I{gtest}", f"-I{gtest}/include"], rounds
-            ),
-        ]
-    return 0 if all(results) else 1
+        install()
+        passed, rows = start_ratio(10 * options.rounds), []
+        for name, files, flags, rounds in cases:
+            files = files[:: options.every]
+            plain, ratios = compile_ratios(files, flags, rounds)
+            passed &= all(r <= limit for r, limit in zip(ratios, LIMITS.values(), strict=False))
+            title = f"{name}, {len(files)} files at `{flags[0]}`"
+            rows.append([title, f"{plain:.1f} s", *(f"{ratio:.2f}×" for ratio in ratios)])
+    routes = [f"{way.title()} (limit {limit}×)" for way, limit in LIMITS.items()]
+    print_table(["CPU time", "Clang", *routes, "`-fprofile-generate`"], rows)
+    return 0 if passed else 1
 
 
 if __name__ == "__main__":
