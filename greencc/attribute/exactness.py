@@ -1,5 +1,6 @@
 """Tells when a function's block counts are only lower bounds, and why."""
 
+import signal
 from collections.abc import Iterable, Iterator
 
 import numpy as np
@@ -19,6 +20,7 @@ _CONTEXT_SWITCHES = (
 )
 _RETRIES = ("lock cmpxchg", "stxr", "stlxr", "stxp", "stlxp", "cas")
 _MOST_NAMES = 3
+_BY_SIGNAL = range(129, 129 + signal.SIGRTMAX)  # exit statuses
 
 
 def uncounted_loops(code: Code, counts: np.ndarray) -> dict[int, Inexact]:
@@ -59,5 +61,22 @@ def advise_on_counts(name: str, found: Iterable[tuple[str, Inexact]]) -> Iterato
             f"{name} switches contexts and ran on several threads. A fiber that changes thread "
             "can lose increments, so its counts of blocks are lower bounds; calls are exact",
             "Keep each fiber on one thread, or use --tracer simulate",
+            name,
+        )
+
+
+def advise_on_ending(
+    name: str, binary: Binary, functions: np.ndarray, exit_code: int | None
+) -> Iterator[Notice]:
+    """`functions` are those of the file `name` that ran."""
+    if exit_code not in _BY_SIGNAL:
+        return
+    if (binary.probes.within_each(functions["address"], functions["size"]).size == 0).any():
+        yield Notice(
+            "loop-cut-short",
+            f"The program ended with status {exit_code}, as a signal ends it, and some loops of "
+            f"{name} are counted only when they finish. If one was running, the rounds of that "
+            "pass are missing; calls are exact",
+            "Let the program exit by itself to count every round",
             name,
         )

@@ -6,7 +6,7 @@ from contextlib import suppress
 from itertools import compress
 
 from greencc.attribute.code import RanFile
-from greencc.attribute.exactness import advise_on_counts
+from greencc.attribute.exactness import advise_on_counts, advise_on_ending
 from greencc.attribute.metered import is_slow
 from greencc.attribute.naming import advise_on_jit_map, advise_on_symbols
 from greencc.base.errors import GreenccError
@@ -60,6 +60,9 @@ def advise(recording: Recording, files: Sequence[RanFile], joules: float) -> Ite
                 yield _unreadable(file, recording)
         elif not file.named:
             yield from _advise_on(file, has_counters, joules * _WORTH_A_WORD)
+            if file.binary and file.counted:
+                name, code = os.path.basename(file.path), recording.ending.exit_code
+                yield from advise_on_ending(name, file.binary, file.functions, code)
 
 
 def _why_no_counts(program: str | None) -> list[Notice]:

@@ -8,7 +8,7 @@ import pytest
 
 from greencc.binary.binary import Binary
 from tests.support import callgrind, qemu
-from tests.support.commands import calls, profile, report, sh
+from tests.support.commands import calls, profile, report, sh, warned
 
 COUNT = ["--tracer", "count"]
 WALKS = {"upwards", "downwards", "by_pointer", "narrow", "vectors", "with_a_branch", "left_early"}
@@ -58,6 +58,7 @@ def test_a_signal_handler_may_run_the_loop_that_it_interrupts(built):
     program = built("walks_memory.cpp", "-g0")
     document = profile(program, "handle", options=COUNT)
     assert rounds(document, program, "upwards") == 1000 + 21 + 20_000
+    assert not document["warnings"]
 
 
 def test_a_crash_loses_only_the_pass_that_it_cuts_short(built):
@@ -65,6 +66,7 @@ def test_a_crash_loses_only_the_pass_that_it_cuts_short(built):
     document = profile(program, "crash", options=COUNT, status=128 + signal.SIGSEGV)
     assert calls(document)["upwards"] == 2
     assert rounds(document, program, "upwards") == 1000
+    assert warned(document, "the rounds of that pass are missing")
 
 
 def test_a_loop_that_may_never_end_is_counted_in_every_round():
