@@ -71,7 +71,9 @@ def advise_on_ending(
     """`functions` are those of the file `name` that ran."""
     if exit_code not in _BY_SIGNAL:
         return
-    if (binary.probes.within_each(functions["address"], functions["size"]).size == 0).any():
+    extents = binary.extents_of(functions["address"][functions["has_probes"]].tolist())
+    probes = (p for extent in extents for p in binary.probes.within(extent.address, extent.size))
+    if any(probe.size == 0 for probe in probes):
         yield Notice(
             "loop-cut-short",
             f"The program ended with status {exit_code}, as a signal ends it, and some loops of "
