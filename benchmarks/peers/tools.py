@@ -90,11 +90,12 @@ def _callgrind(command: Command, folder: Path) -> Trial:
 
 PLAIN, COUNTERS, PERF, CALLGRIND = "Plain clang", "greencc's counters", "`perf record`", "callgrind"
 COUNTING = f"`{PROFILING}`"
+RUN = "`greencc run`"
 TOOLS = {
     PLAIN: Tool((clang(),), _alone),
     COUNTERS: Tool((GREENCC,), _alone),
-    "`greencc run`": Tool((GREENCC,), partial(_greencc, timers=False)),
-    "`greencc run`, with timers": Tool((GREENCC,), partial(_greencc, timers=True)),
+    RUN: Tool((GREENCC,), partial(_greencc, timers=False)),
+    f"{RUN}, with timers": Tool((GREENCC,), partial(_greencc, timers=True)),
     PERF: Tool((clang(),), partial(_perf, stacks=False)),
     f"{PERF}, with DWARF stacks": Tool((clang(),), partial(_perf, stacks=True)),
     COUNTING: Tool((clang(), PROFILING), _profile_generate),
