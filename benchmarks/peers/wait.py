@@ -23,7 +23,7 @@ _RUN_SECONDS = 0.4
 
 
 def generated(functions: int, compiler: str) -> tuple[Path, dict[str, int]]:
-    """Return a program and its calls. It is kept under build/benchmarks until the plugin changes."""
+    """Return a program and its calls. It is kept until the plugin changes."""
     key = repr((compiler, compiler == GREENCC and plugin_path(find_toolchain())))
     folder = FOLDER / f"functions-{functions}-{hashlib.sha256(key.encode()).hexdigest()[:10]}"
     parts, program = max(functions // _FILE_FUNCTIONS, 1), folder / "program"

@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
@@ -175,15 +176,18 @@ def _find_places(
             elsewhere[name].add(total([*seen.named.values(), *seen.spent.values()]))
     mapped = sorted(callers.union(sampled, executed))
     files = []
-    for file in mapped:
-        by_offset, seen = sampled.get(file, {}), executed.get(file, Executed())
-        if file.path == JIT and (jit_map := recording.held.jit.map_of(file.inode)):
-            calls = {at for _, number, at in filter(None, stacks) if owners[number] == file}
-            files.append(name_generated(file, by_offset, calls, jit_map))
-        else:
-            files.append(find_code(file, by_offset, recording.counters.get(file), seen, recording))
+    with ThreadPoolExecutor(1) as pool:  # the kernel takes long to list its symbols
+        naming = pool.submit(name_kernel, recording, in_kernel, all_samples, warnings)
+        for file in mapped:
+            by_offset, seen = sampled.get(file, {}), executed.get(file, Executed())
+            if file.path == JIT and (jit_map := recording.held.jit.map_of(file.inode)):
+                calls = {at for _, number, at in filter(None, stacks) if owners[number] == file}
+                files.append(name_generated(file, by_offset, calls, jit_map))
+            else:
+                counts = recording.counters.get(file)
+                files.append(find_code(file, by_offset, counts, seen, recording))
     ids = {file: position for position, file in enumerate(mapped)}
-    kernel, unnamed = name_kernel(recording, in_kernel, all_samples, warnings)
+    kernel, unnamed = naming.result()
     elsewhere[_KERNEL].add(unnamed)
     files += [kernel] if kernel.named else []
     nodes: list[Node] = []

@@ -49,14 +49,17 @@ def add_frames(
             frame.samples += samples
             sampled[frame.function].append((number, frame, joules))
     own = [0.0] * len(nodes)
-    for function in list(run.functions):
-        leaves = sampled[function.id]
-        if whole := sum(joules for *_, joules in leaves):
+    unsampled = []
+    for function in run.functions:
+        leaves = sampled.get(function.id, ())
+        if leaves and (whole := sum(joules for *_, joules in leaves)):
             for number, frame, joules in leaves:
                 frame.joules += (part := function.joules * joules / whole)
                 own[number] += part
         elif function.joules:
-            tree.frame(tree.orphanage(), function, None).joules += function.joules
+            unsampled.append(function)
+    if unsampled:
+        tree.adopt(unsampled)
     return own, {number: frame for leaves in sampled.values() for number, frame, _ in leaves}
 
 
@@ -121,6 +124,18 @@ class _Tree:
 
     def orphanage(self) -> model.Frame:
         return self.frame(None, self._row(None, UNKNOWN_CALLERS), None)
+
+    def adopt(self, functions: Sequence[model.Function]) -> None:
+        """Hang these from the orphanage, with all their joules. Nothing may be added after."""
+        above, frames = self.orphanage(), self._run.frames
+        for function in functions:
+            if function.object == self._kernel or (above.id, function.id, None) in self._frames:
+                self.frame(above, function, None).joules += function.joules
+            else:
+                row = model.Frame(
+                    len(frames), above.id, function.id, None, None, 0, function.joules
+                )
+                frames.append(row)
 
     def frame(
         self, above: model.Frame | None, function: model.Function, call: Location | None

@@ -60,7 +60,7 @@ def add_file(
     offsets = () if is_system_binary(file.path) else file.call_offsets
     calls = np.array([at % 2**62 for at in map(binary.elf.address_at, offsets) if at], np.int64)
     if not file.ran:
-        file.located = places_of(binary.elf, np.unique(calls))
+        file.located = places_of(binary.elf, np.sort(calls))
         return None
     ran, file.ran, file.first_row = _Ran(file.ran, file.sampled), None, len(run.functions)
     addresses = np.concatenate([ran.address, ran.starts, calls])

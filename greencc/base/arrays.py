@@ -57,6 +57,13 @@ def changes(values: np.ndarray) -> np.ndarray:
     return found
 
 
+def distinct(values: np.ndarray) -> np.ndarray:
+    """Return them in order. np.unique would first import numpy.ma, which takes a while."""
+    values = np.sort(values)
+    found: np.ndarray = values[changes(values)]
+    return found
+
+
 def ratio(top: np.ndarray, bottom: np.ndarray, otherwise: float = 0.0) -> np.ndarray:
     """Divide where the divisor is above zero."""
     result = np.full(len(top), otherwise, float)

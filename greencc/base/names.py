@@ -42,6 +42,8 @@ def short_name(name: str, width: int) -> str:
 
 def short_names(names: Sequence[str], width: int) -> list[str]:
     """The same for names that are shown together. Those that differ still differ."""
+    if max(map(len, names), default=0) <= width:
+        return list(names)
     short = {name: short_name(name, width) for name in names}
     for group in _alike(short):
         for name, kept in _differences(group).items():

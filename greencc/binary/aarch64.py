@@ -1,6 +1,5 @@
 """Control flow in AArch64 code."""
 
-import itertools
 import re
 from collections.abc import Container, Iterator, Sequence
 from functools import cache
@@ -8,17 +7,14 @@ from functools import cache
 import capstone
 
 from greencc.binary.elf import Elf
-from greencc.binary.instructions import Decoded, Instruction, Transfer, find_spill
+from greencc.binary.instructions import Decoded, Instruction, Transfer
 
 DISASSEMBLER = capstone.Cs(capstone.CS_ARCH_ARM64, capstone.CS_MODE_ARM)
 DISASSEMBLER.skipdata_setup = ("(unknown)", None, None)
 DISASSEMBLER.skipdata = True
 SHORTEST_BYTES = 4
 BIT_TEST = "tst"
-STACK = re.compile("sp|x29")
 _TABLE_LOAD = re.compile(r"\w+, \[(x\d+), [xw]\d+")
-_SPILLS = ("ldr", "ldur", "str", "stur")
-_CALLEE_SAVED = tuple(f"x{number}" for number in range(19, 29))
 _ENTRY_BYTES = {"ldrb": 1, "ldrh": 2, "ldrsw": 4, "ldr": 8}
 _STACK_PROBE = re.compile(
     r"sub (x\d+), sp, #(\w+), lsl #12; sub sp, sp, #(\w+), lsl #12; str xzr, \[sp\]; cmp sp, \1; .*"
@@ -110,39 +106,3 @@ def pages_probed(before: Sequence[Instruction], loop: Sequence[Instruction]) -> 
     code = [instruction.text for instruction in (before[-1], *loop)]
     found = _STACK_PROBE.fullmatch("; ".join(code))
     return int(found[2], 0) // int(found[3], 0) if found else 0
-
-
-def mark_upkeep(code: Sequence[Instruction]) -> None:
-    store = next((i for i in code if i.probe and i.mnemonic == "str"), None)
-    if store is None:  # the file is damaged
-        return
-    base = store.operands.partition("[")[2].rstrip("]")
-    slot = find_spill(code, _stored, base)
-    for instruction in code if slot else ():
-        if instruction.mnemonic in _SPILLS and instruction.operands.partition(", ")[2] == slot:
-            instruction.probe = True
-    # A register that the program also keeps a value in would have been saved anyway.
-    moves = (i.operands.partition(",")[0] for i in code if i.mnemonic == "mov" and not i.probe)
-    if base in _CALLEE_SAVED and all(register[1:] != base[1:] for register in moves):
-        _mark_odd_save(code)
-
-
-def _mark_odd_save(code: Sequence[Instruction]) -> None:
-    """Registers are saved in pairs, so one more costs nothing unless it makes their number odd."""
-    used: set[str] = set()
-    for save in itertools.takewhile(lambda instruction: not instruction.probe, code):
-        register, _, place = save.operands.partition(", ")
-        is_save = save.mnemonic == "str" and place.startswith("[sp") and register[1:] not in used
-        if is_save and register in (*_CALLEE_SAVED, "x29", "x30"):
-            # One that moves the stack pointer first is undone by one that moves it afterwards.
-            restore = re.sub(r", #-(\w+)\]!", r"], #\1", save.operands)
-            for instruction in code:
-                instruction.probe |= instruction is save or instruction.text == f"ldr {restore}"
-            return
-        used.add(register[1:])
-
-
-def _stored(instruction: Instruction) -> tuple[str, str] | None:
-    register, _, place = instruction.operands.partition(", ")
-    on_stack = place.startswith(("[sp", "[x29")) and place.endswith("]")
-    return (register, place) if instruction.mnemonic in ("str", "stur") and on_stack else None

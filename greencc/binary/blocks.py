@@ -6,12 +6,13 @@ from itertools import pairwise
 
 import numpy as np
 
-from greencc.base.arrays import sum_by
+from greencc.base.arrays import distinct, sum_by
 from greencc.binary.disassembly import READERS, Disassembly
 from greencc.binary.elf import Elf
 from greencc.binary.instructions import Instruction, Transfer
-from greencc.binary.marking import mark_probes, mark_upkeep, transfers
+from greencc.binary.marking import mark_probes, transfers
 from greencc.binary.probes import ProbeColumns
+from greencc.binary.upkeep import mark_upkeep
 
 __all__ = ["READERS", "Block", "Blocks", "Code", "cut"]
 
@@ -105,7 +106,7 @@ class Code:
 
         The result has no edges but those of each old block's last piece, and no counters.
         """
-        starts, old = np.union1d(self.starts, instructions), self.blocks
+        starts, old = distinct(np.append(self.starts, instructions)), self.blocks
         source, moved = self.block_of(starts[:-1]), np.append(starts.searchsorted(self.starts), -1)
         is_last = starts[1:] == self.starts[source + 1]
         blocks = replace(
@@ -152,7 +153,7 @@ def cut(elf: Elf, addresses: np.ndarray, sizes: np.ndarray, probes: ProbeColumns
     direct = ends[np.isin(kinds[ends], _DIRECT)]
     reached = code.index_of(code.function_of(direct), code.target[direct])
     jumps = ends[kinds[ends] == Transfer.INDIRECT_JUMP]
-    tables = {f: _jump_tables(elf, code, f) for f in np.unique(code.function_of(jumps)).tolist()}
+    tables = {f: _jump_tables(elf, code, f) for f in distinct(code.function_of(jumps)).tolist()}
     leads = np.zeros(len(code) + 1, bool)
     leads[code.first] = leads[ends + 1] = leads[reached[reached >= 0]] = True
     leads[[case for uses in tables.values() for cases in uses.values() for case in cases]] = True
@@ -212,7 +213,7 @@ def _read_probes(code: Code, probes: ProbeColumns) -> None:
     blocks.counter[code.block_of(at[at >= 0])] = probes.counter[counting][at >= 0]
 
     probed = sum_by(probes.function, np.ones(len(probes.function), bool), len(lengths)) > 0
-    mark_upkeep(instructions, np.flatnonzero(probed))
+    mark_upkeep(instructions)
     inside, last = probed.repeat(np.diff(blocks.first)), starts[1:] - 1
     # A counter on an edge needs a block of its own, and a jump from it back to the code.
     body = last - starts[:-1]

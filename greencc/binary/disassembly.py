@@ -1,7 +1,7 @@
 """The instructions of many functions of one file, as columns."""
 
 import ctypes
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from copy import copy
 from functools import cache
 
@@ -72,22 +72,21 @@ class Disassembly:
             setattr(rest, name, getattr(self, name)[kept])
         return rest
 
-    def rows(self, start: int, stop: int, texts: Sequence[int] | None = None) -> list[Instruction]:
-        """Return some instructions as objects. Where `texts` has -1, one has its form's text."""
-        forms, all_texts, span = self.forms, self.texts, slice(start, stop)
-        columns = (self.address, self.size, self.form, self.picojoules, self.probe)
+    def rows(self, start: int, stop: int) -> list[Instruction]:
+        """Return some instructions as objects."""
+        forms, texts, span = self.forms, self.texts, slice(start, stop)
+        columns = (self.address, self.size, self.form, self.picojoules, self.probe, self.text)
         return [
             Instruction(
                 address,
                 size,
                 mnemonic := forms[form][0],
-                forms[form][1] if text < 0 else all_texts[text][len(mnemonic) + 1 :],
+                texts[text][len(mnemonic) + 1 :],
                 picojoules,
                 probe,
             )
             for address, size, form, picojoules, probe, text in zip(
                 *(column[span].tolist() for column in columns),
-                texts or self.text[span].tolist(),
                 strict=True,
             )
         ]

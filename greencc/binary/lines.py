@@ -7,7 +7,7 @@ import subprocess
 import zlib
 from collections.abc import Collection
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -21,8 +21,10 @@ from greencc.driver.toolchain import find_llvm_tool
 _SECTIONS = "info abbrev line line_str str str_offsets addr ranges rnglists"
 _ZLIB = b"\1\0\0\0"  # the first field of Elf64_Chdr
 _COMPRESSION_HEADER_BYTES, _GNU_HEADER_BYTES = 24, 12
+_MOST_REMEMBERED_BYTES = 4 << 20
 _ANSWER = re.compile(rb"(?m)^0x0*([0-9a-f]+)\n((?:(?!0x[0-9a-f]+\n).*\n)*)")
 _LOCATION = re.compile(rb"(.*):(\d{1,9}|\?)(?: \(discriminator \d+\))?")
+_remembered = lru_cache(16)(zlib.decompress)
 
 _Found = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, list[bytes]]
 
@@ -134,16 +136,21 @@ def _read(elf: Elf, addresses: np.ndarray) -> _Found | None:
     try:
         for name in _SECTIONS.split():
             if packed := elf.section(f".zdebug_{name}"):
-                sections[name] = zlib.decompress(packed[_GNU_HEADER_BYTES:])
+                sections[name] = _unpacked(packed[_GNU_HEADER_BYTES:])
             elif f".debug_{name}" not in elf.compressed:
                 sections[name] = _OnDisk(elf, elf.sections.get(f".debug_{name}", Span(0, 0, 0)))
             elif (packed := elf.section(f".debug_{name}")).startswith(_ZLIB):
-                sections[name] = zlib.decompress(packed[_COMPRESSION_HEADER_BYTES:])
+                sections[name] = _unpacked(packed[_COMPRESSION_HEADER_BYTES:])
             else:
                 return None
         return find_places(sections, addresses)
     except (SplitDwarf, zlib.error):
         return None
+
+
+def _unpacked(packed: bytes) -> bytes:
+    """Repeats share a library's, such as libc's. A larger one would hold too much memory."""
+    return (_remembered if len(packed) <= _MOST_REMEMBERED_BYTES else zlib.decompress)(packed)
 
 
 def symbolize(command: list[str], addresses: np.ndarray) -> _Found:

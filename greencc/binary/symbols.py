@@ -68,7 +68,9 @@ class Extents(NamedTuple):
 
 
 def function_name(symbol: str | None, address: int) -> str:
-    return demangle(symbol) if symbol else f"[unknown {address:#x}]"
+    if not symbol:
+        return f"[unknown {address:#x}]"
+    return demangle(symbol) if symbol[0] == "_" else symbol
 
 
 class Symbols:

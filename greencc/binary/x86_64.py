@@ -7,14 +7,12 @@ from functools import cache
 import capstone
 
 from greencc.binary.elf import Elf
-from greencc.binary.instructions import Decoded, Instruction, Transfer, find_spill
+from greencc.binary.instructions import Decoded, Instruction, Transfer
 
 DISASSEMBLER = capstone.Cs(capstone.CS_ARCH_X86, capstone.CS_MODE_64)
 SHORTEST_BYTES = 1
 BIT_TEST = "bt"
-STACK = re.compile("rsp|rbp")
 _VECTOR_PREFIX_BYTES = {0xC5: 2, 0xC4: 3, 0x62: 4}
-_CALLEE_SAVED = ("rbx", "rbp", "r12", "r13", "r14", "r15")
 _RELATIVE = re.compile(r"\[rip ([+-]) (\w+)\]")
 _STACK_PROBE = re.compile(
     r"mov r11, rsp; sub r11, (0x\w+); sub rsp, (0x\w+); mov [^;]*; cmp rsp, r11; jne \w+"
@@ -101,38 +99,3 @@ def pages_probed(before: Sequence[Instruction], loop: Sequence[Instruction]) -> 
     code = [instruction.text for instruction in (*before[-2:], *loop)]
     found = _STACK_PROBE.fullmatch("; ".join(code))
     return int(found[1], 0) // int(found[2], 0) if found else 0
-
-
-def mark_upkeep(code: Sequence[Instruction]) -> None:
-    increment = next((i for i in code if i.probe and i.mnemonic == "inc"), None)
-    if increment is None:  # the file is damaged
-        return
-    base = increment.operands.partition("[")[2].rstrip("]")
-    slot = find_spill(code, _stored, base)
-    for instruction in code if slot else ():
-        if instruction.mnemonic == "mov" and slot in instruction.operands.split(", "):
-            instruction.probe = True
-    if base in _CALLEE_SAVED:
-        _mark_saves(code, base)
-
-
-def _stored(instruction: Instruction) -> tuple[str, str] | None:
-    place, _, register = instruction.operands.partition(", ")
-    on_stack = place.startswith(("qword ptr [rsp", "qword ptr [rbp - "))
-    return (register, place) if instruction.mnemonic == "mov" and on_stack else None
-
-
-def _mark_saves(code: Sequence[Instruction], base: str) -> None:
-    """One more register to save costs a push and a pop, and changes the stack's alignment."""
-    stack = [i for i in code if i.mnemonic in ("push", "pop") or i.operands.startswith("rsp, ")]
-    saves = [i for i in stack if i.operands == base]
-    others = [i for i in stack if i.operands not in _CALLEE_SAVED]
-    pushes = sum(i.mnemonic == "push" for i in stack) - sum(i.mnemonic == "push" for i in others)
-    if pushes == len(_CALLEE_SAVED):
-        return  # with none to spare, the program would probably have saved it too
-    if not others and any(i.mnemonic == "call" for i in code):
-        return  # it takes the place of the push that would have aligned the stack
-    only_aligns = all(i.operands in ("rax", "rcx", "rsp, 8") for i in others)
-    has_locals = any("[rsp" in i.operands for i in code)
-    for instruction in saves + (others if only_aligns and not has_locals else []):
-        instruction.probe = True

@@ -1,9 +1,15 @@
 """What the call tree says: inclusive joules, callers and callees, and whose line is to blame."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
+import numpy as np
+from msgspec import Struct
+
+from greencc.base.arrays import group
+from greencc.profile.columns import NONE, Table
 from greencc.profile.model import KERNEL, Run
 
 Line = tuple[str, int | None]
@@ -20,19 +26,39 @@ class Call:
     children: dict[int, "Call"] = field(default_factory=dict)
 
 
-def call_tree(run: Run) -> Call:
-    """With no stacks, every function hangs from the root."""
-    root = Call(None, joules=run.totals.program_joules)
+class FlatTree(NamedTuple):
+    """The call tree by function alone, as lists by node. A parent precedes its children."""
+
+    parents: list[int]
+    """NONE for an outermost function."""
+    functions: list[int]
+    self_joules: list[float]
+    joules: list[float]
+
+
+def flat_tree(run: Run) -> FlatTree:
+    """With no stacks, every function is outermost."""
     if not run.frames:
-        root.children = {f.id: Call(f.id, f.joules, f.joules) for f in run.functions if f.joules}
-    calls: list[Call] = []
-    for frame, joules in zip(run.frames, frame_joules(run), strict=True):
-        above = root if frame.parent is None else calls[frame.parent]
-        if frame.function not in above.children:
-            above.children[frame.function] = Call(frame.function)
-        calls.append(above.children[frame.function])
-        calls[-1].self_joules += frame.joules
-        calls[-1].joules += joules
+        ran = [function for function in run.functions if function.joules]
+        joules = [function.joules for function in ran]
+        return FlatTree([NONE] * len(ran), [function.id for function in ran], joules, joules)
+    known: dict[tuple[int, int], int] = {}
+    nodes: list[int] = []
+    for frame in run.frames:
+        above = NONE if frame.parent is None else nodes[frame.parent]
+        nodes.append(known.setdefault((above, frame.function), len(known)))
+    amounts = [frame.joules for frame in run.frames], frame_joules(run)
+    own, joules = (np.bincount(nodes, its).tolist() for its in amounts)
+    return FlatTree(
+        [parent for parent, _ in known], [function for _, function in known], own, joules
+    )
+
+
+def call_tree(run: Run) -> Call:
+    root, calls = Call(None, joules=run.totals.program_joules), list[Call]()
+    for parent, function, own, joules in zip(*flat_tree(run), strict=True):
+        calls.append(Call(function, own, joules))
+        (root if parent == NONE else calls[parent]).children[function] = calls[-1]
     return root
 
 
@@ -43,6 +69,54 @@ def frame_joules(run: Run) -> list[float]:
         if frame.parent is not None:
             joules[frame.parent] += joules[frame.id]
     return joules
+
+
+def children_of(parents: Sequence[int], nodes: Iterable[int]) -> dict[int, list[int]]:
+    children: dict[int, list[int]] = defaultdict(list)
+    for node in nodes:
+        children[parents[node]].append(node)
+    return dict(children)
+
+
+def depth_first(children: Mapping[int, list[int]]) -> list[int]:
+    """Return each node before its children, and of those the last first."""
+    order, pending = [], list(children.get(NONE, ()))
+    while pending:
+        order.append(node := pending.pop())
+        if node in children:
+            pending += children[node]
+    return order
+
+
+def outermost(parents: Sequence[int], keys: Sequence[Hashable]) -> list[bool]:
+    """Return, for each node of a tree, whether none above it has its key."""
+    children, first = children_of(parents, range(len(parents))), [True] * len(parents)
+    on_stack: set[Hashable] = set()
+    pending = [(node, False) for node in children.get(NONE, ()) if node in children]
+    while pending:
+        node, leaving = pending.pop()
+        if leaving:
+            on_stack.remove(keys[node])
+            continue
+        if first[node]:
+            on_stack.add(keys[node])
+            pending.append((node, True))
+        for child in children[node]:
+            first[child] = keys[child] not in on_stack
+            if child in children:
+                pending.append((child, False))
+    return first
+
+
+def frame_parents(run: Run) -> list[int]:
+    return [NONE if frame.parent is None else frame.parent for frame in run.frames]
+
+
+def inclusive_joules(run: Run) -> np.ndarray:
+    """Each function's joules with all that it called. Recursion is counted once."""
+    functions = [frame.function for frame in run.frames]
+    joules = np.array(frame_joules(run), float) * outermost(frame_parents(run), functions)
+    return np.bincount(np.array(functions, int), joules, len(run.functions))
 
 
 def walk(root: Call) -> Iterator[list[Call]]:
@@ -67,41 +141,54 @@ class CallGraph:
 
 def call_graph(run: Run) -> CallGraph:
     graph = CallGraph(defaultdict(float), defaultdict(float))
-    # What the path holds, kept up step by step so that a deep stack costs no more than a flat one.
-    steps: list[tuple[int | None, int]] = []
-    functions: Counter[int] = Counter()
-    edges: Counter[tuple[int | None, int]] = Counter()
-    for path in walk(call_tree(run)) if run.frames else ():
-        while len(steps) >= len(path):
-            functions[steps[-1][1]] -= 1
-            edges[steps.pop()] -= 1
-        caller, function = steps[-1][1] if steps else None, path[-1].function or 0
-        if not functions[function]:
-            graph.inclusive[function] += path[-1].joules
-        if caller is not None and not edges[caller, function]:
-            graph.edges[caller, function] += path[-1].joules
-        steps.append((caller, function))
-        functions[function] += 1
-        edges[caller, function] += 1
+    if not run.frames:
+        return graph
+    graph.inclusive.update((f, j) for f, j in enumerate(inclusive_joules(run).tolist()) if j)
+    parents, functions, _, joules = flat_tree(run)
+    callers = [*functions, NONE]
+    edges = list(zip(map(callers.__getitem__, parents), functions, strict=True))
+    first = outermost(parents, edges)
+    for node in depth_first(children_of(parents, range(len(parents)))):
+        if first[node] and parents[node] != NONE:
+            graph.edges[edges[node]] += joules[node]
     return graph
 
 
-def charged_lines(run: Run) -> dict[Line, float]:
+class Charge(Struct, frozen=True, gc=False):
+    file: str
+    line: int | None
+    joules: float
+
+
+def charged_table(run: Run) -> Table[Charge]:
     """The joules that each of the user's lines caused.
 
     They are its own, those of library headers inlined into it, and those of the libraries and
     the kernel while it was the nearest of the user's lines on the stack.
     """
-    charged: dict[Line, float] = defaultdict(float)
-    users = set()
-    for instruction in run.instructions:
-        if instruction.user_file:
-            charged[instruction.user_file, instruction.user_line] += instruction.joules
-            users.add(run.blocks[instruction.block].function)
-    for frame, line in zip(run.frames, _nearest_lines(run), strict=True):
-        if frame.joules and frame.function not in users and line:
-            charged[line] += frame.joules
-    return dict(charged)
+    code, users = run.instructions, users_functions(run).tolist()
+    own = code.column("user_file") != NONE
+    columns = {"file": code.texts("user_file"), "line": code.column("user_line")}
+    rows = Table(Charge, columns | {"joules": code.column("joules")}).take(own) + (
+        Charge(*line, frame.joules)
+        for frame, line in zip(run.frames, _nearest_lines(run), strict=True)
+        if line and frame.joules and not users[frame.function]
+    )
+    lines = group(rows.column("file"), rows.column("line"))
+    return rows.take(lines.first).replace(joules=lines.sum(rows.column("joules")))
+
+
+def charged_lines(run: Run) -> dict[Line, float]:
+    files, lines, joules = map(charged_table(run).values, ("file", "line", "joules"))
+    return dict(zip(zip(files, lines, strict=True), joules, strict=True))
+
+
+def users_functions(run: Run) -> np.ndarray:
+    """Return, for each function, whether any of its instructions is on a line of the user's."""
+    blocks, found = np.zeros(len(run.blocks), bool), np.zeros(len(run.functions), bool)
+    blocks[run.instructions.column("block")[run.instructions.column("user_file") != NONE]] = True
+    found[run.blocks.column("function")[blocks]] = True
+    return found
 
 
 def kernel_lines(run: Run) -> dict[Line | None, float]:

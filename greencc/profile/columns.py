@@ -1,39 +1,46 @@
 """A large table, kept as one array for each field and read as a sequence of rows or by column."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache
-from itertools import chain
+from itertools import accumulate, chain, count
 from operator import attrgetter
 from typing import Any, NamedTuple, TypeVar, get_args, overload
 
-import msgspec
 import numpy as np
 
 NONE = -1
 """Stands for None in a column. No field that may be None is ever negative."""
 
 _CHUNK_ROWS = 256
-_Row = TypeVar("_Row", bound=msgspec.Struct)
+_REPEATING = "text"  # its values are too many to be worth making distinct
+_Row = TypeVar("_Row")
 
 
 class Texts(NamedTuple):
-    """A column of text, as positions in a list. Only that of an instruction may repeat itself."""
+    """A column of text, as positions in a list of values. Those are distinct but in `text`."""
 
     codes: np.ndarray
     values: list[str]
 
     @classmethod
     def of(cls, texts: Iterable[str | None]) -> "Texts":
-        known: dict[str | None, int] = {None: NONE}
-        codes = [known.setdefault(text, len(known) - 1) for text in texts]
-        return cls(np.array(codes, np.int32), [text for text in known if text is not None])
+        known: dict[Any, int] = defaultdict(count().__next__, {None: NONE})
+        codes = np.fromiter(map(known.__getitem__, texts), np.int32)
+        return cls(codes, list(known)[1:])
 
     def take(self, rows: np.ndarray | slice) -> "Texts":
         return Texts(self.codes[rows], self.values)
 
+    def equal(self, text: str) -> np.ndarray:
+        found: np.ndarray = np.array([*(value == text for value in self.values), False])[self.codes]
+        return found
+
     def tolist(self) -> list[Any]:
-        values = self.values
-        return [None if code < 0 else values[code] for code in self.codes.tolist()]
+        values, codes = self.values, self.codes.tolist()
+        if self.codes.min(initial=0) >= 0:
+            return list(map(values.__getitem__, codes))
+        return [None if code < 0 else values[code] for code in codes]
 
 
 Column = np.ndarray | Texts
@@ -48,6 +55,13 @@ def in_common(*columns: Texts) -> list[Texts]:
         found.append(Texts(moved[codes], joined.values))
         start += len(values)
     return found
+
+
+def _side_by_side(columns: list[Texts]) -> list[Texts]:
+    """The same with repeated values, for a column that is never None."""
+    values = list(chain.from_iterable(column.values for column in columns))
+    starts = accumulate((len(column.values) for column in columns), initial=0)
+    return [Texts(c.codes + np.int32(at), values) for c, at in zip(columns, starts, strict=False)]
 
 
 def listed(numbers: np.ndarray) -> list[Any]:
@@ -73,10 +87,11 @@ def kinds(row_type: type) -> dict[str, Kind]:
 def column_of(values: Sequence[Any], kind: Kind) -> Column:
     if kind.type is str:
         return Texts.of(values)
-    numbers = [NONE if value is None else value for value in values] if kind.optional else values
+    types = set(map(type, values)) if kind.optional or kind.type is int else set()
+    if kind.optional and type(None) in types:
+        values = [NONE if value is None else value for value in values]
     # A count for each unit of work has a fraction.
-    has_fractions = kind.type is int and float in set(map(type, numbers))
-    return np.array(numbers, float if has_fractions else kind.type)
+    return np.fromiter(values, float if float in types else kind.type, len(values))
 
 
 class Table(Sequence[_Row]):
@@ -97,10 +112,10 @@ class Table(Sequence[_Row]):
 
     @classmethod
     def of(cls, row_type: type[_Row], rows: Iterable[_Row] = ()) -> "Table[_Row]":
-        rows = list(rows)
+        known = kinds(row_type)
+        values = list(chain.from_iterable(map(attrgetter(*known), rows)))
         columns = {
-            name: column_of(list(map(attrgetter(name), rows)), kind)
-            for name, kind in kinds(row_type).items()
+            name: column_of(values[at :: len(known)], known[name]) for at, name in enumerate(known)
         }
         return cls(row_type, columns)
 
@@ -113,9 +128,9 @@ class Table(Sequence[_Row]):
         columns: dict[str, Column] = {}
         for name, kind in first.kinds.items():
             if kind.type is str:
-                parts = in_common(*(table.texts(name) for table in (first, *others)))
-                codes = np.concatenate([part.codes for part in parts])
-                columns[name] = Texts(codes, parts[0].values)
+                parts = [table.texts(name) for table in (first, *others)]
+                parts = _side_by_side(parts) if name == _REPEATING else in_common(*parts)
+                columns[name] = Texts(np.concatenate([p.codes for p in parts]), parts[0].values)
             else:
                 columns[name] = np.concatenate([t.column(name) for t in (first, *others)])
         return cls(first.row_type, columns)
@@ -147,8 +162,8 @@ class Table(Sequence[_Row]):
     def replace(self, **columns: Column) -> "Table[_Row]":
         return Table(self.row_type, self._columns | columns)
 
-    def _rows(self, start: int, count: int) -> list[_Row]:
-        span = slice(start, start + count)
+    def _rows(self, start: int, length: int) -> list[_Row]:
+        span = slice(start, start + length)
         return list(map(self.row_type, *(self.values(name, span) for name in self._columns)))
 
     def __len__(self) -> int:

@@ -24,6 +24,8 @@ def pack(column: Column) -> Packed:
         values = [values[code] for code in np.flatnonzero(used[:-1]).tolist()]
         codes = np.append(used[:-1].cumsum() - 1, NONE)[codes]
     texts = "\0".join([*values, ""]).encode()
+    if texts.count(0) != len(values):  # a name from a JIT map or a trace may hold anything
+        texts = "".join(value.replace("\0", "\\x00") + "\0" for value in values).encode()
     return *_pack_numbers(codes), zlib.compress(texts, _FASTEST)
 
 

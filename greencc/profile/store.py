@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import MISSING, fields, is_dataclass
 from functools import cache
-from itertools import groupby
+from itertools import groupby, product
 from operator import attrgetter, itemgetter
 from pathlib import Path
 from typing import Any
@@ -22,7 +22,7 @@ from greencc.base.files import replacing
 from greencc.base.notices import Notice
 from greencc.base.release import __version__
 from greencc.profile import integrity, model
-from greencc.profile.columns import Column, Table, column_of, kinds
+from greencc.profile.columns import Table, column_of, kinds
 from greencc.profile.header import Header
 from greencc.profile.model import BY_COLUMN, TABLES
 from greencc.profile.packing import pack, unpack
@@ -31,6 +31,8 @@ APPLICATION_ID = 0x47524343  # "GRCC"
 FORMAT = 2
 
 _HEADER = [field.name for field in fields(Header)]
+_PACKED = [*BY_COLUMN, "functions", "frames", "shares"]
+"""The tables that grow with the code that ran."""
 _MOST_THREADS = 4
 _WIDE = ("address", "count", "traced")  # so that a product with one of them has 64 bits
 _DAMAGE = (ValueError, KeyError, IndexError, TypeError, OverflowError, RecursionError, zlib.error)
@@ -69,23 +71,22 @@ def _threads() -> ThreadPoolExecutor:
 
 
 def _write_runs(database: sqlite3.Connection, runs: list[model.Run]) -> None:
-    columns: dict[tuple[int, str, str, int], Column] = {}
-    for number, run in enumerate(runs):
-        for table in BY_COLUMN:
+    with _threads() as pool:
+        jobs = {}
+        for (number, run), table in product(enumerate(runs), _PACKED):
             rows = getattr(run, table)
+            rows = rows if table in BY_COLUMN else Table.of(TABLES[table], rows)
             for name, kind in rows.kinds.items() if rows else ():
                 column = rows.texts(name) if kind.type is str else rows.column(name)
-                columns[number, table, name, len(rows)] = column
-    with _threads() as pool:
-        packed = pool.map(pack, columns.values())
+                jobs[number, table, name, len(rows)] = pool.submit(pack, column)
         _write_table(database, "runs", model.Totals, ([run.totals] for run in runs))
         for table, row_type in TABLES.items():
-            if table not in BY_COLUMN:
+            if table not in _PACKED:
                 _write_table(database, table, row_type, map(attrgetter(table), runs))
         database.execute("CREATE TABLE columns (run, of, name, length, form, numbers, texts)")
         database.executemany(
             "INSERT INTO columns VALUES (?, ?, ?, ?, ?, ?, ?)",
-            ((*key, *data) for key, data in zip(columns, packed, strict=True)),
+            ((*key, *job.result()) for key, job in jobs.items()),
         )
 
 
@@ -136,14 +137,16 @@ def _read(database: sqlite3.Connection, path: Path, tables: Collection[str]) -> 
     if not runs:
         raise ValueError("it holds no run")
     for table in tables:
-        if table not in BY_COLUMN:
+        if table in _PACKED and version > 1:
+            for number, rows in _read_columns(database, table):
+                setattr(runs[number], table, rows if table in BY_COLUMN else list(rows))
+        elif table in BY_COLUMN:
+            for number, rows in _read_as_columns(database, table):
+                setattr(runs[number], table, rows)
+        else:
             lists, row_type = [getattr(run, table) for run in runs], TABLES[table]
             for row in _read_table(database, table, row_type):
                 lists[row[0]].append(row_type(*row[1:]))
-        else:
-            read = _read_columns if version > 1 else _read_as_columns
-            for number, rows in read(database, table):
-                setattr(runs[number], table, rows)
     profile = model.Profile(**vars(convert(header, Header)), warnings=_notices(header), runs=runs)
     if not sealed:
         integrity.check(profile, tables)

@@ -1,10 +1,10 @@
 """Source and assembly for a terminal, with joules and counts in the margin."""
 
 import os
-from collections import defaultdict
 from collections.abc import Sequence
 from operator import attrgetter
 
+from greencc.base.arrays import distinct
 from greencc.base.names import short_name, short_names
 from greencc.base.words import count, quantity, short_path
 from greencc.profile.calls import Line, call_graph
@@ -12,7 +12,7 @@ from greencc.profile.model import Function, Instruction
 from greencc.reports import overview
 from greencc.reports.cells import brief_place, runs
 from greencc.reports.reasons import in_full, reasons
-from greencc.reports.sites import Margin, direct_callees, home, margins
+from greencc.reports.sites import Margin, direct_callees, home, homes, margins
 from greencc.reports.source import SourceTree
 from greencc.reports.terminal import Page
 from greencc.reports.view import View
@@ -36,9 +36,7 @@ class Annotator:
             for row in reasons(view.run)
             if row["counted_share"] >= _WORTH_A_REASON
         }
-        self._code: dict[int, list[Instruction]] = defaultdict(list)
-        for instruction in sorted(view.run.instructions, key=attrgetter("address")):
-            self._code[view.run.blocks[instruction.block].function].append(instruction)
+        self._owners = view.run.blocks.column("function")[view.run.instructions.column("block")]
 
     def show(self, subject: Sequence[Function] | str) -> None:
         self._page.say((f"Joules are {overview.share_basis(self._view)}.", "dim"))
@@ -50,12 +48,17 @@ class Annotator:
         self._page.warn(self._view.profile.warnings)
 
     def _show_file(self, path: str) -> None:
-        users = any(instruction.user_file == path for instruction in self._run.instructions)
-        where = home if users else attrgetter("file", "line")
-        self._show_source(path, margins(self._run, place=where))
-        for function, code in self._code.items() if self._assembly else ():
-            if any(where(instruction)[0] == path for instruction in code):
-                self._show_assembly(self._run.functions[function])
+        code = self._run.instructions
+        users = code.texts("user_file").equal(path).any()
+        self._show_source(path, margins(self._run, innermost=not users))
+        here = (homes(code)[0] if users else code.texts("file")).equal(path)
+        functions = map(self._run.functions.__getitem__, distinct(self._owners[here]).tolist())
+        for function in sorted(functions, key=lambda f: f.address or 0) if self._assembly else ():
+            self._show_assembly(function)
+
+    def _code(self, function: Function) -> list[Instruction]:
+        code = self._run.instructions.take(self._owners == function.id)
+        return sorted(code, key=attrgetter("address"))
 
     def _show_function(self, function: Function) -> None:
         page, edges = self._page, self._graph.edges.items()
@@ -75,7 +78,7 @@ class Annotator:
         if not found:
             page.say()
             page.say(("Source is missing: this code has no line table.", "yellow"))
-        if self._assembly and self._code[function.id]:
+        if self._assembly and self._code(function):
             self._show_assembly(function)
 
     def _show_calls(self, heading: str, joules: dict[int, float]) -> None:
@@ -131,7 +134,7 @@ class Annotator:
             self._page.say(_margin("", "", "", ""), (call, "cyan"), wrap=False)
 
     def _show_assembly(self, function: Function) -> None:
-        page, code = self._page, self._code[function.id]
+        page, code = self._page, self._code(function)
         hottest = max(instruction.joules for instruction in code)
         width = min(max(len(instruction.text) for instruction in code), 44)
         page.say()

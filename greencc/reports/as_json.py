@@ -51,7 +51,7 @@ def summary(view: View) -> dict[str, Any]:
 def render_json(report: Report) -> str:
     view, run = report.view, report.view.run
     document = summary(view) | {
-        f"{by}s": table.rows_of(view)[: report.top] for by, table in LISTINGS.items()
+        f"{by}s": list(table.rows_of(view)[: report.top]) for by, table in LISTINGS.items()
     }
     document["by_domain"] = [asdict(domain) for domain in run.domains]
     document["power"] = [asdict(span) for span in run.power]

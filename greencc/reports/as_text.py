@@ -7,6 +7,7 @@ from greencc.reports import overview
 from greencc.reports.footprint import footprint_lines
 from greencc.reports.formats import Report
 from greencc.reports.listings import LISTINGS
+from greencc.reports.rows import values_of
 from greencc.reports.terminal import Page
 from greencc.reports.view import View
 
@@ -37,14 +38,14 @@ def _show_listing(page: Page, view: View, by: str, top: int | None) -> None:
     if listing.if_empty and not rows:
         page.say(listing.if_empty)
         return
-    shown = rows[:top]
+    shown = list(rows[:top])
     if by == "function" and top and not view.function:  # mere callers would fill a short profile
         shown = [row for row in shown if row["joules"] or row["calls"]]
     cells = [listing.cells(view, row) for row in shown]
     shares = [row[listing.joules] for row in shown]
     page.listing(listing.headings(), cells, shares, listing.ends_in_function)
     if rest := rows[len(shown) :]:
-        joules = quantity(sum(row[listing.joules] for row in rest), "J")
+        joules = quantity(sum(values_of(rest, listing.joules)), "J")
         in_all = f", {joules} in all" if listing.adds_up else ""
         page.say((f"and {len(rest):,} more{in_all}", "dim"))
 

@@ -1,8 +1,10 @@
 """What `diff` and `gate` tell a person, as paragraphs and tables that any layout can take."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+
+import numpy as np
 
 from greencc.analysis.gate.changes import Amount, Change, Presence
 from greencc.analysis.gate.checks import COUNTS, DRIFT, ENERGY, LIBRARIES, SIMULATED, Check
@@ -146,12 +148,8 @@ def _details(found: Judgement, top: int | None) -> Iterator[Part]:
         cause = None
     for kind, rows in (("function", found.functions), ("line", found.lines)):
         least = _WORTH_A_COUNTED_ROW * counts.whole_joules * (counts.name == SIMULATED)
-        shown = [
-            row
-            for row in rows
-            if (row.counted.clear or (row.status and counts.exact))
-            and abs(row.counted.change) >= least
-        ]
+        notable = rows.counted.clear | ((rows.status > 0) & counts.exact)
+        shown: Sequence[Change] = rows.take(notable & (abs(rows.counted.change) >= least))
         title = f"{_LABELS[counts.name]}, by {kind}"
         title += ", with the libraries that it called" * (
             kind == "line" and counts.name == SIMULATED
@@ -161,16 +159,19 @@ def _details(found: Judgement, top: int | None) -> Iterator[Part]:
                 title, shown, lambda row: row.counted, counts.whole_joules, total, top
             )
     if checks[ENERGY].interval:
-        shown = [
-            row
-            for row in sorted(found.lines, key=lambda row: -abs(row.apportioned.change))
-            if (cause and (row.file, row.line) == (cause.file, cause.line))
-            or (row.apportioned.clear and abs(row.apportioned.change) > _WORTH_A_ROW * total)
-        ]
+        joules = found.lines.apportioned
+        notable = joules.clear & (abs(joules.change) > _WORTH_A_ROW * total)
+        if cause:
+            for at in np.flatnonzero(joules.change == cause.apportioned.change).tolist():
+                notable[at] |= (found.lines[at].file, found.lines[at].line) == (
+                    cause.file,
+                    cause.line,
+                )
+        shown = sorted(found.lines.take(notable), key=lambda row: -abs(row.apportioned.change))
         title = "Timed runs, by line, with the libraries that it called"
         yield from _table(title, shown, lambda row: row.apportioned, total, total, top)
     if counts.name == COUNTS and counts.interval and not counts.exact and found.functions:
-        noisiest = max(found.functions, key=lambda row: row.counted.error)
+        noisiest = found.functions[int(found.functions.counted.error.argmax())]
         yield (
             f"Counts vary between repeats, most in {short_name(noisiest.name or '', _NAME_CELLS)}. "
             "A fixed seed, --no-aslr or more repeats would narrow the interval."
@@ -208,7 +209,7 @@ def _check_row(found: Judgement, check: Check) -> list[str]:
 
 def _table(
     title: str,
-    changes: list[Change],
+    changes: Sequence[Change],
     amount_of: Callable[[Change], Amount],
     whole: float,
     total: float,

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import asdict
 from typing import Any, TextIO
 
-from greencc.analysis.gate.changes import Change
+from greencc.analysis.gate.changes import Change, ChangeRows
 from greencc.analysis.gate.checks import COUNTS, SIMULATED
 from greencc.analysis.gate.judgement import Decision, Judgement
 from greencc.base.statistics import ALPHA, Verdict
@@ -131,8 +131,9 @@ def _test(found: Judgement) -> dict[str, Any]:
     }
 
 
-def _changed(changes: list[Change]) -> list[Row]:
-    return [_row(row) for row in changes if row.counted.change or row.apportioned.change]
+def _changed(changes: ChangeRows) -> list[Row]:
+    moved = (changes.counted.change != 0) | (changes.apportioned.change != 0)
+    return list(map(_row, changes.take(moved)))
 
 
 def _row(change: Change) -> Row:

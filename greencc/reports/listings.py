@@ -1,15 +1,17 @@
 """Every listing that `report --by` offers: its rows, and its columns in text and in HTML."""
 
 import os
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from greencc.base.words import count, short_path
 from greencc.reports import breakdowns, tables
 from greencc.reports.cells import amount, percent, place, runs
 from greencc.reports.reasons import reasons
-from greencc.reports.tables import Row
+from greencc.reports.rows import Row, Rows
 from greencc.reports.view import View
 from greencc.tracers.request import Tracing
 
@@ -49,7 +51,7 @@ class Column(NamedTuple):
 
 @dataclass(frozen=True)
 class Listing:
-    rows: Callable[[View], list[Row]]
+    rows: Callable[[View], Sequence[Row]]
     label: str
     """The name of its tab in HTML, under which `about` says what the rows mean."""
     about: str
@@ -67,7 +69,7 @@ class Listing:
     reads: Collection[str] = ()
     """Which of the profile's LARGE_TABLES it needs."""
 
-    def rows_of(self, view: View) -> list[Row]:
+    def rows_of(self, view: View) -> Sequence[Row]:
         """Return its rows. If the view is narrowed to a function, only those that name it."""
         rows = self.rows(view)
         if not view.function or not rows or not (keys := rows[0].keys() & _FUNCTION_KEYS):
@@ -95,10 +97,17 @@ def error_of(row: Row) -> float | None:
     return row.get("margin_joules") or row.get("error_joules")
 
 
-def _functions(view: View) -> list[Row]:
-    margins = view.function_margins()
-    rows = tables.functions(view.run)
-    return [row | {"margin_joules": margins.get((row["name"], row["address"]))} for row in rows]
+def _functions(view: View) -> Rows:
+    margins, rows, functions = (
+        view.function_margins(),
+        tables.functions(view.run),
+        view.run.functions,
+    )
+
+    def margins_of(ids: np.ndarray) -> list[float | None]:
+        return [margins.get((f.name, f.address)) for f in map(functions.__getitem__, ids.tolist())]
+
+    return Rows(rows.order, {**rows.getters, "margin_joules": margins_of})
 
 
 def _task(row: Row) -> dict[str, str]:

@@ -2,12 +2,17 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Container, Hashable
+from collections.abc import Callable, Collection, Container
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from greencc.profile.calls import Line, frame_joules
-from greencc.profile.model import Frame, Instruction, Run
+import numpy as np
+from msgspec import Struct
+
+from greencc.base.arrays import group
+from greencc.profile.calls import Line, frame_joules, frame_parents, outermost
+from greencc.profile.columns import NONE, Table, Texts, in_common
+from greencc.profile.model import Instruction, Run
 
 _DIRECT_BRANCH = re.compile(r"(?:call|jmp|bl?) #?(0x[0-9a-f]+)")
 
@@ -39,15 +44,20 @@ def home(instruction: Instruction) -> tuple[str | None, int | None]:
     return instruction.file, instruction.line
 
 
+def direct_target(text: str) -> int | None:
+    """Return the address that an instruction calls or jumps to."""
+    return int(branch[1], 16) if (branch := _DIRECT_BRANCH.fullmatch(text)) else None
+
+
 def direct_callees(run: Run) -> Callable[[Instruction], int | None]:
     """Return a look-up of the function that an instruction calls or jumps to, if that ran."""
     starts = {(function.object, function.address): function.id for function in run.functions}
 
     def callee(instruction: Instruction) -> int | None:
-        if not (branch := _DIRECT_BRANCH.fullmatch(instruction.text)):
+        if (target := direct_target(instruction.text)) is None:
             return None
         owner = run.functions[run.blocks[instruction.block].function].object
-        return starts.get((owner, int(branch[1], 16)))
+        return starts.get((owner, target))
 
     return callee
 
@@ -55,7 +65,7 @@ def direct_callees(run: Run) -> Callable[[Instruction], int | None]:
 def call_sites(run: Run) -> dict[Site, float]:
     """Return each call site's energy. Recursive calls are left out, or they would count twice."""
     sites: dict[Site, float] = defaultdict(float)
-    first = _outermost(run, lambda frame: frame.function)
+    first = outermost(frame_parents(run), [frame.function for frame in run.frames])
     for frame, joules in zip(run.frames, frame_joules(run), strict=True):
         if frame.parent is not None and first[frame.id] and joules:
             above = run.frames[frame.parent]
@@ -63,22 +73,50 @@ def call_sites(run: Run) -> dict[Site, float]:
     return dict(sites)
 
 
-def margins(
-    run: Run,
-    functions: Container[int] | None = None,
-    place: Callable[[Instruction], tuple[str | None, int | None]] = home,
-) -> dict[Line, Margin]:
-    """Return the margin of each line of these functions, or of all functions."""
+class OwnCost(Struct, frozen=True, gc=False):
+    """The figures of a Margin that come from instructions."""
+
+    file: str
+    line: int | None
+    joules: float
+    count: int | None
+    inexact: bool
+
+
+def homes(code: Table[Instruction]) -> tuple[Texts, np.ndarray]:
+    """Return what `home` does, for many instructions."""
+    users, files = in_common(code.texts("user_file"), code.texts("file"))
+    own = users.codes != NONE
+    lines = np.where(own, code.column("user_line"), code.column("line"))
+    return Texts(np.where(own, users.codes, files.codes), files.values), lines
+
+
+def own_costs(
+    run: Run, functions: Collection[int] | None = None, innermost: bool = False
+) -> Table[OwnCost]:
+    """Return each line of these functions, or of all. `innermost` takes lines in libraries too."""
+    code, owners = run.instructions, run.blocks.column("function")
+    files, numbers = (code.texts("file"), code.column("line")) if innermost else homes(code)
+    kept = (files.codes != NONE) & ~code.column("probe")
+    if functions is not None:
+        kept &= np.isin(owners, list(functions))[code.column("block")]
+    files, numbers, blocks = files.take(kept), numbers[kept], code.column("block")[kept]
+    lines, counts = group(files.codes, numbers), run.blocks.column("count")
+    most = np.full(len(lines.first), NONE, counts.dtype)
+    np.maximum.at(most, lines.of, counts[blocks])
+    inexact = np.array([bool(function.inexact) for function in run.functions], bool)
+    flags = np.zeros(len(most), bool)
+    flags[lines.of[(inexact[owners] & (counts != NONE))[blocks]]] = True
+    figures = {"joules": lines.sum(code.column("joules")[kept]), "count": most, "inexact": flags}
+    return Table(
+        OwnCost, {"file": files.take(lines.first), "line": numbers[lines.first], **figures}
+    )
+
+
+def calling_lines(run: Run, functions: Container[int] | None = None) -> dict[Line, Margin]:
+    """Return the figures of a Margin that come from stacks."""
     found: dict[Line, Margin] = defaultdict(Margin)
-    for instruction in run.instructions:
-        block, (file, line) = run.blocks[instruction.block], place(instruction)
-        if file and not instruction.probe and (functions is None or block.function in functions):
-            margin = found[file, line]
-            margin.joules += instruction.joules
-            if block.count is not None:
-                margin.count = max(margin.count or 0, block.count)
-                margin.inexact |= bool(run.functions[block.function].inexact)
-    first = _outermost(run, lambda frame: (frame.file, frame.line))
+    first = outermost(frame_parents(run), [(frame.file, frame.line) for frame in run.frames])
     for frame, joules in zip(run.frames, frame_joules(run), strict=True):
         if frame.parent is None or not joules or not first[frame.parent]:
             continue
@@ -90,22 +128,15 @@ def margins(
     return dict(found)
 
 
-def _outermost(run: Run, key: Callable[[Frame], Hashable]) -> list[bool]:
-    """Return, for each frame, whether it is the outermost on its stack to have its key."""
-    children: dict[int | None, list[Frame]] = defaultdict(list)
-    for frame in run.frames:
-        children[frame.parent].append(frame)
-    first = [False] * len(run.frames)
-    on_stack: set[Hashable] = set()
-    pending = [(frame, False) for frame in children[None]]
-    while pending:
-        frame, leaving = pending.pop()
-        if leaving:
-            on_stack.remove(key(frame))
-            continue
-        if key(frame) not in on_stack:
-            first[frame.id] = True
-            on_stack.add(key(frame))
-            pending.append((frame, True))
-        pending += [(child, False) for child in children[frame.id]]
-    return first
+def margins(
+    run: Run, functions: Collection[int] | None = None, innermost: bool = False
+) -> dict[Line, Margin]:
+    """Return the margin of each line of these functions, or of all functions."""
+    found = {
+        (own.file, own.line): Margin(own.joules, inexact=own.inexact, count=own.count)
+        for own in own_costs(run, functions, innermost)
+    }
+    for line, calls in calling_lines(run, functions).items():
+        margin = found.setdefault(line, calls)
+        margin.called_joules, margin.callees = calls.called_joules, calls.callees
+    return found

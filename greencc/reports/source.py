@@ -73,5 +73,5 @@ def _content(path: Path) -> bytes:
 def _text(content: bytes, notice: str | None) -> Text:
     # Split as bytes: a compiler does not end a line at a form feed or U+2028, and str would.
     lines = content.removeprefix(b"\xef\xbb\xbf").splitlines()
-    decoded = (line.decode("utf-8", "backslashreplace").expandtabs(4) for line in lines)
-    return Text([printable(line) for line in decoded], notice)
+    decoded = b"\n".join(lines).decode("utf-8", "backslashreplace").expandtabs(4).split("\n")
+    return Text(list(map(printable, decoded[: len(lines)])), notice)

@@ -2,84 +2,87 @@
 
 import math
 import os
-from collections import defaultdict
-from collections.abc import Callable
-from functools import cache
-from itertools import groupby
+from collections.abc import Callable, Sequence
+from functools import cache, partial
 from operator import attrgetter
 from typing import Any
 
-from greencc.profile.calls import call_graph, charged_lines, kernel_lines
-from greencc.profile.model import Function, Run
+import numpy as np
 
-Row = dict[str, Any]
+from greencc.base.arrays import changes, group, ratio, sum_by
+from greencc.profile.calls import call_graph, charged_table, inclusive_joules, kernel_lines
+from greencc.profile.columns import NONE, Texts, in_common, listed
+from greencc.profile.model import Function, Run
+from greencc.reports.rows import Getter, Row, Rows
+
+__all__ = ["NO_LINE", "Row", "blocks", "by_source", "calls", "causes", "functions", "with_errors"]
+
 NO_LINE = "[no line of yours]"
 
 _file_name: Callable[[str], str] = cache(os.path.basename)
 
 
-def functions(run: Run) -> list[Row]:
-    inclusive = call_graph(run).inclusive
-    rows = [
-        {
-            "name": function.name,
-            "object": _object(run, function),
-            "address": function.address,
-            "file": function.file,
-            "line": function.line,
-            "calls": function.calls,
-            "instructions": function.instructions,
-            "counted_joules": function.counted_joules,
-            "cpu_seconds": function.cpu_seconds,
-            "samples": function.samples,
-            "joules": function.joules,
-            "inclusive_joules": inclusive[function.id] if run.frames else None,
-        }
-        | _if_traced(run, traced_joules=function.traced_joules)
-        | _if_inexact(function)
-        for function in run.functions
-    ]
-    return _finish(run, rows)
+def functions(run: Run) -> Rows:
+    def field(name: str) -> Getter:
+        return _of_functions(run, attrgetter(name))
+
+    getters = {"name": field("name"), "object": _of_functions(run, partial(_object, run))}
+    keys = "address file line calls instructions counted_joules cpu_seconds samples joules"
+    getters |= {key: field(key) for key in keys.split()}
+    getters["inclusive_joules"] = _of(inclusive_joules(run)) if run.frames else _nothing
+    getters |= _if_traced(run, traced_joules=field("traced_joules"))
+    if any(function.inexact for function in run.functions):
+        getters["inexact"] = field("inexact")
+    joules = np.array([function.joules for function in run.functions], float)
+    counted = np.array([function.counted_joules or 0 for function in run.functions], float)
+    return _finish(run, getters, joules, counted)
 
 
-def blocks(run: Run) -> list[Row]:
-    rows = [
-        {
-            "function": run.functions[block.function].name,
-            "object": _object(run, run.functions[block.function]),
-            "address": block.address,
-            "size": block.size,
-            "length": block.length,
-            "probes": block.probes,
-            "file": block.file,
-            "line": block.line,
-            "count": block.count,
-            "samples": block.samples,
-            "joules": block.joules,
-        }
-        | _if_traced(run, traced=block.traced, traced_joules=block.traced_joules)
-        | _if_inexact(run.functions[block.function])
-        for block in run.blocks
-    ]
-    return _finish(run, rows)
+def blocks(run: Run) -> Rows:
+    owners = run.blocks.column("function")
+
+    def field(name: str) -> Getter:
+        return partial(run.blocks.values, name)
+
+    def of_owner(value: Callable[[Function], Any]) -> Getter:
+        return lambda items: _of_functions(run, value)(owners[items])
+
+    getters = {"function": of_owner(attrgetter("name")), "object": of_owner(partial(_object, run))}
+    keys = "address size length probes file line count samples joules"
+    getters |= {key: field(key) for key in keys.split()}
+    getters |= _if_traced(run, traced=field("traced"), traced_joules=field("traced_joules"))
+    if _inexact(run).codes[owners].max(initial=NONE) != NONE:
+        getters["inexact"] = of_owner(attrgetter("inexact"))
+    return _finish(run, getters, run.blocks.column("joules"), np.zeros(len(owners)))
 
 
-def causes(run: Run) -> list[Row]:
+def causes(run: Run) -> Rows:
     """Return the user's lines, each with the library energy that it caused. The rows add up."""
-    own: dict[tuple[str | None, int | None], float] = defaultdict(float)
-    for instruction in run.instructions:
-        own[instruction.file, instruction.line] += instruction.joules
-    charged = charged_lines(run)
-    rows: list[Row] = [
-        {"file": file, "line": line, "joules": joules, "self_joules": own.get((file, line), 0.0)}
-        for (file, line), joules in charged.items()
-    ]
-    rest = max(run.totals.program_joules - sum(charged.values()), 0)
-    rows.append({"file": NO_LINE, "line": None, "joules": rest, "self_joules": rest})
-    kernel = kernel_lines(run)
-    for row, line in zip(rows, [*charged, None], strict=True):
-        row["kernel_joules"] = kernel.get(line, 0.0) if run.frames else None
-    return sorted(rows, key=lambda row: -row["joules"])
+    charged, code, kernel = charged_table(run), run.instructions, kernel_lines(run)
+    files, own_files, kernel_files = in_common(
+        charged.texts("file"), code.texts("file"), Texts.of(line and line[0] for line in kernel)
+    )
+    kernel_numbers = np.array([(line and line[1]) or NONE for line in kernel], int)
+    lines = group(
+        np.concatenate([files.codes, own_files.codes, kernel_files.codes]),
+        np.concatenate([charged.column("line"), code.column("line"), kernel_numbers.astype("i4")]),
+    )
+    count, joules = len(charged), charged.column("joules")
+    _, of_code, of_kernel = np.split(lines.of, [count, count + len(code)])
+    own = sum_by(of_code, code.column("joules"), len(lines.first))[:count]
+    in_kernel = sum_by(of_kernel, np.array(list(kernel.values()), float), len(lines.first))[:count]
+    rest = max(run.totals.program_joules - sum(joules.tolist()), 0)
+    joules = np.append(joules, rest)
+    getters = {
+        "file": _of(Texts(np.append(files.codes, len(files.values)), [*files.values, NO_LINE])),
+        "line": _optional(np.append(charged.column("line"), NONE)),
+        "joules": _of(joules),
+        "self_joules": _of(np.append(own, rest)),
+        "kernel_joules": _of(np.append(in_kernel, kernel.get(None, 0.0)))
+        if run.frames
+        else _nothing,
+    }
+    return Rows((-joules).argsort(kind="stable"), getters)
 
 
 def calls(run: Run) -> list[Row]:
@@ -91,81 +94,149 @@ def calls(run: Run) -> list[Row]:
     return sorted(rows, key=lambda row: -row["joules"])
 
 
-def by_source(run: Run, by_line: bool) -> list[Row]:
+def by_source(run: Run, by_line: bool) -> Rows:
     """Return a row for each line or file. Code with no source gets its object's, so all add up."""
-    groups: dict[tuple[str, int | None], Row] = {}
-    blank = {"instructions": None, "counted_joules": None, "samples": 0, "joules": 0.0}
-    blank |= _if_traced(run, traced_joules=0.0)
+    parts = [_stretches(run), _simulated_lines(run), _functions_without_code(run)]
+    texts = in_common(*(part.pop("file") for part in parts))
+    items = {key: np.concatenate([part[key] for part in parts]) for key in parts[0]}
+    files, paths = np.concatenate([its.codes for its in texts]), texts[0].values
+    numbers = {path: number for number, path in enumerate(paths)}
+    unlined = np.flatnonzero((files == NONE) | (files == numbers.get("", NONE)))
+    owners = group(items["function"][unlined])
+    functions = (run.functions[at] for at in items["function"][unlined[owners.first]].tolist())
+    names = (f"[{name}]" if (name := _object(run, f)) else f.name for f in functions)
+    files[unlined] = np.array([numbers.setdefault(n, len(numbers)) for n in names], int)[owners.of]
 
-    def group(function: int, file: str | None, line: int | None) -> Row:
-        if not file:
-            name = _object(run, run.functions[function])
-            file = f"[{name}]" if name else run.functions[function].name
-        key = file, line if by_line else None
-        if key not in groups:
-            groups[key] = ({"file": file, "line": line} if by_line else {"file": file}) | blank
-        return groups[key]
-
-    own = (instruction for instruction in run.instructions if not instruction.probe)
-    for (number, file, line), stretch in groupby(own, attrgetter("block", "file", "line")):
-        block = run.blocks[number]
-        length = picojoules = samples = 0
-        joules = 0.0
-        for instruction in stretch:
-            length += 1
-            picojoules += instruction.picojoules
-            samples += instruction.samples
-            joules += instruction.joules
-        row = group(block.function, file, line)
-        row["samples"] += samples
-        row["joules"] += joules
-        if block.traced_joules:
-            row["traced_joules"] += joules * block.traced_joules / block.joules
-        if block.count is not None and not run.simulated:
-            row |= _if_inexact(run.functions[block.function])
-            row["instructions"] = (row["instructions"] or 0) + block.count * length
-            row["counted_joules"] = (row["counted_joules"] or 0) + block.count * picojoules / 1e12
-    for cost in (cost for cost in run.simulated if not cost.called):
-        row = group(cost.function, cost.file, cost.line)
-        row["instructions"] = (row["instructions"] or 0) + cost.instructions
-        row["counted_joules"] = (row["counted_joules"] or 0) + cost.counted_joules
-    for function in run.functions:
-        if function.address is None and (function.joules or function.samples):
-            row = group(function.id, None, None)
-            row["samples"] += function.samples
-            row["joules"] += function.joules
-    return _finish(run, list(groups.values()))
+    rows = group(files, items["line"]) if by_line else group(files)
+    counted = rows.sum(items["is_counted"]) > 0
+    joules, counted_joules = rows.sum(items["joules"]), rows.sum(items["counted_joules"])
+    getters = {"file": _of(Texts(files[rows.first], list(numbers)))}
+    getters |= {"line": _optional(items["line"][rows.first])} if by_line else {}
+    getters |= {
+        "instructions": _optional(np.where(counted, rows.sum(items["instructions"]), NONE)),
+        "counted_joules": _optional(np.where(counted, counted_joules, NONE)),
+        "samples": _of(rows.sum(items["samples"])),
+        "joules": _of(joules),
+    }
+    getters |= _if_traced(run, traced_joules=_of(rows.sum(items["traced_joules"])))
+    reasons = _inexact(run).take(items["function"])
+    if (inexact := (reasons.codes != NONE) & items["is_counted"] & (not run.simulated)).any():
+        codes = np.full(len(joules), NONE)
+        codes[rows.of[inexact]] = reasons.codes[inexact]
+        getters["inexact"] = _of(Texts(codes, reasons.values))
+    return _finish(run, getters, joules, counted_joules)
 
 
-def _if_traced(run: Run, **columns: float | None) -> Row:
+def _stretches(run: Run) -> dict[str, Any]:
+    """Return the stretches of instructions that share a block and a line, without the probes."""
+    code, blocks = run.instructions, run.blocks
+    own = np.flatnonzero(~code.column("probe"))
+    opens = np.any([changes(code.column(name)[own]) for name in ("block", "file", "line")], axis=0)
+    first, stretch = own[opens], opens.cumsum() - 1
+
+    def summed(name: str) -> np.ndarray:
+        return sum_by(stretch, code.column(name)[own], len(first))
+
+    block, joules = code.column("block")[first], summed("joules")
+    counts = blocks.column("count")[block]
+    is_counted = (counts != NONE) & (not run.simulated)
+    counts = counts * is_counted
+    return {
+        "function": blocks.column("function")[block],
+        "file": code.texts("file").take(first),
+        "line": code.column("line")[first],
+        "samples": summed("samples"),
+        "joules": joules,
+        "traced_joules": ratio(
+            joules * blocks.column("traced_joules")[block], blocks.column("joules")[block]
+        ),
+        "is_counted": is_counted,
+        "instructions": counts * np.bincount(stretch, minlength=len(first)),
+        "counted_joules": counts * summed("picojoules").astype(float) / 1e12,
+    }
+
+
+def _blank_items(functions: Sequence[int]) -> dict[str, Any]:
+    zeros = np.zeros(len(functions), int)
+    amounts = dict.fromkeys(("joules", "traced_joules", "counted_joules"), zeros.astype(float))
+    return amounts | {
+        "function": np.array(functions, int),
+        **{"file": Texts(zeros + NONE, []), "line": zeros + NONE},
+        **{"samples": zeros, "instructions": zeros, "is_counted": zeros > 0},
+    }
+
+
+def _simulated_lines(run: Run) -> dict[str, Any]:
+    if not (costs := [cost for cost in run.simulated if not cost.called]):
+        return _blank_items([])
+    return _blank_items([cost.function for cost in costs]) | {
+        "file": Texts.of(cost.file for cost in costs),
+        "line": np.array([cost.line or NONE for cost in costs]),
+        "is_counted": np.ones(len(costs), bool),
+        "instructions": np.array([cost.instructions for cost in costs], float),
+        "counted_joules": np.array([cost.counted_joules for cost in costs], float),
+    }
+
+
+def _functions_without_code(run: Run) -> dict[str, Any]:
+    found = [f for f in run.functions if f.address is None and (f.joules or f.samples)]
+    return _blank_items([function.id for function in found]) | {
+        "samples": np.array([function.samples for function in found], int),
+        "joules": np.array([function.joules for function in found], float),
+    }
+
+
+def _of(column: np.ndarray | Texts) -> Getter:
+    return lambda items: list(column.take(items).tolist())
+
+
+def _optional(column: np.ndarray) -> Getter:
+    return lambda items: listed(column[items])
+
+
+def _nothing(items: np.ndarray) -> list[None]:
+    return [None] * len(items)
+
+
+def _of_functions(run: Run, value: Callable[[Function], Any]) -> Getter:
+    return lambda items: list(map(value, map(run.functions.__getitem__, items.tolist())))
+
+
+def _if_traced(run: Run, **columns: Getter) -> dict[str, Getter]:
     return {} if run.totals.traced_seconds is None else columns
 
 
-def _if_inexact(function: Function) -> Row:
-    return {"inexact": function.inexact} if function.inexact else {}
+def _inexact(run: Run) -> Texts:
+    return Texts.of([function.inexact or None for function in run.functions])
 
 
 def _object(run: Run, function: Function) -> str | None:
     return None if function.object is None else _file_name(run.objects[function.object].path)
 
 
-def _finish(run: Run, rows: list[Row]) -> list[Row]:
-    rows.sort(key=lambda row: (-row["joules"], -(row.get("counted_joules") or 0)))
-    for row in rows if any("inexact" in row for row in rows) else ():
-        row["inexact"] = row.pop("inexact", None)
-    return with_errors(run, rows)
+def _finish(run: Run, getters: dict[str, Getter], joules: np.ndarray, counted: np.ndarray) -> Rows:
+    error = _standard_error(run)
+
+    def errors(items: np.ndarray) -> list[float | None]:
+        traced = getters["traced_joules"](items) if "traced_joules" in getters else 0
+        return list(map(error, getters["samples"](items), (joules[items] - traced).tolist()))
+
+    return Rows(np.lexsort((-counted, -joules)), getters | {"error_joules": errors})
 
 
 def with_errors(run: Run, rows: list[Row]) -> list[Row]:
-    """Add each row's standard error, as a binomial share of the samples.
+    error = _standard_error(run)
+    for row in rows:
+        row["error_joules"] = error(row["samples"], row["joules"] - row.get("traced_joules", 0))
+    return rows
+
+
+def _standard_error(run: Run) -> Callable[[int, float], float | None]:
+    """Return the error of some sampled joules, as a binomial share of the samples.
 
     One more sample is taken to have fallen elsewhere, or a row that has them all would be certain.
     """
     total = sum(function.samples for function in run.functions) + 1
-    for row in rows:
-        samples = row["samples"]
-        spread = math.sqrt(max(1 - samples / total, 0) / samples) if samples else None
-        row["error_joules"] = (
-            None if spread is None else (row["joules"] - row.get("traced_joules", 0)) * spread
-        )
-    return rows
+    return lambda samples, joules: (
+        joules * math.sqrt(max(1 - samples / total, 0) / samples) if samples else None
+    )

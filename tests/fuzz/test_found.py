@@ -87,7 +87,7 @@ def test_a_ring_whose_tail_wraps_is_drained():
     [
         "UPDATE runs SET program_joules = 0",
         "UPDATE runs SET wall_seconds = 'long'",
-        "UPDATE functions SET object = 99",
+        "DELETE FROM objects",
         "UPDATE header SET value = '7' WHERE key = 'trace'",
     ],
 )
@@ -111,11 +111,11 @@ def test_a_profile_with_a_changed_letter_is_refused_but_an_edited_one_is_read():
     greencc("import", saved(TEXT.encode(), "trace"), "-o", "p")
     shutil.copy("p", "edited")
     with closing(sqlite3.connect("edited", isolation_level=None)) as database:
-        database.execute("CREATE INDEX by_name ON functions (name)")
-        database.execute("UPDATE functions SET name = 'g(int)' WHERE name = 'f(int)'")
+        database.execute("CREATE INDEX by_path ON objects (path)")
+        database.execute("UPDATE objects SET path = '/edited'")
     functions = json.loads(greencc("report", "edited", "--format", "json"))["functions"]
-    assert "g(int)" in [row["name"] for row in functions]
-    saved(Path("p").read_bytes().replace(b"f(int)", b"g(int)"), "p")
+    assert "edited" in [row["object"] for row in functions]
+    saved(Path("p").read_bytes().replace(b"written_by", b"written_at"), "p")
     with pytest.raises(GreenccError, match="checksum"):
         greencc("report", "p")
 

@@ -80,7 +80,7 @@ def test_a_missing_column_takes_its_default_and_an_unknown_one_is_passed_over(wh
 )
 def test_a_damaged_column_is_refused(whole, change, name, cause):
     with pytest.raises(BadInput, match=f"is damaged.*{cause}.*record it again"):
-        edited(f"UPDATE columns SET {change} WHERE name = ?", name)
+        edited(f"UPDATE columns SET {change} WHERE of = 'instructions' AND name = ?", name)
 
 
 @pytest.mark.parametrize(

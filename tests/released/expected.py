@@ -54,7 +54,7 @@ def _unpacked(column):
     """As docs/profiles.md describes a column."""
     data, length = zlib.decompress(column["numbers"]), column["length"]
     if column["form"] == "f8":
-        return struct.unpack(f"<{length}d", data)
+        return [None if number == -1 else number for number in struct.unpack(f"<{length}d", data)]
     steps = (int.from_bytes(data[row::length], "little", signed=True) for row in range(length))
     numbers = [None if number == -1 else number for number in accumulate(steps)]
     if column["texts"] is None:
@@ -80,4 +80,8 @@ def stored_tables(path):
             row[column["name"]] = value
     header = {row["key"]: json.loads(row["value"]) for row in tables["header"]}
     del header["written_by"]
-    return {"blocks": [], "instructions": []} | tables | {"header": header}
+    return (
+        {name: [] for name in ("blocks", "instructions", "frames", "shares")}
+        | tables
+        | {"header": header}
+    )

@@ -4,13 +4,18 @@ import re
 import shlex
 from collections.abc import Iterator
 
-from greencc.analysis.gate.changes import Change
+import numpy as np
+
+from greencc.analysis.gate.changes import ChangeRows
 from greencc.analysis.gate.costs import Costs
+from greencc.analysis.gate.lines import Index
 from greencc.analysis.gate.matching import Matching
 from greencc.base.notices import Notice
+from greencc.profile.columns import NONE
 from greencc.profile.model import Profile
 from greencc.tracers.request import Tracing
 
+_COMPARED_AT_ONCE = 50_000
 _FOLDER = re.compile(r"(?<![\w.])/[^:=]*/")
 _FIRST_FATAL_STATUS = 126
 
@@ -86,7 +91,7 @@ def energy_mismatch(before: Profile, after: Profile) -> str | None:
     return None
 
 
-def path_varies(before: Costs, after: Costs, matching: Matching, functions: list[Change]) -> bool:
+def path_varies(before: Costs, after: Costs, matching: Matching, functions: ChangeRows) -> bool:
     """Whether a change in counts looks like chance, for when there are no repeats to ask.
 
     It does if the binaries are the same. A build in another folder has another id, and there the
@@ -98,13 +103,23 @@ def path_varies(before: Costs, after: Costs, matching: Matching, functions: list
     )
     if old == new and None not in old:
         return True
-    shared = [
-        twin[1] == text
-        for (symbol, offset), (_, text) in before.code.items()
-        if (twin := after.code.get((matching.functions.get(symbol, symbol), offset)))
-    ]
-    moves = {row.counted.change > 0 for row in functions if row.counted.change}
-    return bool(shared) and all(shared) and len(moves) == 2
+    moves = functions.counted.change
+    return bool((moves > 0).any() and (moves < 0).any()) and _is_same_code(before, after, matching)
+
+
+def _is_same_code(before: Costs, after: Costs, matching: Matching) -> bool:
+    """Whether the two ran some instructions at the same places, and those are all alike."""
+    twins = [after.numbers.get(matching.functions.get(s, s), NONE) for s in before.symbols]
+    shared = 0
+    for old, new in zip(before.code(), after.code(), strict=False):
+        places = np.array(twins, np.int64)[old.symbols] << 32 | old.offsets
+        found = Index(new.symbols << 32 | new.offsets).find(places)
+        rows = np.flatnonzero(found != NONE)
+        for part in np.array_split(rows, len(rows) // _COMPARED_AT_ONCE + 1):
+            if old.texts.take(part).tolist() != new.texts.take(found[part]).tolist():
+                return False
+        shared += len(rows)
+    return shared > 0
 
 
 def arguments(profile: Profile) -> list[str]:

@@ -6,8 +6,10 @@ from fnmatch import fnmatchcase
 from statistics import fmean
 from typing import NamedTuple
 
+import numpy as np
+
 from greencc.analysis.gate import conditions, work
-from greencc.analysis.gate.changes import Change, Changes, Presence
+from greencc.analysis.gate.changes import Change, ChangeRows, Changes, Presence
 from greencc.analysis.gate.checks import (
     COUNTS,
     ENERGY,
@@ -63,8 +65,8 @@ class Judgement:
     checks: dict[str, Check] = field(default_factory=dict)
     verdicts: dict[str, Verdict] = field(default_factory=dict)
     """What each check would say by itself. Empty with no limit, or if not comparable."""
-    functions: list[Change] = field(default_factory=list)
-    lines: list[Change] = field(default_factory=list)
+    functions: ChangeRows = field(default_factory=ChangeRows.of)
+    lines: ChangeRows = field(default_factory=ChangeRows.of)
     edits: list[Change] = field(default_factory=list)
     edited: Set[Line] = frozenset()
     owners: Mapping[Line, str] = field(default_factory=dict)
@@ -90,13 +92,15 @@ class Judgement:
         """Whether counts show half of the change, and so place it. If not, samples do."""
         return (self.counts.change or 0) / (self.ruling.change or 1) >= 1 / 2
 
-    def rises(self) -> list[tuple[Change, float]]:
+    def rises(self, most: int | None = None) -> list[tuple[Change, float]]:
         """Return the lines that rose, each with its function's name and its part of the total.
 
         The largest comes first. If nobody edited that one, an edited line that led to it does.
         """
-        rises = [(row, part) for row, part in self._moves() if part > 0]
-        rises.sort(key=lambda rise: (not rise[0].line, -rise[1]))
+        rows, parts = self._moves()
+        order = np.lexsort((-parts, ~rows.has_line))
+        order = order[parts[order] > 0][:most]
+        rises = list(zip(rows.take(order), parts[order].tolist(), strict=True))
         if rises and (rises[0][0].file, rises[0][0].line) not in self.edited:
             rises[:0] = self._leading_edit()
         return [
@@ -106,14 +110,16 @@ class Judgement:
 
     def falls(self) -> list[tuple[Change, float]]:
         """Return the lines that fell and still exist, the largest fall first."""
-        kept = ((row, part) for row, part in self._moves() if row.status != Presence.GONE)
-        return sorted((fall for fall in kept if fall[1] < 0), key=lambda fall: fall[1])
+        rows, parts = self._moves()
+        order = parts.argsort(kind="stable")
+        order = order[((parts < 0) & ~rows.is_gone)[order]]
+        return list(zip(rows.take(order), parts[order].tolist(), strict=True))
 
-    def _moves(self) -> list[tuple[Change, float]]:
+    def _moves(self) -> tuple[ChangeRows, np.ndarray]:
         counted = self.counts_explain
         whole = self.counts.whole_joules if counted else self.total_joules
-        rows = (self.lines or self.functions) if whole else ()
-        return [(row, (row.counted if counted else row.apportioned).change / whole) for row in rows]
+        rows = (self.lines or self.functions) if whole else ChangeRows.of()
+        return rows, (rows.counted if counted else rows.apportioned).change / (whole or 1)
 
     def _leading_edit(self) -> list[tuple[Change, float]]:
         """Of the edits that the rise passes through, the innermost has the least energy."""
@@ -130,7 +136,7 @@ class Judgement:
     def cause(self) -> Change | None:
         """Return the line that rose most, if the test failed."""
         return (
-            next((row for row, _ in self.rises()), None) if self.verdict == Verdict.FAIL else None
+            next((row for row, _ in self.rises(1)), None) if self.verdict == Verdict.FAIL else None
         )
 
 
@@ -249,13 +255,13 @@ def _judge(name: str, old: Side, new: Side, policy: Policy, tests: int, is_test:
     simulations = old.simulated or first, new.simulated or second
     if not timed.before.simulated:
         checks[0] = check_counts(timed, varies)
-    owners = timed.after.owners
+    owners: Mapping[Line, str] = timed.after.owners
     if all(run.simulated for profile in simulations for run in profile.runs):
         simulated = _sides(*simulations, policy, tests, conditions.simulation_doubt(*simulations))
         checks.append(check_simulated(simulated, timed))
         if old.simulated and _placing({c.name: c for c in checks}).name == SIMULATED:
             changes.take_counts_from(_changes(simulated)[0])
-        owners = simulated.after.owners | owners
+        owners = {**simulated.after.owners, **owners}
 
     limit, by_name = policy.limit_of(name), {check.name: check for check in checks}
     mismatches = list(conditions.mismatches(first, second, is_test))

@@ -2,14 +2,18 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator, Set
 from difflib import SequenceMatcher
 from functools import partial
 from typing import TypeVar
 
+import numpy as np
+
 from greencc.analysis.gate.costs import Costs, Symbol
+from greencc.analysis.gate.lines import Index, has_number
 from greencc.analysis.gate.signatures import bare_name, parameters
 from greencc.profile.calls import Line
+from greencc.profile.columns import NONE
 
 _Item = TypeVar("_Item", bound=Hashable)
 _Outline = dict[int, tuple[str, ...]]
@@ -26,28 +30,40 @@ class Matching:
 
     def __init__(self, before: Costs, after: Costs) -> None:
         self.files = _match_files(_files(before), _files(after))
-        self.functions = _match_functions(before.functions, after.functions, self.files)
+        self.functions = _match_functions(before.functions, after.functions.keys(), self.files)
         self.functions |= _match_signatures(before, after, self.files, self.functions)
         self.lines = self._match_lines(before, after)
+        """For each row of the earlier build's lines, the later one's, or NONE."""
 
-    def _match_lines(self, before: Costs, after: Costs) -> dict[Line, Line]:
+    def _match_lines(self, before: Costs, after: Costs) -> np.ndarray:
         same = {
-            old: new
+            old
             for old, new in self.files.items()
             if old in before.digests and before.digests[old] == after.digests.get(new)
         }
-        lines: dict[Line, Line] = {
-            (file, line): (self.files[file], line)
-            for file, line in before.lines
-            if file in same or (line is None and file in self.files)
-        }
-        taken = set(lines.values())
-        later = _outlines(after)
-        for (symbol, file), outline in _outlines(before).items():
-            if file in same or not (twin := self.functions.get(symbol)):
-                continue
-            new_file = twin.file if file == symbol.file else self.files.get(file)
-            if not new_file or (twin, new_file) not in later:
+        certain = before.keys.in_files(before.lines, same.__contains__) | ~has_number(before.lines)
+        keys = np.where(certain, before.keys.moved(before.lines, after.keys, self.files), NONE)
+        edited = before.keys.in_files(before.lines, lambda file: file not in same).any()
+        if edited and (aligned := self._aligned(before, after, same, keys)):
+            rows = Index(before.lines).find(before.keys.of_lines(aligned))
+            keys[rows[rows != NONE]] = after.keys.of_lines(aligned.values())[rows != NONE]
+        return Index(after.lines).find(keys)
+
+    def _aligned(
+        self, before: Costs, after: Costs, same: set[str], matched: np.ndarray
+    ) -> dict[Line, Line]:
+        """Pair the lines of the files that are not the `same`. `matched` has the keys taken."""
+        pairs = []
+        for (symbol, file), outline in _outlines(before, lambda file: file not in same).items():
+            if twin := self.functions.get(symbol):
+                new_file = twin.file if file == symbol.file else self.files.get(file)
+                pairs += [(symbol, file, outline, twin, new_file)] if new_file else []
+        files = {new_file for *_, new_file in pairs}
+        later = _outlines(after, files.__contains__)
+        taken = set(after.keys.lines(matched[after.keys.in_files(matched, files.__contains__)]))
+        lines: dict[Line, Line] = {}
+        for symbol, file, outline, twin, new_file in pairs:
+            if (twin, new_file) not in later:
                 continue
             old_start, new_start = before.starts[symbol], after.starts[twin]
             shift = new_start - old_start if old_start and new_start and file == symbol.file else 0
@@ -59,7 +75,7 @@ class Matching:
 
 
 def _files(costs: Costs) -> set[str]:
-    return {file for file, _ in costs.lines} | {s.file for s in costs.functions if s.file}
+    return costs.keys.files(costs.lines) | {s.file for s in costs.functions if s.file}
 
 
 def _pair_unique(
@@ -94,17 +110,21 @@ def _match_files(before: set[str], after: set[str]) -> dict[str, str]:
 
 
 def _match_functions(
-    before: Iterable[Symbol], after: Iterable[Symbol], files: dict[str, str]
+    before: Iterable[Symbol], after: Set[Symbol], files: dict[str, str]
 ) -> dict[Symbol, Symbol]:
     """A name alone is enough only if no other function is left with it."""
-    moved = {s._replace(file=files.get(s.file or "", s.file)): s for s in before}
+    renamed = {old: new for old, new in files.items() if old != new}
+    moved = {s._replace(file=renamed[s.file]) if s.file in renamed else s: s for s in before}
+    unchanged = moved.keys() & after
     keys: list[Callable[[Symbol], Hashable]] = [
-        lambda symbol: symbol,
         lambda symbol: (symbol.name, symbol.file),
         lambda symbol: (symbol.name, symbol.object),
         lambda symbol: symbol.name,
     ]
-    return {moved[old]: new for old, new in _pair_unique(moved, after, keys).items()}
+    others = _pair_unique(moved.keys() - unchanged, after - unchanged, keys)
+    return {
+        moved[old]: new for old, new in (*zip(unchanged, unchanged, strict=True), *others.items())
+    }
 
 
 def _match_signatures(
@@ -170,11 +190,14 @@ def _pair_overloads(olds: list[Symbol], news: list[Symbol]) -> Iterator[tuple[Sy
         yield from zip(olds, news, strict=True)
 
 
-def _outlines(costs: Costs) -> dict[tuple[Symbol, str], _Outline]:
+def _outlines(costs: Costs, wanted: Callable[[str], bool]) -> dict[tuple[Symbol, str], _Outline]:
     found: dict[tuple[Symbol, str], dict[int, set[str]]] = defaultdict(lambda: defaultdict(set))
-    for (symbol, _), (line, text) in costs.code.items():
-        if line and line[1]:
-            found[symbol, line[0]][line[1]].add(text.partition(" ")[0])
+    for code in costs.code():
+        rows = np.flatnonzero(has_number(code.lines) & costs.keys.in_files(code.lines, wanted))
+        symbols = map(costs.symbols.__getitem__, code.symbols[rows].tolist())
+        lines, texts = costs.keys.lines(code.lines[rows]), code.texts.take(rows).tolist()
+        for symbol, (file, line), text in zip(symbols, lines, texts, strict=True):
+            found[symbol, file][line or 0].add(text.partition(" ")[0])
     return {
         key: {
             line: tuple(sorted(name for name in names if not name.startswith(_INCIDENTAL)))

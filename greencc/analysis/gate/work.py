@@ -9,7 +9,7 @@ from statistics import fmean, stdev
 
 from greencc.base.errors import BadUsage
 from greencc.base.words import count
-from greencc.profile.calls import call_graph
+from greencc.profile.calls import inclusive_joules
 from greencc.profile.combine import divided
 from greencc.profile.model import Function, Profile, Run
 from greencc.profile.units import units_of
@@ -105,7 +105,7 @@ def _time_ratio(before: Profile, after: Profile, clock: str) -> float:
 def _main_units(profile: Profile) -> dict[str, list[float]]:
     """Return each run's calls of the main functions, and entries of the main regions."""
     first = profile.runs[0]
-    inclusive, least = call_graph(first).inclusive, _MAIN_SHARE * first.totals.program_joules
+    inclusive, least = inclusive_joules(first).tolist(), _MAIN_SHARE * first.totals.program_joules
     names = {f.name for f in first.functions if max(inclusive[f.id], f.joules) >= least}
     names |= {region.name for region in first.regions if region.joules >= least}
     units = {}

@@ -1,20 +1,34 @@
 """What the page's scripts read. Tables are stored by column, and each text only once."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
-from functools import cache
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache, cached_property, partial
+from itertools import compress, count, pairwise, repeat
+from operator import attrgetter, itemgetter
 from typing import Any
 
+import numpy as np
+
+from greencc.base.arrays import changes, group, sum_by
 from greencc.base.names import short_names
 from greencc.base.words import printable, short_path
-from greencc.profile.calls import call_graph, call_tree, charged_lines
-from greencc.profile.model import Function, Run
+from greencc.profile.calls import (
+    call_graph,
+    charged_table,
+    children_of,
+    depth_first,
+    flat_tree,
+    inclusive_joules,
+    users_functions,
+)
+from greencc.profile.columns import NONE, Texts, listed
+from greencc.profile.model import Run
 from greencc.reports import overview
 from greencc.reports.cells import place
-from greencc.reports.listings import ERROR, LISTINGS, Column, error_of
-from greencc.reports.sites import direct_callees, home, margins
+from greencc.reports.listings import ERROR, LISTINGS, Column
+from greencc.reports.rows import Getter, Row, Rows, values_of
+from greencc.reports.sites import OwnCost, calling_lines, direct_target, homes, own_costs
 from greencc.reports.source import SourceTree, Text
-from greencc.reports.tables import Row
 from greencc.reports.view import View
 
 # These keep the file small enough to open quickly. The costliest code is what is kept.
@@ -22,6 +36,7 @@ MOST_ROWS = 100_000
 MOST_INSTRUCTIONS = 200_000
 MOST_SOURCE_CHARACTERS = 16_000_000
 _NAME_WIDTH = 56
+_FIGURES = 6
 _NO_SOURCE = "Source was left out with --no-source."
 _NO_ROOM = "Source was left out to keep this page small; `greencc annotate` shows it."
 
@@ -39,154 +54,225 @@ def page_data(view: View, by: str, tree: SourceTree | None) -> dict[str, Any]:
         **data.machine_code(),
         "tables": [data.table(name) for name in tabs],
         "firstTable": by,
-        "texts": [printable(text) for text in data.texts],
+        "texts": list(map(printable, data.texts)),
     }
 
 
 class _Data:
     def __init__(self, view: View) -> None:
         self._view, self._run = view, view.run
-        self._graph, self._charged = call_graph(view.run), charged_lines(view.run)
-        self.texts: dict[str, int] = {}
-        self._short_path = cache(lambda path: short_path(path, view.profile.folder))
-        costs: dict[str, float] = defaultdict(float)
-        for (file, _), used in self._charged.items():
-            costs[file] += used
-        paths = sorted(costs, key=lambda path: -costs[path])
+        self._charged = charged_table(view.run)
+        self.texts: dict[str, int] = defaultdict(count().__next__)
+        self._short_path = cache(lambda path: path and short_path(path, view.profile.folder))
+        files = group(self._charged.column("file"))
+        costliest = (-files.sum(self._charged.column("joules"))).argsort(kind="stable")
+        paths = self._charged.values("file", files.first[costliest])
         self._files: dict[str | None, int] = {path: n for n, path in enumerate(paths)}
-        # Rows name a function, and may give its address or a block's.
-        functions = view.run.functions
-        self._ids: dict[tuple[str, int | None], int] = {(f.name, None): f.id for f in functions}
-        self._ids |= {(f.name, f.address): f.id for f in functions}
-        self._ids |= {(functions[b.function].name, b.address): b.function for b in view.run.blocks}
 
-    def _text(self, text: str) -> int:
-        return self.texts.setdefault(text, len(self.texts))
+    def _texts(self, texts: Iterable[str]) -> list[int]:
+        return list(map(self.texts.__getitem__, texts))
 
-    def _place(self, path: str | None, line: int | None) -> int:
-        return self._text(place(path and self._short_path(path), line))
+    def _places(self, paths: Iterable[str | None], lines: Iterable[int | None]) -> list[int]:
+        return self._texts(map(place, map(self._short_path, paths), lines))
+
+    def _file_numbers(self, files: Texts) -> np.ndarray:
+        numbers = np.array([*(self._files.get(path, NONE) for path in files.values), NONE])
+        found: np.ndarray = numbers[files.codes]
+        return found
 
     def files(self, tree: SourceTree | None) -> list[Row]:
         """Return the user's files, costliest first."""
-        lines: dict[str, list[list[object]]] = defaultdict(list)
-        for (file, line), margin in margins(self._run).items():
-            callees = sorted(margin.callees.items(), key=lambda callee: -callee[1])
-            figures = (margin.joules, margin.called_joules, self._charged.get((file, line), 0))
-            calls = [_rounded(callee) for callee in callees]
-            lines[file].append([line or 0, *_rounded(figures), margin.count, calls])
-            lines[file][-1] += [1] * margin.inexact
         files, room = [], MOST_SOURCE_CHARACTERS
-        for path in filter(None, self._files):
+        for path, margins in zip(filter(None, self._files), self._margins(), strict=True):
             text = tree.read(path) if tree else Text([], _NO_SOURCE)
             if (size := sum(map(len, text.lines))) > room:
                 text, size = Text([], _NO_ROOM), 0
             room -= size
             name = printable(self._short_path(path))
             files.append(
-                {"name": name, "notice": text.notice, "text": text.lines, "margins": lines[path]}
+                {"name": name, "notice": text.notice, "text": text.lines, "margins": margins}
             )
         return files
 
-    def functions(self) -> dict[str, list[Any]]:
-        run = self._run
-        users = {run.blocks[i.block].function for i in run.instructions if i.user_file}
-        users |= {frame.function for frame in run.frames if frame.file}
-
-        def where(function: Function) -> int:
-            owner = None if function.object is None else run.objects[function.object].path
-            return self._place(function.file or owner, function.line)
-
-        short = short_names([function.name for function in run.functions], _NAME_WIDTH)
-        return _by_column(
-            "name short place user file line joules inclusive calls samples inexact",
-            (
-                (
-                    *(self._text(f.name), self._text(short[f.id])),
-                    *(where(f), int(f.id in users)),
-                    *(self._files.get(f.file), f.line, f.joules),
-                    *(self._graph.inclusive[f.id] if run.frames else None, f.calls, f.samples),
-                    int(bool(f.inexact)),
-                )
-                for f in run.functions
-            ),
-        )
-
-    def edges(self) -> dict[str, list[Any]]:
-        edges = sorted(self._graph.edges.items(), key=lambda edge: -edge[1])
-        return _by_column("caller callee joules", ((*pair, j) for pair, j in edges if j))
-
-    def machine_code(self) -> dict[str, dict[str, list[Any]]]:
-        run, callee_of = self._run, direct_callees(self._run)
-        sizes = Counter(run.blocks[instruction.block].function for instruction in run.instructions)
-        kept, room = set(), MOST_INSTRUCTIONS
-        for function in sorted(sizes, key=lambda id: -run.functions[id].joules):
-            if (room := room - sizes[function]) < 0:
-                break
-            kept.add(function)
-        blocks = [block for block in run.blocks if block.function in kept]
-        positions = {block.id: position for position, block in enumerate(blocks)}
-        instructions = (
-            (
-                *(positions[i.block], i.address, self._text(i.text), int(i.probe), i.joules),
-                *(self._files.get(home(i)[0]), home(i)[1] or 0, callee_of(i)),
+    def _margins(self) -> list[list[tuple[Any, ...]]]:
+        """For each file: a line, its own, called and charged joules, its count and its callees."""
+        calling = calling_lines(self._run)
+        own = own_costs(self._run) + (OwnCost(*line, 0.0, None, False) for line in calling)
+        files, charged = (self._file_numbers(t.texts("file")) for t in (own, self._charged))
+        numbers = np.concatenate([own.column("line"), self._charged.column("line")])
+        lines = group(np.concatenate([files, charged]), numbers)
+        first = lines.first[lines.first < len(own)]
+        charges = sum_by(lines.of[len(own) :], self._charged.column("joules"), len(lines.first))
+        rows: list[tuple[Any, ...]] = list(
+            zip(
+                numbers[first].clip(0).tolist(),
+                _rounded(own.column("joules")[first]),
+                repeat(0),
+                _rounded(charges[: len(first)]),
+                own.values("count", first),
+                repeat(()),
             )
-            for i in run.instructions
-            if i.block in positions
+        )
+        places = lines.of[len(own) - len(calling) : len(own)].tolist()
+        for at, margin in zip(places, calling.values(), strict=True):
+            callees = sorted(margin.callees, key=lambda callee: -margin.callees[callee])
+            called, *parts = _rounded([margin.called_joules, *map(margin.callees.get, callees)])
+            rows[at] = (
+                *rows[at][:2],
+                called,
+                *rows[at][3:5],
+                list(zip(callees, parts, strict=True)),
+            )
+        for at in np.flatnonzero(own.column("inexact")[first]).tolist():
+            rows[at] += (1,)
+        order = files[first].argsort(kind="stable")
+        ends = files[first][order].searchsorted(np.arange(len(self._files) + 1)).tolist()
+        rows = list(map(rows.__getitem__, order.tolist()))
+        return [rows[start:end] for start, end in pairwise(ends)]
+
+    def functions(self) -> dict[str, list[Any]]:
+        run, users = self._run, users_functions(self._run)
+        users[[frame.function for frame in run.frames if frame.file]] = True
+        names, files, lines, joules, calls, samples = (
+            list(map(attrgetter(name), run.functions))
+            for name in ("name", "file", "line", "joules", "calls", "samples")
+        )
+        paths = (
+            f.file or (None if f.object is None else run.objects[f.object].path)
+            for f in run.functions
         )
         return {
-            "blocks": _by_column(
-                "function address count joules",
-                ((block.function, block.address, block.count, block.joules) for block in blocks),
-            ),
-            "instructions": _by_column(
-                "block address text probe joules file line callee", instructions
-            ),
+            "name": self._texts(names),
+            "short": self._texts(short_names(names, _NAME_WIDTH)),
+            "place": self._places(paths, lines),
+            "user": users.astype(int).tolist(),
+            "file": list(map(self._files.get, files)),
+            "line": lines,
+            "joules": _rounded(joules),
+            "inclusive": _rounded(inclusive_joules(run)) if run.frames else [None] * len(names),
+            "calls": _rounded(calls),
+            "samples": samples,
+            "inexact": [int(bool(function.inexact)) for function in run.functions],
+        }
+
+    @cached_property
+    def _edges(self) -> list[tuple[tuple[int, int], float]]:
+        edges = (edge for edge in call_graph(self._run).edges.items() if edge[1])
+        return sorted(edges, key=itemgetter(1), reverse=True)
+
+    def edges(self) -> dict[str, list[Any]]:
+        return _by_column("caller callee joules", ((*pair, j) for pair, j in self._edges))
+
+    def machine_code(self) -> dict[str, dict[str, list[Any]]]:
+        run, owners = self._run, self._run.blocks.column("function")
+        of_code = owners[run.instructions.column("block")]
+        sizes = np.bincount(of_code, minlength=len(run.functions))
+        order = np.argsort([-function.joules for function in run.functions], kind="stable")
+        kept = np.zeros(len(sizes), bool)
+        kept[order[sizes[order].cumsum() <= MOST_INSTRUCTIONS]] = True
+        kept &= sizes > 0
+        blocks, code = run.blocks.take(kept[owners]), run.instructions.take(kept[of_code])
+        files, lines = homes(code)
+        starts = {(f.object, f.address): f.id for f in run.functions}
+        # Only the last instruction of a block can call or jump.
+        callees: list[int | None] = [None] * len(code)
+        lasts = np.flatnonzero(changes(code.column("block")[::-1])[::-1])
+        functions = owners[code.column("block")[lasts]].tolist()
+        for at, text, function in zip(
+            lasts.tolist(), code.values("text", lasts), functions, strict=True
+        ):
+            if (target := direct_target(text)) is not None:
+                callees[at] = starts.get((run.functions[function].object, target))
+        return {
+            "blocks": {
+                name: _rounded(blocks.values(name))
+                for name in ("function", "address", "count", "joules")
+            },
+            "instructions": {
+                "block": (kept[owners].cumsum() - 1)[code.column("block")].tolist(),
+                "address": code.values("address"),
+                "text": self._texts(code.values("text")),
+                "probe": code.column("probe").astype(int).tolist(),
+                "joules": _rounded(code.column("joules")),
+                "file": listed(self._file_numbers(files)),
+                "line": lines.clip(0).tolist(),
+                "callee": callees,
+            },
         }
 
     def table(self, name: str) -> Row:
         listing = LISTINGS[name]
-        about, columns, every = listing.about, listing.html, listing.rows(self._view)
-        rows = every[:MOST_ROWS]
+        every = self._calls() if name == "call" else listing.rows(self._view)
+        about, columns, rows = listing.about, listing.html, every[:MOST_ROWS]
         if len(every) > len(rows):
             about += f" The {len(every) - len(rows):,} cheapest are left out."
         if ERROR in columns:
             repeated = name == "function" and self._view.profile.runs[1:]
             about += " ± is the repeats' interval." if repeated else " ± is a standard error."
         has_code = name in ("function", "cause", "line", "call", "block", "file")
+        values = cache(partial(values_of, rows))
         return {
             "name": name,
             "label": listing.label,
             "about": about,
-            "columns": [c._asdict() | {"values": self._values(rows, c)} for c in columns],
-            "inexact": [number for number, row in enumerate(rows) if row.get("inexact")],
-            "links": _by_column("function file line", map(self._link, rows)) if has_code else None,
+            "columns": [c._asdict() | {"values": self._values(values, c)} for c in columns],
+            "inexact": list(compress(range(len(rows)), values("inexact"))),
+            "links": self._links(name, rows, values) if has_code else None,
         }
 
-    def _values(self, rows: list[Row], column: Column) -> list[Any]:
-        if column.kind == "place":
-            return [self._place(row["file"], row.get("line")) for row in rows]
-        if column.kind == "name":
-            return [self._text(str(row[column.key] or "?")) for row in rows]
-        if column == ERROR:
-            return _rounded([error_of(row) for row in rows])
-        return _rounded([row[column.key] for row in rows])
+    def _calls(self) -> Rows:
+        """The listing of calls, from the edges that the page has anyway. An item is an edge."""
+        functions, edges = self._run.functions, self._edges
+        getters: dict[str, Getter] = {
+            "caller": lambda items: [functions[edges[at][0][0]].name for at in items.tolist()],
+            "callee": lambda items: [functions[edges[at][0][1]].name for at in items.tolist()],
+            "joules": lambda items: [edges[at][1] for at in items.tolist()],
+        }
+        return Rows(np.arange(len(edges)), getters)
 
-    def _link(self, row: Row) -> tuple[int | None, int | None, int | None]:
-        """Return the function, or the user's file and line, that a row links to."""
-        name = row.get("name") or row.get("function") or row.get("callee") or ""
-        line = None if "name" in row else row.get("line")
-        return self._ids.get((name, row.get("address"))), self._files.get(row.get("file")), line
+    def _values(self, values: Callable[[str], list[Any]], column: Column) -> list[Any]:
+        if column.kind == "place":
+            return self._places(values("file"), values("line"))
+        if column.kind == "name":
+            return self._texts([str(value or "?") for value in values(column.key)])
+        if column == ERROR:
+            pairs = zip(values("margin_joules"), values("error_joules"), strict=True)
+            return _rounded([margin or error for margin, error in pairs])
+        return _rounded(values(column.key))
+
+    def _links(
+        self, name: str, rows: Sequence[Row], values: Callable[[str], list[Any]]
+    ) -> dict[str, list[Any]]:
+        """Return the function, or the user's file and line, that each row links to."""
+        assert isinstance(rows, Rows)
+        functions: list[Any] = [None] * len(rows)
+        lines = functions if name == "function" else values("line")
+        if name == "function":
+            functions = rows.order.tolist()
+        elif name == "block":
+            functions = self._run.blocks.values("function", rows.order)
+        elif name == "call":
+            functions = [self._edges[at][0][1] for at in rows.order.tolist()]
+        return {
+            "function": functions,
+            "file": list(map(self._files.get, values("file"))),
+            "line": lines,
+        }
 
 
 def _flame(run: Run) -> dict[str, list[Any]]:
     """Return the call tree in preorder, costliest child first."""
-    nodes, pending = [], [(0, call_tree(run))]
-    while pending:
-        depth, call = pending.pop()
-        nodes.append((call.function, depth, call.joules, call.self_joules))
-        children = sorted(call.children.values(), key=lambda child: child.joules)
-        pending += [(depth + 1, child) for child in children if child.joules > 0]
-    return _by_column("function depth joules own", nodes)
+    parents, functions, own, joules = flat_tree(run)
+    cheapest = (node for node in np.argsort(joules, kind="stable").tolist() if joules[node] > 0)
+    order, depths = depth_first(children_of(parents, cheapest)), {NONE: 0}
+    for node in order:
+        depths[node] = depths[parents[node]] + 1
+    return {
+        "function": [None, *map(functions.__getitem__, order)],
+        "depth": list(depths.values()),
+        "joules": _rounded([run.totals.program_joules, *map(joules.__getitem__, order)]),
+        "own": _rounded([0.0, *map(own.__getitem__, order)]),
+    }
 
 
 def _power(run: Run) -> list[Row]:
@@ -211,7 +297,16 @@ def _by_column(names: str, rows: Iterable[Sequence[Any]]) -> dict[str, list[Any]
     }
 
 
-def _rounded(values: Sequence[Any]) -> list[Any]:
-    if float not in set(map(type, values)):
-        return list(values)
-    return [(v and float(f"{v:.6g}")) or 0 if type(v) is float else v for v in values]
+def _rounded(values: Sequence[Any] | np.ndarray) -> list[Any]:
+    """Return fractions to six figures, and whole numbers and None as they are."""
+    if not isinstance(values, np.ndarray):
+        if float not in (types := set(map(type, values))):
+            return list(values)
+        if len(types) > 1:
+            rounded = iter(_rounded(np.array([v for v in values if type(v) is float])))
+            return [next(rounded) if type(value) is float else value for value in values]
+    numbers = np.asarray(values, float)
+    places = (_FIGURES - 1 - np.floor(np.log10(abs(numbers) + (numbers == 0)))).clip(0, 300)
+    found = ((numbers * 10**places).round() / 10**places).astype(object)
+    found[numbers == 0] = 0
+    return list(found.tolist())

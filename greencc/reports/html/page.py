@@ -2,10 +2,10 @@
 
 import base64
 import hashlib
-import json
 from importlib.resources import files
 
 import jinja2
+import msgspec
 from markupsafe import Markup
 
 from greencc.analysis.advice.ranking import advise
@@ -28,7 +28,7 @@ def render_html(report: Report) -> str:
     tree = None if report.no_source else SourceTree(view.run, report.source_dir)
     style = _asset("report.css")
     script = "\n".join(['"use strict";', *(_asset(f"{name}.js") for name in _SCRIPTS)])
-    data = json.dumps(page_data(view, report.by, tree), separators=(",", ":"))
+    data = msgspec.json.encode(page_data(view, report.by, tree)).decode()
     breakdown = overview.breakdown(view)
     machine = {key: value for key, value in vars(view.profile.machine).items() if value is not None}
     environment = jinja2.Environment(

@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 
@@ -89,8 +89,7 @@ class Code:
     def is_users(self, function: Function) -> bool:
         if function.object is None or not function.file:
             return False
-        path = self._run.objects[function.object].path
-        return users_location(path, [Location(function.file, function.line)]) is not None
+        return _is_users(self._run.objects[function.object].path, function.file)
 
     def blocks(self, function: int) -> list[Block]:
         """Return those that ran or, with no counts, those that were sampled."""
@@ -142,6 +141,11 @@ class Code:
             return None
         place = Place(block.function, last.user_file, last.user_line)
         return Call(place, block, last, callee, imported, target)
+
+
+@cache
+def _is_users(binary: str, file: str) -> bool:
+    return users_location(binary, [Location(file, None)]) is not None
 
 
 def direct_target(text: str) -> int | None:

@@ -116,7 +116,8 @@ class Library:
         for frame in self._run.frames:
             number, parent, joules = frame.function, frame.parent, frame.joules
             path = None if parent is None else paths[parent]
-            is_users, name, role = about(number)
+            # In a large program, most frames lie under none of the user's lines.
+            is_users, name, role = about(number) if path else (False, "", None)
             if path and joules and (place := self._places[path.site]):
                 self.callers[number][place] += joules
                 self.callees[place][number] += joules
