@@ -21,7 +21,7 @@ _DOUBTS = {
     Doubt.GONE: "no longer a function of this binary: inlined, renamed or removed",
     Doubt.NOT_COUNTED: "changed, and that run has no counts to price it with",
     Doubt.TOO_LARGE: "changed, and too large to price during a build; run `greencc estimate`",
-    Doubt.NEW_LOOP: "a new loop, priced at one pass",
+    Doubt.NEW_LOOP: "a new loop, for which the run has no count",
     Doubt.LOOP_EDITED: "a loop's test was edited, so it may run more or less often",
     Doubt.LOOP_RESHAPED: "a loop is now unrolled or vectorised differently",
 }

@@ -73,15 +73,22 @@ def show_project(page: Page, targets: Sequence[Target], top: int | None) -> None
         page.say(("`greencc run PROGRAM` records a run", "dim"))
 
 
+def _change_joules(run: LastRun) -> float | None:
+    """Return the sum of the changes that have a price, or None if nothing is known."""
+    known = [change.joules for change in run.changes if change.joules is not None]
+    is_unknown = run.changes or (run.changed_since and not run.compared_functions)
+    return None if is_unknown and not known else sum(known)
+
+
 def _change(run: LastRun) -> str:
-    """Return the estimated change in a target's own code."""
     if not run.changed_since:
         return "-"
+    if (joules := _change_joules(run)) is None:
+        return "?"
     if not run.changes:
-        return "none" if run.compared_functions else "?"
-    known = [change.joules for change in run.changes if change.joules is not None]
-    figure = signed(sum(known) / run.target_joules) if known and run.target_joules else ""
-    return figure + ("" if all(change.is_fully_priced for change in run.changes) else "?")
+        return "none"
+    is_whole = all(change.is_fully_priced for change in run.changes)
+    return signed(joules / (run.target_joules or 1)) + ("" if is_whole else "?")
 
 
 def project_rows(targets: Sequence[Target]) -> list[Row]:
@@ -97,7 +104,7 @@ def project_rows(targets: Sequence[Target]) -> list[Row]:
                 "changed_since": run and run.changed_since,
                 "static_function": costliest and costliest["name"],
                 "static_joules": costliest and costliest["joules"],
-                "change_joules": run and sum(change.joules or 0 for change in run.changes),
+                "change_joules": run and _change_joules(run),
             }
         )
     return sorted(rows, key=lambda r: (-(r["run_target_joules"] or 0), -(r["static_joules"] or 0)))

@@ -146,9 +146,11 @@ def _priced(
     low, high = max(low - carried.doubled_picojoules, -whole), high + carried.lost_picojoules
 
     entries = (carried.counts[index] for loop in carried.new_loops for index in loop.own)
+    # What was unrolled in full makes fewer calls if it is now a loop, and that is given one pass.
+    is_notable = _NOMINAL_PICOJOULES * max(entries, default=0) >= least or middle < -least
     tests = _loops_edited(old, recorded, new, carried, least)
     found = {
-        Doubt.NEW_LOOP: _NOMINAL_PICOJOULES * max(entries, default=0) >= least,
+        Doubt.NEW_LOOP: bool(carried.new_loops) and is_notable,
         Doubt.LOOP_EDITED: bool(tests),
         Doubt.LOOP_RESHAPED: carried.reshaped_picojoules >= _COSTLY * least,
     }
@@ -156,7 +158,8 @@ def _priced(
     place = tests[0] if tests and is_small else _where(old, recorded, new, carried.counts, middle)
     change = Change(hot.function.name, place.file, place.number or None, hot.joules, calls=calls)
     change.doubts = [doubt for doubt, holds in found.items() if holds]
-    # Work that has moved to or from a callee with no price could turn the figure's sign.
+    # Work that has moved to or from code with no price could turn the figure's sign.
+    unpriced += [1] * found[Doubt.NEW_LOOP]
     if not is_small and all(added * middle > 0 for added in unpriced):
         change.fraction, change.low_fraction = middle / whole, low / whole
         change.high_fraction = None if found[Doubt.NEW_LOOP] else high / whole

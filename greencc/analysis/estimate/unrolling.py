@@ -57,6 +57,10 @@ def reshaped_loops(
         was, now = before[line][0], after[line][0]
         widest = max(after[line], key=lambda each: each.body.total())
         ratio, remainder = _ratio(was, now), None
+        if not line.number:  # these are all the loops of a file, with nothing to tell them apart
+            if ratio != _SAME or was.steps != now.steps:
+                yield Reshaped(was.loop, now.loop, None)
+            continue
         is_wider = widest is not now and not widest.passes and _ratio(widest, now) != _SAME
         if is_wider and (guards[line] or ratio != _SAME):
             now, remainder = widest, now
@@ -105,7 +109,7 @@ def outlines(version: Version, counts: Sequence[int]) -> dict[Line, list[Outline
     """Return the innermost loops by the line of the test that ends each, the costliest first."""
     found = defaultdict(list)
     for loop in version.loops:
-        if loop.own == loop.blocks and (line := version.test_line(loop)) and line.number:
+        if loop.own == loop.blocks and (line := version.test_line(loop)):
             found[line].append(_outline(version, counts, loop, line))
     return {line: sorted(loops, key=lambda each: -each.picojoules) for line, loops in found.items()}
 

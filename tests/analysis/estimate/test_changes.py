@@ -151,6 +151,18 @@ def test_one_edit_after_another():
     assert (change.function, change.doubts, change.joules) == ("untouched", ["too-large"], None)
 
 
+def test_without_lines_a_figure_is_right_or_missing():
+    link(".", text_without("new"), "-O2", "-g0")
+    record(".", "-o", "before")
+    link(".", text_without("old"), "-O2", "-g0")
+    changes = estimate("app", Binary("app"), (), None).last_run.changes
+    record(".", "-o", "after")
+    before, after = counted("before"), counted("after")
+    priced = {c.function: c.fraction for c in changes if c.joules and not c.calls and not c.doubts}
+    assert {"more_work", "less_work"} <= priced.keys()
+    assert priced == pytest.approx({n: after[n] / before[n] - 1 for n in priced}, abs=0.01)
+
+
 def test_lines_keep_their_names_through_an_edit():
     source = Path("a.c").absolute()
     source.write_text("a\nmoved\nb\nc\nold\nd\ngone\ne\n")
