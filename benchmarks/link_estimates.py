@@ -2,6 +2,7 @@
 
 Each edit is made after a run without it, and undone after a run with it. The exact change is that
 of the whole program's counted cost, as a part of the cost of the function that the report names.
+An estimate that removes calls is of that function with those calls, so it is a little smaller.
 """
 
 import argparse
