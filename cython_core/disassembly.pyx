@@ -1,14 +1,15 @@
 # cython: boundscheck=False, wraparound=False, cdivision=True
 """Disassembles many functions into columns, through capstone's C library.
 
-Most instructions have the bytes of an earlier one, and only the others are given to capstone.
+Most instructions have the bytes of an earlier one, or differ from one only in a last constant. Only
+the others are given to capstone.
 """
 
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint64_t
 from libc.stdlib cimport strtoull
-from libc.string cimport memcpy
+from libc.string cimport memcpy, strrchr
 from libcpp cimport bool
-from libcpp.string cimport string
+from libcpp.string cimport npos, string
 from libcpp.unordered_map cimport unordered_map
 from libcpp.vector cimport vector
 
@@ -18,6 +19,8 @@ ctypedef bool (*Step)(size_t, const uint8_t**, size_t*, uint64_t*, void*) noexce
 
 cdef enum:
     LONGEST_BYTES = 15
+    CONSTANT_BYTES = 4
+    MOST_REPEATED = 1 << 16  # smaller constants are mostly offsets, which come again
     READ_BYTES = 1 << 16
     # Capstone writes smaller numbers in decimal.
     LEAST_IN_HEX = 10
@@ -32,7 +35,7 @@ cdef uint64_t TRIAL_SHIFT = 0x100001004
 cdef struct Known:
     uint64_t low, high  # the bytes, with their number in the last of sixteen
     int32_t form, text
-    int64_t distance
+    int64_t distance  # to the target or, in a pattern, to the digits of its constant
 
 cdef struct Form:
     Dependence dependence
@@ -85,31 +88,80 @@ cdef class _Disassembler:
             index = self.slots[slot]
         return slot
 
+    cdef inline Known* find(self, Known key) noexcept:
+        cdef int32_t index = self.slots[self.slot_of(key.low, key.high)]
+        return &self.known[index] if index >= 0 else NULL
+
     cdef size_t recall(self, const uint8_t* code, size_t left, uint64_t address):
         """No instruction's bytes are the start of another's, so any match is the right one."""
-        cdef unsigned lengths = self.lengths_after[code[0] | code[1] << 8] if left > 1 else 0
+        cdef unsigned lengths = self.lengths_after[_start_of(code)] if left > 1 else 0
         cdef size_t length = 1
-        cdef Known key
         cdef Known* found
-        cdef int32_t index
-        cdef int64_t target
+        cdef Known own
+        cdef int32_t constant
         while lengths >> length and length <= left:
             if lengths >> length & 1:
-                key = _key(code, length)
-                index = self.slots[self.slot_of(key.low, key.high)]
-                if index >= 0:
-                    found = &self.known[index]
-                    if self.known_forms[found.form].dependence == FIXED:
-                        return self.add(address, length, found.form, found.text, -1)
-                    target = address + found.distance
-                    if target < LEAST_IN_HEX:
+                found = self.find(_key(code, length))
+                if found and self.known_forms[found.form].dependence == FIXED:
+                    return self.add(address, length, found.form, found.text, -1)
+                if found:
+                    return self.add_relative(address, length, found, found.distance)
+                found = self.find(_pattern_key(code, length)) if length > CONSTANT_BYTES else NULL
+                if found:
+                    constant = _last_constant(code, length)
+                    if self.known_forms[found.form].dependence == RELATIVE:
+                        return self.add_relative(address, length, found, constant + <int64_t>length)
+                    if constant < LEAST_IN_HEX:
                         return 0
-                    self.text.assign(self.all_texts.c_str() + self.text_starts[found.text])
-                    self.text.resize(self.text.rfind(<char>b"x") + 1)
-                    _append_hex(self.text, target)
-                    return self.add(address, length, found.form, self.keep_text(), target)
+                    self.fill(found.text, found.distance, constant)
+                    own = _key(code, length)
+                    own.form, own.text = found.form, self.keep_text()
+                    if constant < MOST_REPEATED:
+                        self.remember(code, length, own)
+                    return self.add(address, length, own.form, own.text, -1)
             length += 1
         return 0
+
+    cdef size_t add_relative(self, uint64_t address, size_t length, Known* found, int64_t distance):
+        cdef int64_t target = address + distance
+        cdef const char* text = self.all_texts.c_str() + self.text_starts[found.text]
+        if target < LEAST_IN_HEX:
+            return 0
+        self.fill(found.text, strrchr(text, b"x") + 1 - text, target)
+        return self.add(address, length, found.form, self.keep_text(), target)
+
+    cdef void fill(self, int32_t text, size_t at, uint64_t number):
+        """Leave in `text` a kept one, with another number for the digits that start at `at`."""
+        cdef const char* old = self.all_texts.c_str() + self.text_starts[text]
+        self.text.assign(old, at)
+        _append_hex(self.text, number)
+        while _is_hex(old[at]):
+            at += 1
+        self.text.append(old + at)
+
+    cdef void learn_pattern(self, const uint8_t* code, size_t length, uint64_t address, Known its):
+        """Remember all the bytes but the last four, if capstone shows that those are one number."""
+        cdef Known pattern = _pattern_key(code, length)
+        cdef uint8_t trial[LONGEST_BYTES]
+        cdef bint relative = self.known_forms[its.form].dependence == RELATIVE
+        cdef int64_t constant = _last_constant(code, length), shift = relative * (address + length)
+        cdef int32_t other
+        cdef string wanted = b"0x"
+        if constant + shift < LEAST_IN_HEX or self.find(pattern):
+            return
+        _append_hex(wanted, constant + shift)
+        cdef size_t at = self.text.rfind(wanted)
+        if at == npos:
+            return
+        memcpy(trial, code, length)
+        for other in (0x12345678, 0x7EDCBA0B):
+            memcpy(trial + length - CONSTANT_BYTES, &other, CONSTANT_BYTES)
+            self.fill(its.text, at + 2, other + shift)
+            wanted = self.text
+            if self.ask(trial, length, address) != length or self.text != wanted:
+                return
+        pattern.form, pattern.text, pattern.distance = its.form, its.text, at + 2
+        self.remember(code, length, pattern)
 
     cdef size_t ask(self, const uint8_t* code, size_t left, uint64_t address) noexcept:
         """Leave the instruction's text in `text`, and return its length, or 0."""
@@ -124,6 +176,7 @@ cdef class _Disassembler:
 
     cdef size_t decode(self, const uint8_t* code, size_t left, uint64_t address):
         cdef size_t length = self.ask(code, left, address)
+        cdef Known own
         cdef bint has_operands = length and self.operands[0], has_constants = False
         if length:
             has_constants = _form_key(self.key, self.mnemonic, self.operands)
@@ -143,7 +196,11 @@ cdef class _Disassembler:
         # A prefix may stand alone before some bytes and not before others.
         if has_operands and 1 < length <= LONGEST_BYTES and its.dependence != OTHERWISE:
             if its.dependence == FIXED or target >= LEAST_IN_HEX:
-                self.remember(code, length, form, text, target - address)
+                own = _key(code, length)
+                own.form, own.text, own.distance = form, text, target - address
+                self.remember(code, length, own)
+                if length > CONSTANT_BYTES:
+                    self.learn_pattern(code, length, address, own)
         return self.add(address, length, form, text, target)
 
     cdef int32_t number_form(
@@ -165,13 +222,9 @@ cdef class _Disassembler:
         self.all_forms.append(self.key).push_back(0)
         return self.known_forms.size() - 1
 
-    cdef void remember(
-        self, const uint8_t* code, size_t length, int32_t form, int32_t text, int64_t distance
-    ):
-        cdef Known entry = _key(code, length)
+    cdef void remember(self, const uint8_t* code, size_t length, Known entry):
         cdef size_t index
-        entry.form, entry.text, entry.distance = form, text, distance
-        self.lengths_after[code[0] | code[1] << 8] |= 1 << length
+        self.lengths_after[_start_of(code)] |= 1 << length
         self.slots[self.slot_of(entry.low, entry.high)] = self.known.size()
         self.known.push_back(entry)
         if 2 * self.known.size() > self.slots.size():
@@ -202,6 +255,22 @@ cdef inline Known _key(const uint8_t* code, size_t length) noexcept:
     memcpy(words, code, length)
     key.low, key.high = words[0], words[1] | <uint64_t>length << 56
     return key
+
+
+cdef inline Known _pattern_key(const uint8_t* code, size_t length) noexcept:
+    cdef Known key = _key(code, length - CONSTANT_BYTES)
+    key.high |= 1ULL << 63
+    return key
+
+
+cdef inline int32_t _last_constant(const uint8_t* code, size_t length) noexcept:
+    cdef int32_t constant
+    memcpy(&constant, code + length - CONSTANT_BYTES, CONSTANT_BYTES)
+    return constant
+
+
+cdef inline size_t _start_of(const uint8_t* code) noexcept:
+    return code[0] | code[1] << 8
 
 
 cdef inline bint _is_hex(char letter) noexcept:
@@ -276,5 +345,5 @@ def disassemble(
         taken_int32(own.texts),
         taken_int64(own.targets),
         [tuple(form.split("\t")) for form in _split(own.all_forms)],
-        _split(own.all_texts),
+        own.all_texts,
     )

@@ -48,7 +48,7 @@ def waits(program: Program, rounds: int) -> list[str]:
     arguments, seconds = program.arguments(_RUN_SECONDS), defaultdict(list)
     with simulated_meter():
         for name in [RUN, PERF] * rounds:
-            command = [program.build(*TOOLS[name].compiler), *arguments]
+            command = [str(program.build(*TOOLS[name].compiler)), *arguments]
             seconds[name].append(wait(TOOLS[name].trial(command)))
     ours, theirs = median(seconds[RUN]), median(seconds[PERF])
     return [program.name, f"{ours:.2f} s", f"{theirs:.2f} s", f"{ours / theirs:.2f}×"]

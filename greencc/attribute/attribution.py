@@ -350,9 +350,10 @@ def _make_run(
         gain = common_gain(functions[functions["counted"]])
     parts = [FileRows(run.blocks, run.instructions, run.inclusive_lines)]
     for file in files:
-        if rows := add_file(run, file, gain, sum(len(part.blocks) for part in parts)):
-            parts.append(rows)
-    run.blocks, run.instructions, run.inclusive_lines = map(Table.joined, zip(*parts, strict=True))
+        parts += filter(None, [add_file(run, file, gain, sum(len(p.blocks) for p in parts))])
+    run.blocks, run.instructions, run.inclusive_lines = (
+        Table.joined(its, use_up=True) for its in zip(*parts, strict=True)
+    )
     for name, tally in elsewhere.items():
         add_row(run, name, tally)
     totals.program_joules = math.fsum(function.joules for function in run.functions)

@@ -103,7 +103,7 @@ class RanFile:
     call_offsets: set[int] = field(default_factory=set)
     """Where the sampled stacks pass through it."""
     located: Places = field(default_factory=Places.nowhere)
-    """The inlined frames at each address that matters, once its rows are made."""
+    """The inlined frames at its functions' entries and its calls, once its rows are made."""
 
 
 def all_functions(files: list[RanFile]) -> np.ndarray:

@@ -63,12 +63,13 @@ def add_file(
         file.located = places_of(binary.elf, np.sort(calls))
         return None
     ran, file.ran, file.first_row = _Ran(file.ran, file.sampled), None, len(run.functions)
-    addresses = np.concatenate([ran.address, ran.starts, calls])
-    addresses.sort(kind="stable")  # which sees that the parts are in order
-    file.located = places_of(binary.elf, addresses)
+    # A stable sort sees that the parts are in order.
+    kept = np.sort(np.append(ran.starts, calls), kind="stable")
+    file.located = places_of(binary.elf, np.sort(np.append(ran.address, kept), kind="stable"))
     placed = place_code(
         file.located, path, ran.starts, ran.address, ran.probe, ran.first, ran.owner
     )
+    file.located.keep_only(kept)
     joules, traced_joules, spent = _divide(file.functions, ran, gain)
     _add_functions(run, file, ran, placed, joules + traced_joules, traced_joules)
     instructions = _instructions(ran, placed, joules, spent, first_block)

@@ -1,6 +1,8 @@
-"""Grouping and summing over columns of numbers."""
+"""Grouping and summing over columns of numbers, and a compact list of texts."""
 
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,6 +19,28 @@ class Groups(NamedTuple):
 
     def sum(self, values: np.ndarray) -> np.ndarray:
         return sum_by(self.of, values, len(self.first))
+
+
+class Strings(Sequence[str]):
+    """Texts that each end in a null byte, in a quarter of the memory of a list."""
+
+    def __init__(self, data: bytes) -> None:
+        self.data, self._length = data, data.count(0)
+
+    @cached_property
+    def _starts(self) -> memoryview:
+        return np.append(0, np.flatnonzero(np.frombuffer(self.data, np.uint8) == 0) + 1).data
+
+    def __len__(self) -> int:
+        return self._length
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.data.decode(errors="replace").split("\0")[:-1])
+
+    def __getitem__(self, index: Any) -> Any:
+        """Only by a position from the start."""
+        starts = self._starts
+        return self.data[starts[index] : starts[index + 1] - 1].decode(errors="replace")
 
 
 def group(*columns: np.ndarray) -> Groups:

@@ -8,6 +8,7 @@ from functools import cache
 import capstone
 import numpy as np
 
+from greencc.base.arrays import Strings
 from greencc.binary import aarch64, x86_64
 from greencc.binary.costs import load_costs
 from greencc.binary.elf import Elf
@@ -31,7 +32,7 @@ class Disassembly:
         found = disassemble(_capstone(elf.isa)[0], elf.bytes_at, starts, offsets, self.sizes)
         self.first, self.address, self.size, self.form, self.text, self.target = found[:6]
         """Each function's first instruction, and one more for the end."""
-        self.forms, self.texts = found[6:]
+        self.forms, self.texts = found[6], Strings(found[7])
         """A form is a mnemonic, and operands whose constants are 0."""
         self.picojoules = self.by_form(load_costs(elf.isa).picojoules, np.int32)
         self.probe = np.zeros(len(self.address), bool)
@@ -50,11 +51,13 @@ class Disassembly:
         """Return the first instruction at or after each address, or else its function's end."""
         starts = self.starts[functions]
         inside = addresses.clip(starts, starts + self.sizes[functions])
-        return self.position.searchsorted(inside + self._shifts[functions])
+        found: np.ndarray = self.position.searchsorted(inside + self._shifts[functions])
+        return found
 
     def index_at(self, functions: np.ndarray, addresses: np.ndarray) -> np.ndarray:
         """Return the instruction that holds each address."""
-        return np.maximum(self.index_from(functions, addresses + 1) - 1, self.first[functions])
+        before = self.index_from(functions, addresses + 1) - 1
+        return before.clip(self.first[functions])
 
     def index_of(self, functions: np.ndarray, addresses: np.ndarray) -> np.ndarray:
         """Return the instruction of each function that starts at an address, or -1."""
@@ -74,8 +77,10 @@ class Disassembly:
 
     def rows(self, start: int, stop: int) -> list[Instruction]:
         """Return some instructions as objects."""
-        forms, texts, span = self.forms, self.texts, slice(start, stop)
+        forms, span = self.forms, slice(start, stop)
         columns = (self.address, self.size, self.form, self.picojoules, self.probe, self.text)
+        codes = self.text[span].tolist()
+        texts = {code: self.texts[code] for code in set(codes)}
         return [
             Instruction(
                 address,

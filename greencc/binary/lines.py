@@ -66,6 +66,9 @@ class Places:
         found: np.ndarray = self.innermost[self.addresses.searchsorted(addresses)]
         return found
 
+    def keep_only(self, addresses: np.ndarray) -> None:
+        self.addresses, self.innermost = addresses, self.at(addresses)
+
     def frames(self, address: int) -> list[Location]:
         """Return an address's frames, the innermost first."""
         index, found = int(self.addresses.searchsorted(address)), []

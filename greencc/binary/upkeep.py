@@ -81,7 +81,7 @@ class _Marker:
         The search for the spill ends where the program first uses the base. `stored` gives the
         register that a store puts on the stack, and `slot` the slot that a spill or a reload uses.
         """
-        code, names = self.code, list(self._numbers)[1:]
+        code, names = self.code, [word for word in self._numbers if word is not None]
         starts = self.firsts(np.flatnonzero(code.probe))
         starts = starts[bases[self.owner[starts]] >= 0]
         near = ranges(starts, np.minimum(code.first[self.owner[starts] + 1] - starts, _SPILL_REACH))

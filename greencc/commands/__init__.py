@@ -17,6 +17,7 @@ from greencc.base.words import printable
 
 # `run` exits with its program's status, so its own failures need one that programs seldom use.
 RUN_FAILED = 125
+_BRIEF = ("report", "annotate", "diff")
 _REMEDIES = dict.fromkeys(NO_ROOM, "free some space") | {errno.EMFILE: "raise `ulimit -n`"}
 
 HELP = """A drop-in clang replacement that shows where a program's energy goes.
@@ -57,7 +58,8 @@ class _Commands(click.Group):
 
 def dispatch(arguments: list[str], names: Sequence[str]) -> int:
     """Run the subcommand that `arguments` starts with, and return its exit status."""
-    gc.set_threshold(200_000)  # a large profile is millions of objects, with no cycles
+    # A large profile is millions of objects, with no cycles. A brief command need not look.
+    gc.set_threshold(10_000_000 if arguments[0] in _BRIEF else 200_000)
     if arguments[0] == "help":
         arguments = [*arguments[1:2], "--help"]
     failed = RUN_FAILED if arguments[0] == "run" else 2

@@ -16,7 +16,7 @@ def disassemble(
     np.ndarray,
     np.ndarray,
     list[tuple[str, str]],
-    list[str],
+    bytes,
 ]:
     """Disassemble functions, given by their addresses, file offsets and sizes.
 
@@ -26,5 +26,5 @@ def disassemble(
 
     Returns each function's first instruction, and one more for the end; each instruction's address,
     size, form, text and the address that it refers to, or -1; the forms, as a mnemonic and operands
-    in which hexadecimal constants are 0; and the texts.
+    in which hexadecimal constants are 0; and the texts, each with a null byte after it.
     """

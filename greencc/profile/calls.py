@@ -9,7 +9,7 @@ import numpy as np
 from msgspec import Struct
 
 from greencc.base.arrays import group
-from greencc.profile.columns import NONE, Table
+from greencc.profile.columns import NONE, Column, Table
 from greencc.profile.model import KERNEL, Run
 
 Line = tuple[str, int | None]
@@ -168,7 +168,7 @@ def charged_table(run: Run) -> Table[Charge]:
     """
     code, users = run.instructions, users_functions(run).tolist()
     own = code.column("user_file") != NONE
-    columns = {"file": code.texts("user_file"), "line": code.column("user_line")}
+    columns: dict[str, Column] = {"file": code.texts("user_file"), "line": code.column("user_line")}
     rows = Table(Charge, columns | {"joules": code.column("joules")}).take(own) + (
         Charge(*line, frame.joules)
         for frame, line in zip(run.frames, _nearest_lines(run), strict=True)

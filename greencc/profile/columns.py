@@ -2,18 +2,19 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import cache
 from itertools import accumulate, chain, count
 from operator import attrgetter
 from typing import Any, NamedTuple, TypeVar, get_args, overload
 
 import numpy as np
 
+from greencc.base.arrays import Strings
+
 NONE = -1
 """Stands for None in a column. No field that may be None is ever negative."""
 
 _CHUNK_ROWS = 256
-_REPEATING = "text"  # its values are too many to be worth making distinct
+REPEATING = "text"  # its values are too many to be worth making distinct
 _Row = TypeVar("_Row")
 
 
@@ -21,7 +22,7 @@ class Texts(NamedTuple):
     """A column of text, as positions in a list of values. Those are distinct but in `text`."""
 
     codes: np.ndarray
-    values: list[str]
+    values: Sequence[str]
 
     @classmethod
     def of(cls, texts: Iterable[str | None]) -> "Texts":
@@ -38,6 +39,9 @@ class Texts(NamedTuple):
 
     def tolist(self) -> list[Any]:
         values, codes = self.values, self.codes.tolist()
+        if isinstance(values, Strings):
+            known = {code: None if code < 0 else values[code] for code in set(codes)}
+            return list(map(known.__getitem__, codes))
         if self.codes.min(initial=0) >= 0:
             return list(map(values.__getitem__, codes))
         return [None if code < 0 else values[code] for code in codes]
@@ -57,9 +61,19 @@ def in_common(*columns: Texts) -> list[Texts]:
     return found
 
 
+def terminated(values: Sequence[str]) -> bytes:
+    """Return texts in UTF-8, with a null byte after each."""
+    if isinstance(values, Strings):
+        return values.data
+    texts = "\0".join([*values, ""]).encode()
+    if texts.count(0) != len(values):  # a name from a JIT map or a trace may hold anything
+        return terminated([value.replace("\0", "\\x00") for value in values])
+    return texts
+
+
 def _side_by_side(columns: list[Texts]) -> list[Texts]:
     """The same with repeated values, for a column that is never None."""
-    values = list(chain.from_iterable(column.values for column in columns))
+    values = Strings(b"".join(terminated(column.values) for column in columns))
     starts = accumulate((len(column.values) for column in columns), initial=0)
     return [Texts(c.codes + np.int32(at), values) for c, at in zip(columns, starts, strict=False)]
 
@@ -67,7 +81,7 @@ def _side_by_side(columns: list[Texts]) -> list[Texts]:
 def listed(numbers: np.ndarray) -> list[Any]:
     """Return a column of numbers as a list, with None where it is unknown."""
     if len(numbers) and numbers.min() < 0:
-        return [None if number < 0 else number for number in numbers.tolist()]
+        numbers = np.where(numbers < 0, np.array(None), numbers)
     found: list[Any] = numbers.tolist()
     return found
 
@@ -77,7 +91,6 @@ class Kind(NamedTuple):
     optional: bool
 
 
-@cache
 def kinds(row_type: type) -> dict[str, Kind]:
     """Return what each field of a row holds: bool, int, float or str, and whether None too."""
     hints = row_type.__annotations__
@@ -120,8 +133,11 @@ class Table(Sequence[_Row]):
         return cls(row_type, columns)
 
     @classmethod
-    def joined(cls, tables: Sequence["Table[_Row]"]) -> "Table[_Row]":
-        """Return the rows of one or more tables, one table after another."""
+    def joined(cls, tables: Sequence["Table[_Row]"], use_up: bool = False) -> "Table[_Row]":
+        """Return the rows of one or more tables, one table after another.
+
+        To `use_up` those frees each of their columns as soon as it has been copied.
+        """
         first, *others = [table for table in tables if table] or tables[:1]
         if not others:
             return first
@@ -129,10 +145,12 @@ class Table(Sequence[_Row]):
         for name, kind in first.kinds.items():
             if kind.type is str:
                 parts = [table.texts(name) for table in (first, *others)]
-                parts = _side_by_side(parts) if name == _REPEATING else in_common(*parts)
+                parts = _side_by_side(parts) if name == REPEATING else in_common(*parts)
                 columns[name] = Texts(np.concatenate([p.codes for p in parts]), parts[0].values)
             else:
                 columns[name] = np.concatenate([t.column(name) for t in (first, *others)])
+            for table in (first, *others) if use_up else ():
+                del table._columns[name]
         return cls(first.row_type, columns)
 
     def column(self, name: str) -> np.ndarray:

@@ -34,7 +34,6 @@ _HEADER = [field.name for field in fields(Header)]
 _PACKED = [*BY_COLUMN, "functions", "frames", "shares"]
 """The tables that grow with the code that ran."""
 _MOST_THREADS = 4
-_WIDE = ("address", "count", "traced")  # so that a product with one of them has 64 bits
 _DAMAGE = (ValueError, KeyError, IndexError, TypeError, OverflowError, RecursionError, zlib.error)
 
 
@@ -200,7 +199,7 @@ def _read_columns(database: sqlite3.Connection, table: str) -> Iterator[tuple[in
         if missing := [name for name in known if name not in stored and name not in defaults]:
             raise ValueError(f"no such column: {missing[0]}")
         with _threads() as pool:
-            jobs = {n: pool.submit(unpack, *its, known[n], n in _WIDE) for n, its in stored.items()}
+            jobs = {n: pool.submit(unpack, *its, n, known[n]) for n, its in stored.items()}
         columns = {name: job.result() for name, job in jobs.items()}
         length = next(iter(stored.values()))[1]
         for name in known.keys() - stored.keys():

@@ -16,7 +16,8 @@ def units_of(run: Run, name: str) -> tuple[str, float]:
         counts = [
             function.calls
             for function in run.functions
-            if name in (function.name, function.symbol, function.name.partition("(")[0])
+            if name == function.symbol
+            or (name in function.name and name in (function.name, function.name.partition("(")[0]))
         ]
     if counts and None in counts:
         raise BadUsage(

@@ -14,7 +14,8 @@ from greencc.reports.terminal import Page
 from greencc.reports.view import View
 
 BRIEF_ROWS = 30
-_SMALL_TABLES = TABLES.keys() - {*LARGE_TABLES, "inclusive_lines", "timeline"}
+_ALL_TABLES = TABLES.keys() - {"inclusive_lines", "timeline"}  # that any format shows
+_SMALL_TABLES = _ALL_TABLES - {*LARGE_TABLES}
 _ROWS = ("function", "top")
 _RATES = ("grid_intensity", "price")
 _SOURCE = ("source_dir", "no_source")
@@ -59,11 +60,11 @@ class Format(NamedTuple):
 
 FORMATS = {
     "text": Format("as_text:show_report", _SMALL_TABLES, _ROWS + _RATES, BRIEF_ROWS, terminal=True),
-    "json": Format("as_json:render_json", TABLES, _ROWS + _RATES),
+    "json": Format("as_json:render_json", _ALL_TABLES, _ROWS + _RATES),
     "csv": Format("as_csv:render_listing", _SMALL_TABLES, _ROWS),
     "markdown": Format("as_markdown:render_markdown", _SMALL_TABLES, _ROWS + _RATES, BRIEF_ROWS),
-    "html": Format("html.page:render_html", TABLES, _RATES + _SOURCE),
-    "callgrind": Format("as_callgrind:render_callgrind", TABLES),
+    "html": Format("html.page:render_html", _ALL_TABLES, _RATES + _SOURCE),
+    "callgrind": Format("as_callgrind:render_callgrind", _ALL_TABLES),
     "speedscope": Format("as_stacks:render_speedscope", _SMALL_TABLES),
     "folded": Format("as_stacks:render_folded", _SMALL_TABLES),
 }

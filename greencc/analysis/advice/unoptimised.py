@@ -36,7 +36,8 @@ def find(evidence: Evidence) -> Iterator[Finding]:
         joules = sum(function.joules for function in functions)
         share = joules / evidence.run.totals.program_joules
         instructions = sum(function.instructions or 0 for function in functions) or None
-        files = list(dict.fromkeys(os.path.basename(function.file or "") for function in own))
+        paths = dict.fromkeys(function.file or "" for function in own)
+        files = list(dict.fromkeys(map(os.path.basename, paths)))
         ran = f" in {count(instructions)} instructions" if instructions else ""
         yield Finding(
             Place(own[0].id, own[0].file or "", own[0].line),

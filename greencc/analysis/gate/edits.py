@@ -15,13 +15,16 @@ def edits(
     for old, new in files.items():
         was, now = _digests(before, old), _digests(after, new)
         if was and now and was != now:
-            for kind, *ends in SequenceMatcher(None, was, now).get_opcodes():
+            for kind, *ends in SequenceMatcher(None, _by_line(was), _by_line(now)).get_opcodes():
                 if kind != "equal":
                     yield _lines(old, *ends[:2]), _lines(new, *ends[2:])
 
 
-def _digests(costs: Costs, file: str) -> list[str]:
-    text = (file in costs.sources and costs.sources[file].line_digests) or ""
+def _digests(costs: Costs, file: str) -> str:
+    return (file in costs.sources and costs.sources[file].line_digests) or ""
+
+
+def _by_line(text: str) -> list[str]:
     return [text[start : start + LINE_DIGITS] for start in range(0, len(text), LINE_DIGITS)]
 
 

@@ -53,11 +53,11 @@ class LineKeys:
         """Return the keys of the same lines in other files, or NONE where `files` has none."""
         numbers = [to.number(files[path]) if path in files else NONE for path in self.paths]
         found = (np.array([*numbers, NONE]) << _LINE_BITS)[keys >> _LINE_BITS] | keys & _LINE_MASK
-        return np.maximum(found, NONE)
+        return np.where(found < 0, NONE, found)
 
 
 def has_number(keys: np.ndarray) -> np.ndarray:
-    return (keys != NONE) & (keys & _LINE_MASK != 0)
+    return np.where(keys == NONE, False, keys & _LINE_MASK != 0)
 
 
 class Index:

@@ -29,6 +29,7 @@ from greencc.reports.listings import ERROR, LISTINGS, Column
 from greencc.reports.rows import Getter, Row, Rows, values_of
 from greencc.reports.sites import OwnCost, calling_lines, direct_target, homes, own_costs
 from greencc.reports.source import SourceTree, Text
+from greencc.reports.tables import causes
 from greencc.reports.view import View
 
 # These keep the file small enough to open quickly. The costliest code is what is kept.
@@ -202,7 +203,8 @@ class _Data:
 
     def table(self, name: str) -> Row:
         listing = LISTINGS[name]
-        every = self._calls() if name == "call" else listing.rows(self._view)
+        own = {"call": self._calls, "cause": lambda: causes(self._run, self._charged)}.get(name)
+        every = own() if own else listing.rows(self._view)
         about, columns, rows = listing.about, listing.html, every[:MOST_ROWS]
         if len(every) > len(rows):
             about += f" The {len(every) - len(rows):,} cheapest are left out."

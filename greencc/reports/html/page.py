@@ -28,7 +28,7 @@ def render_html(report: Report) -> str:
     tree = None if report.no_source else SourceTree(view.run, report.source_dir)
     style = _asset("report.css")
     script = "\n".join(['"use strict";', *(_asset(f"{name}.js") for name in _SCRIPTS)])
-    data = msgspec.json.encode(page_data(view, report.by, tree)).decode()
+    data = msgspec.json.encode(page_data(view, report.by, tree))
     breakdown = overview.breakdown(view)
     machine = {key: value for key, value in vars(view.profile.machine).items() if value is not None}
     environment = jinja2.Environment(
@@ -52,7 +52,7 @@ def render_html(report: Report) -> str:
         style=Markup(style),
         script=Markup(script),
         # Inside a script element, only "<" can start something that the HTML parser obeys.
-        data=Markup(data.replace("<", "\\u003c")),
+        data=Markup(data.replace(b"<", b"\\u003c").decode()),
     )
 
 
