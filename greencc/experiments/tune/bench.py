@@ -138,7 +138,9 @@ class Bench:
         except RunFailed as error:
             if entrants[error.command] is self.baseline:
                 raise
-            entrants[error.command].rejected = "exit status differs in some runs"
+            for variant in entrants:  # what was built on it has the same fault
+                if entrants[error.command] in variant.lineage():
+                    variant.rejected = "exit status differs in some runs"
             return False
         self.run_seconds = (time.monotonic() - started) / (len(trials) - before)
         return True

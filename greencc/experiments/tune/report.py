@@ -50,8 +50,12 @@ def verdict(outcome: Outcome) -> str:
 
 
 def label(variant: Variant) -> str:
-    """A step that builds on another starts with a plus."""
-    return f"+ {variant.name}" if variant.parent and variant.parent.parent else variant.name
+    """A step starts with a plus if the build that it adds to is shown too."""
+    if not (variant.parent and variant.parent.parent):
+        return variant.name
+    if variant.parent.summary:
+        return f"+ {variant.name}"
+    return ", ".join(choice.name for choice in variant.recipe.choices)
 
 
 def measured(result: Result) -> list[Variant]:
