@@ -4,7 +4,6 @@
 #include "llvm/ADT/StringMap.h"
 #include "llvm/Demangle/Demangle.h"
 #include "llvm/IR/Module.h"
-#include "llvm/Support/Path.h"
 
 using namespace llvm;
 
@@ -23,7 +22,7 @@ struct ExpectPass : PassInfoMixin<ExpectPass> {
     for (StringRef Row : split(Rows, '\n')) {
       auto [File, Rest] = Row.split('\t');
       auto [Symbol, Share] = Rest.split('\t');
-      if (File == sys::path::filename(M.getSourceFileName()))
+      if (File == M.getSourceFileName())
         Share.getAsDouble((*Left)[Symbol]);
     }
     return PreservedAnalyses::all();

@@ -6,8 +6,8 @@
 
 namespace greencc {
 
-/// Each line of `Rows` has a source's file name, a symbol and its share of the
-/// training run, between tabs.
+/// Each line of `Rows` has a source's path as typed, a symbol and its share of
+/// the training run, between tabs.
 void registerDriftCheck(llvm::PassBuilder &Builder, llvm::StringRef Rows);
 
 } // namespace greencc

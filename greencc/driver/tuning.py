@@ -1,6 +1,7 @@
 """Applies what `greencc tune` chose. The driver imports this only under GREENCC_TUNE."""
 
 import os
+import re
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -23,7 +24,10 @@ QUIET_START, QUIET_END = "--start-no-unused-arguments", "--end-no-unused-argumen
 _REMEDY = "make it again with `greencc tune`, or unset GREENCC_TUNE"
 _NOT_A_PROGRAM = ("-shared", "--shared", "-r")
 _OWN_RUNTIME = ("-static", "--static", "-static-pie", "-nostdlib", "-nodefaultlibs", "-nolibc")
-_FOR_A_LIBRARY = ("-fPIC", "-fpic", "-shared", "--shared")
+_RELOCATABLE = ("-fPIC", "-fpic", "-fPIE", "-fpie", "-shared", "--shared")
+_CONFIGURE_CHECK = re.compile(
+    r"/(conftest[^/]*$|CMakeTmp/|CMakeScratch/|CompilerId\w+/|meson-private/)"
+)
 
 Flags = tuple[str, ...]
 
@@ -37,10 +41,12 @@ class Choice:
     compile: Flags = ()
     link: Flags = ()
     program_compile: Flags = ()
-    """For compiles whose code cannot go into a shared library."""
+    """For compiles that do not ask for position-independent code."""
     program_link: Flags = ()
     libraries: Flags = ()
     """For links of programs that load the C library, and with it its allocator."""
+    unless: Flags = ()
+    """A command that has one of these options, with any value, goes without this choice."""
     files: tuple[str, ...] = ()
     toolchain: str = ""
     """The `toolchain_name` that it needs, if it works with only one."""
@@ -55,10 +61,12 @@ class Choice:
 class Tuning:
     choices: tuple[Choice, ...]
     hot_functions: dict[str, dict[str, float]] = field(default_factory=dict)
-    """Each symbol's share of the training run, by how its source's path ends."""
+    """Each symbol's share of the training run, by the longest ending of its source's path."""
 
     def for_toolchain(self, toolchain: Toolchain, command: Command) -> "Tuning":
         """Leave out the choices that this clang may not understand, and say so at a link."""
+        if _is_configure_check(command):
+            return Tuning(())
         here = toolchain_name(toolchain)
         unfit = [one for one in self.choices if one.toolchain not in ("", here)]
         if unfit and _links(command):
@@ -72,23 +80,26 @@ class Tuning:
         """Return what to add after a command's own options."""
         kinds = []
         if any(source.role != classify.ASSEMBLY for source in command.compiled):
-            kinds += ["compile", *["program_compile"] * (not command.has(*_FOR_A_LIBRARY))]
+            kinds += ["compile", *["program_compile"] * (not command.has(*_RELOCATABLE))]
         if _links(command):
             kinds.append("link")
             if not command.has(*_NOT_A_PROGRAM):
                 kinds += ["program_link", *["libraries"] * has_usual_allocator(command)]
-        words = [word for choice in self.choices for word in choice.flags(*kinds)]
+        given = {argument.words[0].partition("=")[0] for argument in command.arguments}
+        choices = (choice for choice in self.choices if given.isdisjoint(choice.unless))
+        words = [word for choice in choices for word in choice.flags(*kinds)]
         return words and [QUIET_START, *words, QUIET_END]
 
     def plugin_variables(self, command: Command) -> dict[str, str]:
         """Tell the plugin which functions of these sources must still match their profile."""
-        rows = [
-            f"{os.path.basename(source.name)}\t{symbol}\t{share}"
-            for source in command.with_role(classify.SOURCE)
-            for ending, shares in self.hot_functions.items()
-            if Rule("all", file=ending).covers(source.name)
-            for symbol, share in shares.items()
-        ]
+        rows = []
+        is_profiled = any(word.startswith("-fprofile-use") for word in self.flags(command))
+        for source in command.with_role(classify.SOURCE) if is_profiled else ():
+            endings = (
+                end for end in self.hot_functions if Rule("all", file=end).covers(source.name)
+            )
+            shares = self.hot_functions.get(max(endings, key=len, default=""), {})
+            rows += [f"{source.name}\t{symbol}\t{share}" for symbol, share in shares.items()]
         return {"GREENCC_TUNED_FUNCTIONS": "\n".join(rows)} if rows else {}
 
     def key(self) -> str:
@@ -114,10 +125,17 @@ def has_usual_allocator(link: Command) -> bool:
     return not (replaced or link.has(*_OWN_RUNTIME))
 
 
+def _is_configure_check(command: Command) -> bool:
+    """With a plan, such a check would take an allocator's own functions for the C library's."""
+    paths = [command.output or "a.out", *(source.name for source in command.compiled)]
+    return any(_CONFIGURE_CHECK.search(os.path.abspath(path)) for path in paths)
+
+
 def _links(command: Command) -> bool:
     inputs = command.with_role(classify.SOURCE, classify.ASSEMBLY, classify.LINKER_INPUT)
     stops = (item for item in command.with_role(options.NO_OBJECT) if item.name != "-v")
-    return bool(inputs) and not (command.compile_only or any(stops))
+    has_input = bool(inputs) or command.has("-l", "-Wl,", "-Xlinker")
+    return has_input and not (command.compile_only or any(stops))
 
 
 def read_tuning(named: str) -> tuple[Tuning, list[Rule]]:

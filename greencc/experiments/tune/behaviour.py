@@ -4,7 +4,7 @@ import hashlib
 import math
 import subprocess
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
@@ -14,6 +14,7 @@ from greencc.base.errors import Failed
 from greencc.base.processes import inherited_environment
 from greencc.base.stderr import StderrTail
 from greencc.experiments.tune.builder import Build
+from greencc.experiments.tune.tools import OutOfTime
 from greencc.measure.series import Procedure, Trial, run_series, stop_if
 from greencc.meters.choice import MODEL
 from greencc.profile.model import Run
@@ -25,14 +26,19 @@ _LEAST_TIMEOUT_SECONDS = 10
 _TRIM_SECONDS = 0.05
 
 
-def wait_for(process: "subprocess.Popen[bytes]", seconds: float, tail: StderrTail) -> int:
-    deadline = time.monotonic() + seconds
+def wait_for(
+    process: "subprocess.Popen[bytes]", tail: StderrTail, left: float, most: float = math.inf
+) -> int:
+    """Raise TimeoutExpired after `most` seconds, or OutOfTime after those that are `left`."""
+    started = time.monotonic()
     while True:
         try:
             return process.wait(_TRIM_SECONDS)
         except subprocess.TimeoutExpired:
-            if time.monotonic() > deadline:
+            if (seconds := time.monotonic() - started) > most:
                 raise
+            if seconds > left:
+                raise OutOfTime from None
             tail.trim()
 
 
@@ -42,6 +48,8 @@ class Behaviour:
     def __init__(
         self, arguments: list[str], baseline: Build, check_output: bool, show_stderr: bool = False
     ) -> None:
+        self.seconds_left: Callable[[], float] = lambda: math.inf
+        """A run that takes longer is killed, and raises OutOfTime."""
         self._show_stderr = show_stderr
         self._arguments, self._check_output = arguments, check_output
         # A program may print its own path, so every build is checked under the same one.
@@ -62,7 +70,7 @@ class Behaviour:
     def fault(self, build: Build) -> str | None:
         """Return how a build behaves differently from the baseline, or None if it does not."""
         try:
-            status, output_digest = self.observe(build, self._timeout_seconds)
+            status, output_digest = self.observe(build, seconds=self._timeout_seconds)
         except subprocess.TimeoutExpired:
             return "running time differs"
         if status != self.status:
@@ -73,8 +81,8 @@ class Behaviour:
     def observe(
         self,
         build: Build,
-        seconds: float = math.inf,
         variables: Mapping[str, str] = {},
+        seconds: float = math.inf,
         explain: bool = False,
     ) -> tuple[int, str]:
         """Run a build, and return its exit status and a digest of its output.
@@ -92,7 +100,7 @@ class Behaviour:
                 stderr=None if self._show_stderr else tail.descriptor,
                 start_new_session=True,
             ) as process:
-                status = wait_for(process, seconds, tail)
+                status = wait_for(process, tail, self.seconds_left(), seconds)
             if status and explain:
                 tail.show()
             output.seek(0)

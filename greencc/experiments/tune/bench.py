@@ -61,6 +61,7 @@ class Bench:
         self.behaviour = Behaviour(
             design.arguments, build, design.check_output, design.request.show_stderr
         )
+        self.behaviour.seconds_left = builder.seconds_left
         self.run_seconds = self.behaviour.seconds
         """The wall time of a measured run, as last seen."""
         growth = design.max_growth

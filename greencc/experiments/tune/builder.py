@@ -25,7 +25,7 @@ from greencc.experiments.tune.recipe import Recipe
 from greencc.experiments.tune.tools import OutOfTime, Steps, code_bytes
 
 _T = TypeVar("_T")
-_SONAME = re.compile(r"-(?:soname|h)[,=]([^,\s]+)")
+_SONAME = re.compile(r"-(?:soname|h)(?:=| -Xlinker )(\S+)")
 
 
 @dataclass(frozen=True)
@@ -72,6 +72,9 @@ class Builder:
         self._builds: dict[tuple[Recipe, str], Future[Build]] = {}
         self._link_seconds: dict[tuple[Path, str], float] = {}
 
+    def seconds_left(self) -> float:
+        return self.deadline - time.monotonic()
+
     def build(self, recipe: Recipe, project: Project | None = None) -> Build:
         """Build the program that is tuned, or another one of the same build."""
         (future,) = self._finish([self._start(recipe, project or self.project)])
@@ -95,7 +98,7 @@ class Builder:
 
     def _finish(self, futures: list[Future[_T]]) -> list[Future[_T]]:
         try:
-            left = min(max(self.deadline - time.monotonic(), 0), 1e9)
+            left = min(max(self.seconds_left(), 0), 1e9)
             if wait(futures, left).not_done:
                 raise OutOfTime
         except BaseException:

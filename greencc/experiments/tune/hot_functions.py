@@ -19,28 +19,34 @@ def hot_functions(builder: Builder, recipe: Recipe) -> dict[str, dict[str, float
     """Return each one's share of the counts, by how the path of a source that defines it ends."""
     if (choice := recipe.choice("pgo")) is None:
         return {}
-    show = [builder.toolchain.require("llvm-profdata"), "show", "--all-functions", "--counts"]
-    counts: Counter[tuple[str, str]] = Counter()
-    for file, symbol, blocks in _RECORD.findall(
-        captured([*show, f"{choice.folder}/{PROFILE}"]).stdout
-    ):
-        counts[file, symbol] += sum(map(int, re.findall(r"\d+", blocks)))
-    total = counts.total() or 1
-    left = {name: n / total for name, n in counts.items() if n >= _LEAST_SHARE * total}
+    left = _hot_shares(builder, f"{choice.folder}/{PROFILE}")
+    everything = {source_path(unit) for unit in builder.folder.units.values()}
+    root = _root(sorted(everything), str(builder.folder.path))
     sources = {key: source_path(unit) for key, unit in builder.project.units.items()}
     files, found = Counter(map(os.path.basename, sources.values())), {}
-    root = _root(list(sources.values()), str(builder.folder.path))
-    for unit, path in sorted(builder.objects(recipe).items()):
+    for unit, path in sorted(builder.objects(Recipe()).items()):
         name = os.path.basename(sources[unit])
         defined = _defined_symbols(builder, str(path))
         # A static function may be inlined away, and is then known only by its file's name.
-        own = [
-            k for k in left if (k[0] == name and files[name] == 1) or (not k[0] and k[1] in defined)
-        ]
+        own = [k for k in left if k[0] in ("", name) and (k[1] in defined or files[k[0]] == 1)]
         if own and sources[unit].startswith(root):
             shares = {key[1]: round(left.pop(key), 3) for key in own}
             found[os.path.relpath(sources[unit], root)] = shares
-    return found
+    endings = tuple(f"/{ending}" for ending in found)
+    alike = (
+        path for path in sorted(everything) if path.endswith(endings) and path.startswith(root)
+    )
+    return {os.path.relpath(path, root): {} for path in alike} | found
+
+
+def _hot_shares(builder: Builder, profile: str) -> dict[tuple[str, str], float]:
+    """Return shares by a static function's file, or else "", and by symbol."""
+    show = [builder.toolchain.require("llvm-profdata"), "show", "--all-functions", "--counts"]
+    counts: Counter[tuple[str, str]] = Counter()
+    for file, symbol, blocks in _RECORD.findall(captured([*show, profile]).stdout):
+        counts[file, symbol] += sum(map(int, re.findall(r"\d+", blocks)))
+    total = counts.total() or 1
+    return {name: count / total for name, count in counts.items() if count >= _LEAST_SHARE * total}
 
 
 def _root(sources: list[str], build: str) -> str:

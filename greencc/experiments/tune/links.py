@@ -11,12 +11,12 @@ from pathlib import Path
 from greencc.compdb.make import commands_from_make
 from greencc.compdb.rewrite import as_compiler, without_launchers
 from greencc.compdb.shell import split_list
-from greencc.driver import classify, options
+from greencc.driver import options
 from greencc.driver.classify import Command
 from greencc.driver.response import expand
 
 _ARCHIVER = re.compile(r"(.+-)?ar(-[\d.]+)?")
-_WRITES_A_FILE = re.compile(r"(^|,)(--dependency-file|--?Map)\b")
+_WRITES_A_FILE = re.compile(r"--(dependency-file|thinlto-cache-dir)|--?Map|--?plugin-opt=cache-dir")
 
 
 @dataclass(frozen=True)
@@ -75,10 +75,13 @@ def _links_in(directory: str, line: str) -> Iterator[Link]:
 
 def _link_words(command: Command) -> list[str]:
     """Return a link's arguments, without those that would write into the build folder."""
-    return [
-        word
-        for argument in command.arguments
-        if argument.role not in (options.STRUCTURE, options.COMPILE)
-        and (argument.role == classify.SOURCE or not _WRITES_A_FILE.search(argument.words[-1]))
-        for word in argument.words
-    ]
+    words, is_path = [], False
+    for argument in command.arguments:
+        if argument.name not in ("-Wl,", "-Xlinker"):
+            words += argument.words * (argument.role not in (options.STRUCTURE, options.COMPILE))
+            continue
+        for word in argument.value.split(",") if argument.name == "-Wl," else [argument.value]:
+            option = _WRITES_A_FILE.match(word)
+            words += [] if is_path or option else ["-Xlinker", word]
+            is_path = bool(option and option[0] == word)
+    return words

@@ -23,6 +23,27 @@ from greencc.experiments.tune.recipe import Recipe
 
 CMAKE_FILE, FLAGS_FILE = "tune.cmake", "flags.sh"
 _OPTIONAL_FILES = (INLINE_FILE, "pgo.profdata", "huge_pages.c", "huge_pages.o")
+_CMAKE = """include_guard(GLOBAL)
+
+function(greencc_tune folder)
+  get_property(targets DIRECTORY "${folder}" PROPERTY BUILDSYSTEM_TARGETS)
+  foreach(target ${targets})
+    get_target_property(type ${target} TYPE)
+    if(type MATCHES "INTERFACE|UTILITY")
+      continue()
+    endif()
+    get_property(own TARGET ${target} PROPERTY COMPILE_OPTIONS)
+    get_property(links TARGET ${target} PROPERTY LINK_OPTIONS)
+    list(APPEND own ${links})
+@CHOICES@  endforeach()
+  get_property(folders DIRECTORY "${folder}" PROPERTY SUBDIRECTORIES)
+  foreach(inner ${folders})
+    greencc_tune("${inner}")
+  endforeach()
+endfunction()
+
+cmake_language(DEFER DIRECTORY "${CMAKE_SOURCE_DIR}" CALL greencc_tune "${CMAKE_SOURCE_DIR}")
+"""
 
 
 def check_plan_folder(folder: Path) -> None:
@@ -70,27 +91,35 @@ def _preface(choices: Sequence[Choice]) -> list[str]:
 
 
 def _cmake(choices: Sequence[Choice]) -> str:
-    is_program = "$<STREQUAL:$<TARGET_PROPERTY:TYPE>,EXECUTABLE>"
-    is_fixed = "$<NOT:$<BOOL:$<TARGET_PROPERTY:POSITION_INDEPENDENT_CODE>>>"
-    in_c = "$<COMPILE_LANGUAGE:C,CXX>"
-    rows = (
-        ("compile", in_c, ("compile",)),
-        ("compile", f"$<AND:{in_c},{is_fixed}>", ("program_compile",)),
-        ("link", "1", ("link",)),
-        ("link", is_program, ("program_link", "libraries")),
+    about = (
+        "# Include it anywhere, or give its absolute path as -DCMAKE_PROJECT_INCLUDE. It needs\n"
+        "# CMake 3.19, and adds its options after each target's own."
     )
-    lines = [
-        *_preface(choices),
-        "# Include it after project() and before any target, or give its absolute path as",
-        "# -DCMAKE_PROJECT_INCLUDE.",
-        "include_guard(GLOBAL)",
-    ]
+    body = "".join(_cmake_choice(choice) for choice in choices if choice.lever != "inline")
+    return "\n".join([*_preface(choices), about, _CMAKE.replace("@CHOICES@", body)])
+
+
+def _cmake_choice(choice: Choice) -> str:
+    in_c = "$<COMPILE_LANGUAGE:C,CXX>"
+    is_fixed = "$<NOT:$<BOOL:$<TARGET_PROPERTY:POSITION_INDEPENDENT_CODE>>>"
+    rows = (
+        ("COMPILE", in_c, ("compile",)),
+        ("COMPILE", f"$<AND:{in_c},{is_fixed}>", ("program_compile",)),
+        ("LINK", "1", ("link",)),
+        ("LINK", "$<STREQUAL:${type},EXECUTABLE>", ("program_link", "libraries")),
+    )
+    conflicts = [*choice.unless, *["-static", "-static-pie", "-fsanitize"] * bool(choice.libraries)]
+    lines = []
     for stage, condition, kinds in rows:
-        if words := plain_flags(choices, *kinds):
+        if words := plain_flags([choice], *kinds):
             quoted = (f'\\"{word}\\"' if FOLDER in word else word for word in words)
-            text = " ".join(quoted).replace(FOLDER, "${CMAKE_CURRENT_LIST_DIR}")
-            lines.append(f'add_{stage}_options("$<{condition}:SHELL:{text}>")')
-    return "\n".join([*lines, ""])
+            text = " ".join(quoted).replace(FOLDER, "${CMAKE_CURRENT_FUNCTION_LIST_DIR}")
+            where = f"TARGET ${{target}} APPEND PROPERTY {stage}_OPTIONS"
+            lines.append(f'set_property({where} "$<{condition}:SHELL:{text}>")')
+    if conflicts:
+        test = f'if(NOT ";${{own}};" MATCHES ";({"|".join(conflicts)})[;=]")'
+        lines = [test, *(f"  {line}" for line in lines), "endif()"]
+    return "".join(f"    {line}\n" for line in [f"# {choice.name}", *lines])
 
 
 def _script(choices: Sequence[Choice]) -> str:

@@ -88,10 +88,18 @@ def _read_units(folder: Path) -> dict[str, Compile]:
         command = Command(unit.words)
         if unit.output and command.with_role(classify.SOURCE):
             kept = [item for item in command.arguments if not item.name.startswith(_OUTPUT_OPTIONS)]
-            bare = replace(unit, words=[word for item in kept for word in item.words])
+            bare = replace(unit, words=_without_pch([w for item in kept for w in item.words]))
             units[real_path(unit.directory, unit.output)] = bare
             units[real_path(unit.directory, unit.file)] = bare
     return units
+
+
+def _without_pch(words: list[str]) -> list[str]:
+    """A precompiled header fits only its own flags. CMake names the header's text as well."""
+    for at in range(len(words)):
+        if words[at : at + 3] == ["-Xclang", "-include-pch", "-Xclang"] and "-include" in words:
+            return [*words[:at], *words[at + 4 :]]
+    return words
 
 
 def _add(project: Project, link: Link, links: dict[str, Link], units: dict[str, Compile]) -> None:

@@ -34,7 +34,9 @@ def verdict(outcome: Outcome) -> str:
     result, winner, what = outcome.result, outcome.winner, metric_title(outcome.result)
     if winner is None or winner.difference is None:
         tests = [one.difference for one in result.variants if one.difference]
-        why = "No lever did better than the baseline." if result.tried else "No lever was tried."
+        why = "Every variant was rejected." if result.tried else "No lever was tried."
+        if any(not one.rejected for one in result.tried):
+            why = "No lever did better than the baseline."
         return f"No detectable saving in {what}. {sensitivity(result, tests) if tests else why}"
     interval = ""
     if ends := winner.difference.relative_interval:

@@ -4,7 +4,6 @@ import os
 import re
 import shlex
 import subprocess
-import time
 from collections.abc import Mapping
 from contextlib import closing
 
@@ -17,7 +16,6 @@ from greencc.experiments.tune.behaviour import wait_for
 from greencc.experiments.tune.builder import Builder
 from greencc.experiments.tune.project import Project
 from greencc.experiments.tune.recipe import Recipe
-from greencc.experiments.tune.tools import OutOfTime
 
 _WORD = re.compile(r"""(?:\\.|[^\s;&|<>()`='"]|'[^']*'|"(?:\\.|[^"])*")+""")
 _REDIRECTION = re.compile(r"\s\d?>>?\s*[^\s;]+")
@@ -67,10 +65,7 @@ class Script:
                 stderr=tail.descriptor,
                 start_new_session=True,
             ) as process:
-                try:
-                    status = wait_for(process, self._builder.deadline - time.monotonic(), tail)
-                except subprocess.TimeoutExpired:
-                    raise OutOfTime from None
+                status = wait_for(process, tail, self._builder.seconds_left())
             if status and explain:
                 tail.show()
         return status

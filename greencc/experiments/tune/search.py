@@ -87,13 +87,13 @@ def _pull(bench: Bench, lever: Lever, promise: float, best: Variant) -> Variant:
     builder.deadline = _deadline(bench, best)
     builds = lever.builds + (pgo.builds_to_retrain(best.recipe) if lever.retrains else 0)
     build_seconds = max(build.compile_seconds / builder.workers, build.longest_seconds)
-    left = builder.deadline - time.monotonic()
+    left = builder.seconds_left()
     if builds * build_seconds + _LEAST_RUNS * bench.run_seconds > left:
         raise OutOfTime
     bench.show(f"Trying {lever.name}, with {bench.end - time.monotonic():.0f} s left")
     candidates = lever.candidates(bench, best)
     seconds = _RACE_SHARE * bench.design.budget_seconds + _LEAST_RUNS * bench.run_seconds
-    seconds = min(seconds, builder.deadline - time.monotonic())
+    seconds = min(seconds, builder.seconds_left())
     gains = race(bench, best, candidates, lever.least_gain, promise, seconds)
     winner = next(filter(bench.passes_test, gains), best)
     for one in candidates:

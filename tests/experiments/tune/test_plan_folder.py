@@ -12,7 +12,7 @@ from greencc.experiments.tune.tools import code_bytes
 from tests.experiments.tune.support import one_file, only, tuned
 from tests.support.commands import PROGRAMS, calls, clang, profile, sh, snapshot
 
-WANTED = ("mimalloc", "PGO", "full LTO", "-O3", "direct calls", "no PIE", "block layout")
+WANTED = ("mimalloc", "PGO", "full LTO", "-O3", "direct calls", "huge pages", "block layout")
 FACTORS = dict.fromkeys(WANTED, 0.9) | {"context-sensitive PGO": 0.8}
 
 
@@ -63,7 +63,10 @@ def section(path, name):
 
 def test_both_kinds_of_rebuild_give_the_code_that_was_measured(document, monkeypatch):
     winner = document["winner"]
-    assert set(winner["levers"].values()) == FACTORS.keys() - {"PGO"}
+    assert FACTORS.keys() - winner["levers"].values() <= {
+        "PGO",
+        "huge pages",
+    }  # a kernel may lack those
     assert document["held_out"]
     configure(
         ".", "alone", clang(), f"-DCMAKE_PROJECT_INCLUDE={Path.cwd()}/greencc-tune/tune.cmake"
@@ -77,7 +80,6 @@ def test_both_kinds_of_rebuild_give_the_code_that_was_measured(document, monkeyp
         assert code_bytes(program) + code_bytes(library) == winner["code_bytes"]
         assert b"libmimalloc" in section(program, ".dynstr")
         assert b"libmimalloc" not in section(library, ".dynstr")
-        assert "EXEC" in sh("readelf", "-h", program).stdout
         sh(f"{build}/checks")
     assert section("alone/libscoring.so", ".text") == section("tuned/libscoring.so", ".text")
 
@@ -116,6 +118,17 @@ def test_other_commands_work_under_a_plan(document, monkeypatch):
     for words in (["-E"], ["-S"], ["-static"], ["empty.s"], ["-fsanitize=undefined"], ["-r", "--"]):
         assert not sh("greencc", "-Werror", "-o", "made", *words, "other.c").stderr, words
         assert b"libmimalloc" not in Path("made").read_bytes() or words == ["empty.s"]
+    sh("greencc", "-Werror", "-x", "c", "other.c")
+    sh("greencc", "-fprofile-instr-generate", "-c", "other.c")
+    Path("careful.c").write_text("#ifdef __OPTIMIZE__\n#error\n#endif\nint careful;")
+    sh("greencc", "-O0", "-c", "careful.c")
+    sh("greencc", "-O2", "-c", "other.c")
+    sh("ar", "rcs", "libother.a", "other.o")
+    assert "main" in sh("nm", "libother.a").stdout
+    sh("greencc", "-L.", "-lother", "-o", "made")
+    assert b"libmimalloc" in Path("made").read_bytes()
+    sh("greencc", "other.c", "-o", "conftest")
+    assert b"libmimalloc" not in Path("conftest").read_bytes()
     assert sh("greencc", "--version").stdout == sh(clang(), "--version").stdout
 
 
@@ -182,3 +195,31 @@ def test_an_inline_plan_is_part_of_the_folder(monkeypatch):
     assert code_bytes(Path("app")) == document["winner"]["code_bytes"]
     assert document["winner"]["growth"] > 0
     assert "inline plan is left out" in Path("greencc-tune/flags.sh").read_text()
+
+
+def test_direct_calls_leave_an_inline_function_one_address():
+    Path("shared.h").write_text("inline void same() {}\nvoid (*address())();")
+    Path("part.cpp").write_text('#include "shared.h"\nvoid (*address())() { return same; }')
+    Path("app.cpp").write_text('#include "shared.h"\nint main() { return address() != same; }')
+    library, program = (
+        "c++ -O2 -fPIC -shared part.cpp -o libpart.so",
+        "c++ app.cpp -L. -lpart -o app",
+    )
+    Path("Makefile").write_text(f"app:\n\t{library}\n\t{program}\n")
+    document = tuned(*only("plt", "no-pie"), "--no-pie", "./app", factors={"direct calls": 0.9})
+    assert document["winner"]["levers"] == {"plt": "direct calls"}
+    assert "two addresses" in document["skipped"][0]["cause"]
+
+
+def test_sources_of_one_name_are_told_apart(monkeypatch):
+    Path("other").mkdir()
+    for name in ("words.c", "scoring.c"):
+        shutil.copy(PROGRAMS / "tune" / name, name)
+    Path("other/scoring.c").write_text("int unrelated;")
+    Path("Makefile").write_text("app:\n\t$(CC) -O2 words.c other/scoring.c scoring.c -o app\n")
+    tuned(*only("pgo"), "./app", factors={"PGO": 0.8})
+    monkeypatch.setenv("GREENCC_TUNE", "greencc-tune")
+    assert not sh("make", "CC=greencc").stderr
+    Path("scoring.c").write_text(Path("scoring.c").read_text().replace("mix(", "stir("))
+    (warning,) = sh("make", "-B", "CC=greencc").stderr.splitlines()
+    assert warning.startswith("greencc: warning: scoring.c has drifted")

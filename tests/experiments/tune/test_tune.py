@@ -94,16 +94,22 @@ def test_what_has_a_price_needs_its_option():
 def test_native_code_rounds_as_before():
     product = 'volatile double a = .1, b = 10; printf("%a", a * b - 1);'
     one_file(f"#include <stdio.h>\nint main(void) {{ {product} }}")
-    assert "output differs" not in rejections(tuned(*only("native"), "--native", "./app")).values()
+    (variant,) = tuned(*only("native"), "--native", "./app")["tried"]
+    assert variant["rejected"] in (None, "the code is the same")
 
 
-def test_the_profile_chooses_the_levers():
-    loop = "for (long n = 0; clock() < CLOCKS_PER_SEC / 2;) for (int i = 0; i < 99999; i++)"
-    start = f"#include <stdlib.h>\n#include <time.h>\nvoid *volatile p;\nint main(void) {{ {loop}"
-    one_file(f'{start} __asm__ volatile(""); }}')
-    assert (
-        "allocation takes" in reasons(tuned(*only("allocator"), "./app", shape=None))["allocator"]
+@pytest.mark.parametrize(("work", "is_tried"), [("p = 0", False), ("free(p = malloc(9))", True)])
+def test_the_profile_chooses_the_levers(monkeypatch, work, is_tried):
+    monkeypatch.setattr("greencc.experiments.tune.shape._FEWEST_SAMPLES", 5)
+    loop = "while (clock() < CLOCKS_PER_SEC / 8) for (int i = 0; i < 99999; i++)"
+    one_file(
+        f"#include <stdlib.h>\n#include <time.h>\nvoid *volatile p;\nint main() {{ {loop} {work}; }}"
     )
+    monkeypatch.setattr(allocator, "_LEAST_SHARE", 0.3)
+    monkeypatch.setattr(allocator, "_ALLOCATORS", {"none": ([], "")})
+    assert list(reasons(tuned(*only("allocator"), "./app", shape=None))) == [
+        "none" if is_tried else "allocator"
+    ]
 
 
 def test_the_most_promising_lever_comes_first():
@@ -147,6 +153,27 @@ def test_a_build_is_cut_short_at_the_budget():
     document = tuned(*only("level"), "--budget=2", "./app")
     assert reasons(document) == {"level": "the time ran out; raise --budget"}
     assert document["verdict"].endswith("No lever was tried.")
+
+
+def test_a_variant_that_hangs_is_cut_short_at_the_budget():
+    one_file("int pause(void);\nint main(void) {\n#ifdef __OPTIMIZE__\npause();\n#endif\n}", "-O0")
+    assert "time ran out" in reasons(tuned(*only("level"), "--budget=2", "./app"))["level"]
+
+
+def test_a_link_writes_nothing_into_the_build_folder():
+    outputs = "-Wl,--thinlto-cache-dir=cache -Xlinker -Map -Xlinker a.map -Wl,-z,now,-Map,b.map"
+    one_file(EMPTY, f"-O2 -flto=thin -fuse-ld=lld {outputs}")
+    before = snapshot(".")
+    tuned(*only("level"), "./app")
+    assert snapshot(".") == before
+
+
+def test_one_profile_serves_builds_with_and_without_lto(monkeypatch):
+    one_file((PROGRAMS / "tune" / "specialised.c").read_text())
+    tuned(*only("pgo", "lto"), "./app", factors={"PGO": 0.8, "full LTO": 0.8})
+    assert '"fold"' in Path("greencc-tune/plan.json").read_text()
+    monkeypatch.setenv("GREENCC_TUNE", "greencc-tune")
+    assert not sh("make", "CC=greencc").stderr
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])

@@ -1,8 +1,11 @@
 """Calls that skip the PLT: through the GOT to other libraries, and directly within one's own."""
 
+from dataclasses import replace
+
 from greencc.driver.tuning import Choice
 from greencc.experiments.tune.bench import Bench
 from greencc.experiments.tune.lever import Pointless
+from greencc.experiments.tune.levers.lto import lld_flags
 from greencc.experiments.tune.result import Variant
 from greencc.experiments.tune.shape import Shape
 
@@ -17,9 +20,10 @@ _DIRECT = Choice(
     "plt",
     "direct calls",
     ("-fno-plt", "-fno-semantic-interposition"),
-    ("-Wl,-Bsymbolic-functions",),
+    # An inline function is weak, and must keep one address in the whole program.
+    ("-Wl,-Bsymbolic-non-weak-functions",),
     caveat=f"{_THROUGH_THE_GOT.caveat} A shared library's calls to its own functions can no longer "
-    "be interposed, as by LD_PRELOAD.",
+    "be interposed, as by LD_PRELOAD, and the programs that use it must be PIE.",
 )
 
 
@@ -32,5 +36,8 @@ def promise(bench: Bench, shape: Shape) -> float:
 
 
 def candidates(bench: Bench, best: Variant) -> list[Variant]:
-    choice = _DIRECT if bench.builder.project.has_shared_library else _THROUGH_THE_GOT
+    project, choice = bench.builder.project, _THROUGH_THE_GOT
+    # A program at a fixed address would see a library's function at another address than it does.
+    if project.has_shared_library and "-no-pie" not in project.links[-1].words:
+        choice = replace(_DIRECT, link=(*lld_flags(bench.builder.toolchain), *_DIRECT.link))
     return bench.variants(best, {choice.name: best.recipe.using(choice)})

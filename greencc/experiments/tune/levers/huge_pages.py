@@ -34,7 +34,7 @@ def candidates(bench: Bench, best: Variant) -> list[Variant]:
     choice = Choice(
         "huge-pages",
         "huge pages",
-        libraries=(f"{FOLDER}/{_OBJECT}",),
+        libraries=("-Xlinker", f"{FOLDER}/{_OBJECT}"),
         files=(_OBJECT, _SOURCE),
         toolchain=toolchain_name(toolchain),
         caveat=_CAVEAT,

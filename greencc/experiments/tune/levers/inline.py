@@ -2,7 +2,6 @@
 
 import math
 import re
-import time
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -57,7 +56,7 @@ def promise(_: Bench, shape: Shape) -> float:
 
 
 def candidates(bench: Bench, best: Variant) -> list[Variant]:
-    seconds = (bench.builder.deadline - time.monotonic()) / 3
+    seconds = bench.builder.seconds_left() / 3
     effort = Effort(seconds=seconds, trials=_TRIALS_IN_TUNE, workers=bench.builder.workers)
     plans = _Plans(bench, best, Inlining(effort)).ranked()
     counts_less = [one for one in plans if (one.counted_joules or 0) < (best.counted_joules or 0)]
@@ -110,8 +109,7 @@ class _Plans:
         builder, recipe = self._builder, self._parent.recipe
         names, files = [symbol.encode() for symbol in symbols], builder.objects(recipe)
         units = [u for u, path in files.items() if any(map(path.read_bytes().__contains__, names))]
-        if not recipe.choice("lto"):  # or the objects are bitcode already
-            files = builder.objects(recipe.using(_BITCODE), units)
+        files = builder.objects(recipe.without("lto").using(_BITCODE), units)
         return {builder.project.label(u): read_graph(files[u], builder.toolchain) for u in units}
 
     def _has_annotations(self) -> bool:

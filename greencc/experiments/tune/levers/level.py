@@ -14,12 +14,15 @@ def promise(bench: Bench, shape: Shape) -> float:
     used = _levels_in_use(bench)
     if "-Ofast" in used:
         raise Pointless("leaving -Ofast would change floating-point results")
-    return shape.own * (0.6 if "-O0" in used else 0.015 if used <= {*_LEVELS} else 0.2)
+    return shape.own * (0.6 if used == {"-O0"} else 0.015 if used & {*_LEVELS} else 0.2)
 
 
 def candidates(bench: Bench, best: Variant) -> list[Variant]:
-    others = (level for level in _LEVELS if _levels_in_use(bench) != {level})
-    recipes = {one: best.recipe.using(Choice("level", one, (one,), (one,))) for one in others}
+    used = _levels_in_use(bench)
+    # Beside optimised files, one at -O0 is so for a reason.
+    unless = ("-Ofast",) if used == {"-O0"} else ("-Ofast", "-O0")
+    choices = (Choice("level", one, (one,), (one,), unless=unless) for one in _LEVELS)
+    recipes = {one.name: best.recipe.using(one) for one in choices if used != {one.name}}
     return bench.variants(best, {one: retrained(bench, recipe) for one, recipe in recipes.items()})
 
 

@@ -8,7 +8,11 @@ from greencc.experiments.tune.result import Variant
 from greencc.experiments.tune.shape import Shape
 
 THIN, FULL = "ThinLTO", "full LTO"
-_CAVEAT = "Objects and static libraries hold LLVM bitcode, so only clang with lld can link them."
+_FAT_SINCE = 18
+_CAVEAT = (
+    "Objects hold only LLVM bitcode, so the build needs lld, and AR, NM and RANLIB set to this "
+    "clang's llvm-ar, llvm-nm and llvm-ranlib."
+)
 
 
 def promise(_: Bench, shape: Shape) -> float:
@@ -21,7 +25,15 @@ def candidates(bench: Bench, best: Variant) -> list[Variant]:
 
 
 def choice(toolchain: Toolchain, name: str) -> Choice:
+    flags: tuple[str, ...] = ("-flto=thin" if name == THIN else "-flto=full",)
+    # With machine code beside the bitcode, any archiver, nm or linker can read an object.
+    if is_fat := toolchain.major >= _FAT_SINCE:
+        flags += ("-ffat-lto-objects",)
+    caveat = "Links need lld." if is_fat else _CAVEAT
+    return Choice("lto", name, flags, (*flags, *lld_flags(toolchain)), caveat=caveat)
+
+
+def lld_flags(toolchain: Toolchain) -> tuple[str, ...]:
     if toolchain.tool("ld.lld") is None:
         raise Absent("lld is missing", f"run `sudo apt install lld-{toolchain.major}`")
-    flag = "-flto=thin" if name == THIN else "-flto=full"
-    return Choice("lto", name, (flag,), (flag, "-fuse-ld=lld"), caveat=_CAVEAT)
+    return "-fuse-ld=lld", "-Wl,--undefined-version"  # GNU ld lets a script name absent symbols

@@ -19,14 +19,19 @@ PROFILE = "pgo.profdata"
 _PLAIN, _SENSITIVE = "PGO", "context-sensitive PGO"
 # LLVM knows a static function by its source's path, which differs between checkouts.
 _PORTABLE = "-static-func-full-module-prefix=false"
-# Any other `main` would draw LLVM's warning. The plugin warns of the functions that matter.
-_USE = (f"-fprofile-use={FOLDER}/{PROFILE}", "-mllvm", _PORTABLE, "-mllvm", "-no-pgo-warn-mismatch")
+_USE = f"-fprofile-use={FOLDER}/{PROFILE}"
+_OWN_PROFILE = (
+    *("-fprofile-generate", "-fprofile-instr-generate", "-fprofile-instr-use"),
+    *("-fcs-profile-generate", "-fprofile-use", "-fprofile-sample-use"),
+)
 _LATER_LEVERS = ("allocator", "huge-pages", "layout")
 """These leave the instrumented code as it is, so training goes without them."""
 _CAVEAT = "Code that the training never ran is optimised for size."
 
 
-def promise(_: Bench, shape: Shape) -> float:
+def promise(bench: Bench, shape: Shape) -> float:
+    if any(word.startswith(_OWN_PROFILE) for word in bench.builder.project.compile_words()):
+        raise Pointless("the build has a profile of its own")
     return 0.15 * shape.own
 
 
@@ -57,23 +62,39 @@ def retrained(bench: Bench, recipe: Recipe) -> Recipe:
 
 def trained(bench: Bench, recipe: Recipe) -> Recipe:
     """Return the recipe with a fresh profile of the training."""
-    generate = ("-fprofile-generate",)
-    trainer = Choice("pgo", "training", (*generate, "-mllvm", _PORTABLE), generate)
+    toolchain, generate = bench.builder.toolchain, "-fprofile-generate"
+    common = ("-mllvm", _PORTABLE, *_without_clones(toolchain.major))
+    trainer = Choice("pgo", "training", (generate, *common), (generate,))
     folder = _train(bench, recipe.without("lto", *_LATER_LEVERS).using(trainer))
-    name = toolchain_name(bench.builder.toolchain)
-    choice = Choice("pgo", _PLAIN, _USE, files=(PROFILE,), toolchain=name, caveat=_CAVEAT)
-    return recipe.using(replace(choice, folder=str(folder)))
+    choice = Choice(
+        "pgo",
+        _PLAIN,
+        # Any other `main` would draw LLVM's warning. The plugin warns of the functions that matter.
+        compile=(_USE, *common, "-mllvm", "-no-pgo-warn-mismatch"),
+        unless=_OWN_PROFILE,
+        files=(PROFILE,),
+        toolchain=toolchain_name(toolchain),
+        caveat=_CAVEAT,
+        folder=str(folder),
+    )
+    return recipe.using(choice)
+
+
+def _without_clones(major: int) -> tuple[str, ...]:
+    """LLVM specialises functions before it counts, but not for LTO. One profile must serve both."""
+    name = "funcspec" if major > 16 else "func-specialization"
+    return ("-mllvm", f"-{name}-max-clones=0") if major >= 16 else ()
 
 
 def _trained_again(bench: Bench, recipe: Recipe) -> Recipe:
     """Count once more after inlining, so that each inlined copy has counts of its own."""
     first = recipe.choice("pgo")
     assert first
-    link: tuple[str, ...] = _USE[:1]
+    link: tuple[str, ...] = (_USE,)
     if recipe.choice("lto"):  # the linker then inlines, counts and reads the profile
         link += (f"-Wl,-mllvm,{_PORTABLE},--no-lto-pgo-warn-mismatch",)
     generate = "-fcs-profile-generate"
-    trainer = replace(first, compile=(*_USE, generate), link=(*link, generate))
+    trainer = replace(first, compile=(*first.compile, generate), link=(*link, generate))
     folder = _train(bench, recipe.without(*_LATER_LEVERS).using(trainer), first)
     return recipe.using(replace(first, name=_SENSITIVE, link=link, folder=str(folder)))
 
@@ -91,7 +112,7 @@ def _train(bench: Bench, trainer: Recipe, earlier: Choice | None = None) -> Path
         if status not in (0, bench.behaviour.status):
             raise Failed(f"--train `{script.text}` failed with status {status}", "make it succeed")
     if not bench.training:
-        bench.behaviour.observe(bench.builder.build(trainer), variables=variables)
+        bench.behaviour.observe(bench.builder.build(trainer), variables)
     if not any(path.stat().st_size for path in raw.iterdir()):
         raise Failed("the training wrote no profile", "end the program by `exit`, not by `_exit`")
     merge += [f"{earlier.folder}/{PROFILE}"] if earlier else []

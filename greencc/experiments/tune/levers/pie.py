@@ -2,6 +2,7 @@
 
 from greencc.driver.tuning import Choice
 from greencc.experiments.tune.bench import Bench
+from greencc.experiments.tune.lever import Pointless
 from greencc.experiments.tune.result import Variant
 from greencc.experiments.tune.shape import Shape
 
@@ -10,6 +11,7 @@ _CHOICE = Choice(
     "no PIE",
     program_compile=("-fno-pie",),
     program_link=("-no-pie",),
+    unless=("-static-pie",),
     caveat="The program's code is at a fixed address, which makes a flaw easier to exploit.",
 )
 
@@ -19,4 +21,6 @@ def promise(_: Bench, shape: Shape) -> float:
 
 
 def candidates(bench: Bench, best: Variant) -> list[Variant]:
+    if (calls := best.recipe.choice("plt")) and calls.link:
+        raise Pointless("with direct calls, a library's function would have two addresses")
     return bench.variants(best, {_CHOICE.name: best.recipe.using(_CHOICE)})

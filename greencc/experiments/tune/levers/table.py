@@ -35,6 +35,6 @@ LEVERS = (
     Lever("level", level.candidates, level.promise, retrains=True),
     Lever("plt", calls.candidates, calls.promise),
     Lever("native", native.candidates, native.promise, retrains=True, option="--native"),
-    Lever("no-pie", pie.candidates, pie.promise, option="--no-pie"),
+    Lever("no-pie", pie.candidates, pie.promise, after=("plt",), option="--no-pie"),
     Lever("inline", inline.candidates, inline.promise, builds=5, after=("pgo", *_SHAPE_THE_CODE)),
 )
