@@ -147,7 +147,7 @@ def test_another_clang_goes_without_what_it_may_not_read(document, monkeypatch):
     plan.write_text(plan.read_text().replace('"clang ', '"clang 9'))
     Path("greencc-tune/pgo.profdata").write_text("unreadable")
     said = sh("greencc", "-O2", "words.c", "scoring.c").stderr
-    assert "goes without context-sensitive PGO, block layout" in said
+    assert "context-sensitive PGO, block layout; run" in said
     assert "drifted" not in said
 
 

@@ -103,7 +103,7 @@ def test_the_profile_chooses_the_levers(monkeypatch, work, is_tried):
     monkeypatch.setattr("greencc.experiments.tune.shape._FEWEST_SAMPLES", 5)
     loop = "while (clock() < CLOCKS_PER_SEC / 8) for (int i = 0; i < 99999; i++)"
     one_file(
-        f"#include <stdlib.h>\n#include <time.h>\nvoid *volatile p;\nint main() {{ {loop} {work}; }}"
+        f"#include <stdlib.h>\n#include <time.h>\nvoid *volatile p; int main() {{ {loop} {work}; }}"
     )
     monkeypatch.setattr(allocator, "_LEAST_SHARE", 0.3)
     monkeypatch.setattr(allocator, "_ALLOCATORS", {"none": ([], "")})
