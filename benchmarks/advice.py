@@ -9,15 +9,18 @@ Builds are kept in build/benchmarks. Claims come from greencc's build, and savin
 import argparse
 import json
 import random
+import shlex
 import shutil
+import zlib
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from benchmarks import programs, sources
 from benchmarks.commands import FOLDER, GREENCC, WORKLOADS, output_of, print_table
 from benchmarks.programs import Program, clang
+from greencc.base.words import quantity
 
 HOME = FOLDER / "advice"
 DRIVERS = WORKLOADS / "advice"
@@ -118,11 +121,11 @@ SUBJECTS = {
 }
 
 
-def advice_on(name: str, seconds: float) -> dict[str, Any]:
+def advice_on(name: str, seconds: float, *options: str) -> dict[str, Any]:
     program, profile = SUBJECTS[name].program(), HOME / f"{name}.greencc"
     binary = program.build(GREENCC, shared=SUBJECTS[name].shared)
     HOME.mkdir(parents=True, exist_ok=True)
-    output_of(GREENCC, "run", "-q", "-o", profile, binary, *program.arguments(seconds))
+    output_of(GREENCC, "run", "-q", *options, "-o", profile, binary, *program.arguments(seconds))
     document: dict[str, Any] = json.loads(output_of(GREENCC, "advise", profile, "--format", "json"))
     return document
 
@@ -139,13 +142,113 @@ def list_findings(names: list[str], seconds: float) -> None:
     print_table(["Project", "Kind", "Line", "At stake", "Evidence"], rows)
 
 
+@dataclass(frozen=True)
+class Fix:
+    """What the advice of a project's best finding says to do."""
+
+    about: str
+    kind: str
+    file: str
+    """That of the finding, and of the edits."""
+    edits: tuple[tuple[str, str], ...] = ()
+    flags: tuple[str, ...] = ()
+
+
+_ARENA = """
+static unsigned char arena[1 << 24];
+static size_t arena_used, arena_live;
+static void *take(const internal_hooks *hooks, size_t size) {
+  if (size > sizeof arena - arena_used) return hooks->allocate(size);
+  arena_live++, arena_used += size;
+  return arena + arena_used - size;
+}
+static void give_back(void *text) {
+  if ((size_t)text - (size_t)arena >= sizeof arena) global_hooks.deallocate(text);
+  else if (!--arena_live) arena_used = 0;
+}
+"""
+_CONSTRUCTOR = "/* Internal constructor. */"
+
+FIXES = {
+    "cmark": Fix(
+        "Start with 256 bytes, and double",
+        "regrowing-container",
+        "buffer.c",
+        (("target_size + target_size / 2;", "target_size < 128 ? 256 : 2 * target_size;"),),
+    ),
+    "jansson": Fix(
+        "Bind the library's calls to itself",
+        "call-through-plt",
+        "load.c",
+        flags=("-fno-semantic-interposition", "-Wl,-Bsymbolic-functions"),
+    ),
+    "cjson": Fix(
+        "Take parsed strings from an arena",
+        "allocation-churn",
+        "cJSON.c",
+        (
+            (_CONSTRUCTOR, _ARENA),
+            ("input_buffer->hooks.allocate(", "take(&input_buffer->hooks, "),
+            ("global_hooks.deallocate(item->valuestring)", "give_back(item->valuestring)"),
+            ("global_hooks.deallocate(item->string)", "give_back(item->string)"),
+        ),
+    ),
+}
+
+
+def _fixed(program: Program, fix: Fix) -> Program:
+    (source,) = (path for path in program.library if path.name == fix.file)
+    text = source.read_text()
+    for old, new in fix.edits:
+        if old not in text:
+            raise SystemExit(f"{source} has no `{old}`; mend FIXES for this version")
+        text = text.replace(old, new)
+    edited = Path(_input(f"{program.name}-{zlib.crc32(text.encode()):08x}.c", lambda: text))
+    library = [edited if path == source else path for path in program.library]
+    flags = [*program.flags, f"-I{source.parent}"]
+    return replace(program, name=edited.stem, library=library, flags=flags)
+
+
+def act_on(name: str, seconds: float, repeat: int) -> list[str]:
+    subject, fix = SUBJECTS[name], FIXES[name]
+    program = subject.program()
+    before = program.build(clang(), shared=subject.shared)
+    after = _fixed(program, fix).build(clang(), *fix.flags, shared=subject.shared)
+    commands = [[str(binary), *program.arguments(seconds)] for binary in (before, after)]
+    if output_of(*commands[0]) != output_of(*commands[1]):
+        raise SystemExit(f"the edit changes what {name} prints")
+    found = advice_on(name, seconds, "--repeat", "3")["findings"]
+    fitting = (r for r in found if (r["kind"], Path(r["file"]).name) == (fix.kind, fix.file))
+    if not (row := next(fitting, None)):
+        raise SystemExit(f"{name} has no {fix.kind} finding in {fix.file}")
+    options = ["--repeat", str(repeat), "--no-early-stop", "--metric", "program"]
+    compare = [GREENCC, "compare", *options, "--format", "json", *map(shlex.join, commands)]
+    document = json.loads(output_of(*compare))
+    change = document["commands"][1]["differences"]["program"]
+    return [
+        name,
+        f"{fix.kind} at {fix.file}:{row['line']}, rank {found.index(row) + 1}",
+        fix.about,
+        f"{quantity(row['joules'], 'J')} ({row['share']:.1%}), {row['basis']}",
+        f"{quantity(-change['change'], 'J')} ± {quantity(change['margin'], 'J')} "
+        f"({-change['relative_change']:.1%}), {document['basis']}",
+    ]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("projects", nargs="*")
+    parser.add_argument("projects", nargs="*", metavar="PROJECT", help=", ".join(SUBJECTS))
     parser.add_argument("--list", action="store_true")
-    parser.add_argument("--seconds", type=float, default=2)
+    parser.add_argument("--seconds", type=float, help="of each run: 0.5, or 2 with --list")
+    parser.add_argument("--repeat", type=int, default=20)
     options = parser.parse_args()
-    list_findings(options.projects or list(SUBJECTS), options.seconds)
+    if unknown := set(options.projects) - set(SUBJECTS if options.list else FIXES):
+        parser.error(f"there is no such project: {', '.join(unknown)}")
+    if options.list:
+        list_findings(options.projects or list(SUBJECTS), options.seconds or 2)
+        return
+    rows = [act_on(n, options.seconds or 0.5, options.repeat) for n in options.projects or FIXES]
+    print_table(["Project", "Finding", "Change", "At stake", "Saving, by `compare`"], rows)
 
 
 if __name__ == "__main__":

@@ -2,14 +2,17 @@
 
 import platform
 import shutil
+from pathlib import Path
 
 import pytest
 
 from greencc.analysis.advice.kinds import KINDS
-from tests.support.commands import PROGRAMS, RUN, report, sh
+from tests.support.commands import PROGRAMS, RUN, build, calls, report, sh
 
 SCENES = [
     ("allocation-churn", "c:churn"),
+    ("allocation-churn", "cpp:inlined"),
+    ("regrowing-container", "c:growth"),
     ("regrowing-container", "cpp:vector"),
     ("regrowing-container", "cpp:text"),
     ("large-copy", "c:copy"),
@@ -53,8 +56,8 @@ def test_a_kind_is_found_on_its_line_and_not_on_its_near_miss(
     if scene in IN_BURSTS and report(profile)["sampler"] != "perf_event":
         pytest.skip("the timers may not sample a thread that runs in such short bursts")
     document = advised(profile)
-    (place,) = _places(document, kind)
-    assert place in marked(kind)
+    (found,) = _places(document, kind)
+    assert found in marked(kind)
     near = _inclusive_joules(profile, "near_")
     assert near > 0.1 * document["program_joules"]
     joules = [row["joules"] for row in document["findings"]]
@@ -64,9 +67,14 @@ def test_a_kind_is_found_on_its_line_and_not_on_its_near_miss(
     assert claimed < document["program_joules"] - near
 
 
-def test_an_allocator_is_blamed_only_where_no_few_lines_are(recorded, advised, marked):
-    kind = "scattered-allocation"
-    assert _places(advised(recorded("cpp:scattered")), kind) == marked(kind)
+def test_an_allocator_is_blamed_only_where_no_few_lines_are(recorded, advised):
+    kind, source = "scattered-allocation", Path("many.c").absolute()
+    start = '#include <stdlib.h>\n#include "scenes.h"\nstatic void *volatile p;\nvoid all(void) {\n'
+    lines = "for (int i = 0; i < 1000; i++) free(p = malloc(2000));\n" * 300
+    source.write_text(f"{start}{lines}}}\nint main(void) {{ repeat(all), repeat(all); }}\n")
+    sh(*RUN, build(source, f"-I{PROGRAMS / 'advice'}", "-O1"))
+    ((file, line),) = _places(advised("profile.greencc"), kind)
+    assert (file, "malloc" in source.read_text().splitlines()[line - 1]) == (str(source), True)
     assert not _places(advised(recorded("c:churn")), kind)
 
 
@@ -78,6 +86,12 @@ def test_a_simulation_finds_misses_and_mispredictions(built, advised, marked):
     assert document["not_sought"] == []
 
 
+def test_a_line_that_was_inlined_twice_is_one_finding(recorded, advised):
+    profile = recorded("cpp:inlined")
+    (row,) = (row for row in advised(profile)["findings"] if row["kind"] == "allocation-churn")
+    assert row["figures"]["calls"] == 2 * calls(report(profile))["borrowElsewhere()"]
+
+
 def test_counts_in_the_evidence_are_the_program_s_own(recorded, advised):
     for scene, kind, each in (
         ("c:churn", "allocation-churn", 20000),
@@ -85,7 +99,7 @@ def test_counts_in_the_evidence_are_the_program_s_own(recorded, advised):
         ("c:file", "call-across-files", 1000000),
     ):
         profile = recorded(scene)
-        rounds = {row["name"]: row["calls"] for row in report(profile)["functions"]}
+        rounds = calls(report(profile))
         (row,) = (row for row in advised(profile)["findings"] if row["kind"] == kind)
         assert row["figures"]["calls"] == each * rounds[f"found_{scene[2:]}"]
         assert row["figures"].get("bytes", 1) == 1

@@ -39,6 +39,28 @@ APART void near_churn(void) {
   free(buffer);
 }
 
+APART void found_growth(void) {
+  char *text = calloc(1, 1);
+  for (size_t size = 1; size < long_size; size += 64) {
+    char *larger = malloc(size + 64);
+    memcpy(larger, text, size); // found: regrowing-container
+    free(text);
+    USE(text = larger);
+  }
+  free(text);
+}
+
+// This one's copy is used before it is freed.
+APART void near_growth(void) {
+  for (int i = 0; i < 500; i++) {
+    size_t size = long_size;
+    char *copy = malloc(size);
+    memcpy(copy, from, size);
+    USE(tiny((size_t)copy));
+    free(copy);
+  }
+}
+
 APART void found_copy(void) {
   for (int i = 0; i < 500; i++) {
     memcpy(to, from, long_size); // found: large-copy
@@ -248,6 +270,7 @@ APART void near_unoptimised(void) {
 
 int main(int count, char **words) {
   SCENE(churn);
+  SCENE(growth);
   SCENE(copy);
   SCENE(rescan);
   SCENE(reads);

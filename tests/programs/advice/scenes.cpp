@@ -2,7 +2,6 @@
 
 #include <cstdlib>
 #include <string>
-#include <utility>
 #include <vector>
 
 enum { Many = 20000 };
@@ -69,25 +68,21 @@ APART void near_virtual() {
     USE(Shapes[I % 3]->sides());
 }
 
-// Each of 300 functions has far too little of the allocator for a finding.
-template <int Number> APART void borrow() {
-  void *Memory = std::malloc(2000); // found: scattered-allocation
+// One line is inlined into two functions.
+static void borrow() {
+  void *Memory = std::malloc(2000); // found: allocation-churn
   USE(Memory);
   std::free(Memory);
 }
 
-template <int... Numbers>
-static void borrowAll(std::integer_sequence<int, Numbers...>) {
-  for (int Round = 0; Round < 100; ++Round)
-    for (auto Borrow : {borrow<Numbers>...})
-      Borrow();
+APART void borrowElsewhere() { borrow(); }
+
+APART void found_inlined() {
+  for (int I = 0; I < Many; ++I)
+    borrow(), borrowElsewhere();
 }
 
-APART void found_scattered() {
-  borrowAll(std::make_integer_sequence<int, 300>());
-}
-
-APART void near_scattered() {
+APART void near_inlined() {
   for (int I = 0; I < 50 * Many; ++I)
     USE(I);
 }
@@ -96,5 +91,5 @@ int main(int count, char **words) {
   SCENE(vector);
   SCENE(text);
   SCENE(virtual);
-  SCENE(scattered);
+  SCENE(inlined);
 }

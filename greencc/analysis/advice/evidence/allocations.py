@@ -4,13 +4,15 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 
 from greencc.analysis.advice.evidence.library import Use
-from greencc.analysis.advice.evidence.roles import Role, role_of
+from greencc.analysis.advice.evidence.roles import Role, may_wrap, role_of
 from greencc.analysis.advice.evidence.whole import Evidence
 from greencc.analysis.advice.finding import Place
 
 ROLES = (Role.ALLOCATES, Role.FREES, Role.GROWS)
 # A container's first buffer is only an allocation. Growth also copies an old one and frees it.
 _LEAST_MOVING_SHARE = 0.15
+_LEAST_PART = 0.1
+_STRING_GROWTH = ("_M_mutate", "__grow_by")  # these also copy what is appended
 _VECTOR_GROWTH_FILE = "/vector.tcc"
 
 
@@ -22,14 +24,14 @@ class Allocations:
 
 
 def by_function(evidence: Evidence) -> dict[int, Allocations]:
-    """Return those of each function that spends enough on them for a finding."""
+    """Return those of each function that spends enough on them for a part of a finding."""
     uses: dict[int, list[Use]] = defaultdict(list)
     for use in evidence.library.uses(*ROLES, Role.COPIES):
         uses[use.place.function].append(use)
     return {
         function: _sorted_out(evidence, its)
         for function, its in uses.items()
-        if sum(use.joules for use in its) >= evidence.least_joules
+        if sum(use.joules for use in its) >= evidence.least_joules * _LEAST_PART
     }
 
 
@@ -37,10 +39,17 @@ def _sorted_out(evidence: Evidence, uses: list[Use]) -> Allocations:
     found = Allocations()
     inlined = {place for place in {use.place for use in uses} if _grows_inline(evidence, place)}
     for use in uses:
-        if use.place in inlined or (use.role == Role.GROWS and _moves(use)):
+        moves = _moves(use) if use.role == Role.GROWS else _grows_by_hand(evidence, use)
+        if moves or use.place in inlined:
             found.growth[use.place].append(use)
         elif use.role != Role.COPIES:
             (found.frees if use.role == Role.FREES else found.new).append(use)
+    # `realloc` passes a null pointer on to `malloc`. Its line counts as what it mostly does.
+    for use in [use for use in found.new if use.place in found.growth]:
+        if use.joules > sum(other.joules for other in found.growth[use.place]):
+            del found.growth[use.place]
+        else:
+            found.new.remove(use)
     return found
 
 
@@ -48,7 +57,23 @@ def _moves(use: Use) -> bool:
     if "::" not in use.name or "rehash" in use.name:
         return use.inside[Role.ALLOCATES] < use.joules * (1 - _LEAST_MOVING_SHARE)
     moving = use.inside[Role.FREES] + use.kernel_joules
+    moving += 0 if any(word in use.name for word in _STRING_GROWTH) else use.inside[Role.COPIES]
     return moving >= use.joules * _LEAST_MOVING_SHARE
+
+
+def _grows_by_hand(evidence: Evidence, use: Use) -> bool:
+    """Whether it is a copy that comes straight after an allocation, and straight before a free."""
+    if use.role != Role.COPIES or use.name == "memset":
+        return False
+    calls = sorted(evidence.code.calls(use.place.function), key=lambda call: call.block.address)
+    return any(
+        copy.place == use.place
+        and new.count == copy.count
+        and free.block.address == copy.block.address + copy.block.size
+        and (new.has(Role.ALLOCATES) or may_wrap(new.name, Role.ALLOCATES))
+        and (free.has(Role.FREES) or may_wrap(free.name, Role.FREES))
+        for new, copy, free in zip(calls, calls[1:], calls[2:], strict=False)
+    )
 
 
 def _grows_inline(evidence: Evidence, place: Place) -> bool:

@@ -6,6 +6,7 @@ from functools import cache, cached_property
 
 import numpy as np
 
+from greencc.analysis.advice.evidence.roles import Role, role_of
 from greencc.analysis.advice.finding import Place
 from greencc.binary.demangling import demangle
 from greencc.binary.lines import Location
@@ -43,6 +44,9 @@ class Call:
         if self.imported:
             return demangle(self.imported.symbol)
         return self.callee.name if self.callee else ""
+
+    def has(self, role: Role) -> bool:
+        return role_of(self.name) == role
 
 
 class _Groups:

@@ -79,11 +79,16 @@ class Library:
     def calls(self, use: Use) -> list[Call]:
         """Return the counted instructions that made a use's calls, as far as they can be told."""
         calls = self._code.calls_at(use.place)
+        # A line that was inlined several times has several calls through the same pointer.
+        callees = (self._run.functions[number] for number in self.callees[use.place])
+        is_repeated = all(call.is_indirect for call in calls) and all(
+            callee.name in use.entries or not callee.calls for callee in callees
+        )
         for fits in (
-            lambda call: plain_name(call.name) in use.entries or role_of(call.name) == use.role,
+            lambda call: plain_name(call.name) in use.entries or call.has(use.role),
             # A wrapper that ends in a jump leaves no frame.
             lambda call: may_wrap(call.name, use.role),
-            lambda call: len(calls) == 1,
+            lambda call: len(calls) == 1 or is_repeated,
         ):
             if found := list(filter(fits, calls)):
                 return found

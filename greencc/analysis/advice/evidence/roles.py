@@ -48,7 +48,7 @@ _DECORATED = re.compile(
 )
 _GROWTH = re.compile(
     r"::(?:_M_realloc_(?:insert|append)|_M_mutate|_M_rehash|__grow_by|__(?:do_)?rehash"
-    r"|__(?:push|emplace)_back_slow_path)"
+    r"|__(?:push|emplace)_back_slow_path)|basic_stringbuf<.*>::overflow"
 )
 # What a program's own thin wrapper of such a function is likely to be called.
 _WRAPPER_WORDS = {
