@@ -15,7 +15,7 @@ _INWARDS = (
     "Bind the library's calls to itself with -fvisibility=hidden, or with "
     "-fno-semantic-interposition and -Wl,-Bsymbolic-functions"
 )
-_OUTWARDS = "Build with -fno-plt, or link statically"
+_OUTWARDS = "For calls to other libraries, build with -fno-plt or link statically"
 _WORTH_A_WORD = 0.1
 
 

@@ -7,7 +7,7 @@ from greencc.analysis.advice.evidence.allocations import by_function
 from greencc.analysis.advice.evidence.library import Use
 from greencc.analysis.advice.evidence.roles import Role
 from greencc.analysis.advice.evidence.whole import Evidence
-from greencc.analysis.advice.finding import Finding, brief
+from greencc.analysis.advice.finding import Finding, brief, calls_of
 from greencc.base.words import count
 
 _FEWEST_CALLS = 10
@@ -39,4 +39,4 @@ def _evidence(use: Use, called: str, calls: int | None) -> str:
         return f"A buffer is outgrown and moved {times}"
     if use.entry == use.name:
         return f"A buffer is grown {times}, by {brief(called)}"
-    return f"A buffer keeps growing under {count(calls) + ' ' if calls else ''}calls of {brief(called)}"
+    return f"{calls_of(called, calls)} keep growing a buffer"

@@ -55,11 +55,11 @@ def _keeps_all_in_its_frame(evidence: Evidence, function: Function) -> bool:
 
     Optimised code uses the callee-saved registers before it puts so much in its frame.
     """
-    code, whole, in_frame = evidence.code, 0, 0
-    for block in code.blocks(function.id):
-        for row in (row for row in code.instructions(block) if not row.probe):
-            if _CALLEE_SAVED.search(row.text):
-                return False
-            whole += block.count or 1
-            in_frame += (block.count or 1) * bool(_IN_FRAME.search(row.text))
+    counts = {block.id: block.count or 1 for block in evidence.code.blocks(function.id)}
+    whole = in_frame = 0
+    for row in evidence.code.all_instructions(function.id):
+        if _CALLEE_SAVED.search(row.text):
+            return False
+        whole += counts[row.block]
+        in_frame += counts[row.block] * bool(_IN_FRAME.search(row.text))
     return in_frame > whole * _LEAST_FRAME_SHARE

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from greencc.analysis.advice.evidence.library import Use
 from greencc.analysis.advice.evidence.roles import Role, may_wrap, role_of
-from greencc.analysis.advice.evidence.whole import Evidence
+from greencc.analysis.advice.evidence.whole import Evidence, shared
 from greencc.analysis.advice.finding import Place
 
 ROLES = (Role.ALLOCATES, Role.FREES, Role.GROWS)
@@ -23,6 +23,7 @@ class Allocations:
     growth: dict[Place, list[Use]] = field(default_factory=lambda: defaultdict(list))
 
 
+@shared
 def by_function(evidence: Evidence) -> dict[int, Allocations]:
     """Return those of each function that spends enough on them for a part of a finding."""
     uses: dict[int, list[Use]] = defaultdict(list)
@@ -81,8 +82,6 @@ def _grows_inline(evidence: Evidence, place: Place) -> bool:
     calls = evidence.code.calls_at(place)
     if not {Role.ALLOCATES, Role.FREES} <= {role_of(call.name) for call in calls}:
         return False
-    return any(
-        (row.file or "").endswith(_VECTOR_GROWTH_FILE) and row.user_line == place.line
-        for block in evidence.code.blocks(place.function)
-        for row in evidence.code.instructions(block)
-    )
+    rows = evidence.code.all_instructions(place.function)
+    files = rows.take(rows.column("user_line") == place.line).values("file")
+    return any((file or "").endswith(_VECTOR_GROWTH_FILE) for file in set(files))

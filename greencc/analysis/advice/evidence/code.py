@@ -1,8 +1,8 @@
 """A run's machine code, looked up by function."""
 
 import re
-from dataclasses import dataclass
 from functools import cache, cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,15 +11,16 @@ from greencc.analysis.advice.finding import Place
 from greencc.binary.demangling import demangle
 from greencc.binary.lines import Location
 from greencc.binary.origin import users_location
+from greencc.profile.columns import Table
 from greencc.profile.model import Block, Function, Import, Instruction, Run
 
+_PASSING = ("call", "jmp", "b ", "bl", "notrack", "bnd")
 _TRANSFER = re.compile(r"(?:(?:notrack|bnd) )?(?:(call|bl|blr\w*)|jmp|b) (.*)")
 _SLOT = re.compile(r"qword ptr \[rip ([+-]) (\w+)\]")
 _HEADERS = (".h", ".H", ".hh", ".hpp", ".hxx", ".h++", ".inl", ".inc", ".ipp", ".tcc", ".def")
 
 
-@dataclass(frozen=True)
-class Call:
+class Call(NamedTuple):
     """An instruction that calls a function, or jumps to one in place of returning."""
 
     place: Place
@@ -30,6 +31,7 @@ class Call:
     imported: Import | None
     target: int | None
     """The address that the instruction holds."""
+    name: str
 
     @property
     def is_indirect(self) -> bool:
@@ -38,12 +40,6 @@ class Call:
     @property
     def count(self) -> int:
         return self.block.count or 0
-
-    @property
-    def name(self) -> str:
-        if self.imported:
-            return demangle(self.imported.symbol)
-        return self.callee.name if self.callee else ""
 
     def has(self, role: Role) -> bool:
         return role_of(self.name) == role
@@ -100,11 +96,20 @@ class Code:
         return list(self._run.blocks.take(self._blocks.of(function)))
 
     def instructions(self, block: Block) -> list[Instruction]:
-        return [self._run.instructions[at] for at in self._instructions.of(block.id).tolist()]
+        return list(self._run.instructions.take(self._instructions.of(block.id)))
 
-    def last(self, block: Block) -> Instruction | None:
-        positions = self._instructions.of(block.id)
-        return self._run.instructions[int(positions[-1])] if len(positions) else None
+    def all_instructions(self, function: int) -> Table[Instruction]:
+        """Return those of all its blocks, without probes."""
+        blocks, table = self._blocks.of(function), self._run.instructions
+        rows = np.concatenate([blocks[:0], *map(self._instructions.of, blocks.tolist())])
+        return table.take(rows[~table.column("probe")[rows].astype(bool)])
+
+    def endings(self, blocks: list[Block]) -> list[str]:
+        """Return the text of each block's last instruction."""
+        if not self._run.instructions:
+            return [""] * len(blocks)
+        rows = self._instructions.last_of(np.array([block.id for block in blocks]))
+        return self._run.instructions.values("text", rows)
 
     def calls(self, function: int) -> list[Call]:
         """Return those on the user's lines that have a count."""
@@ -127,7 +132,9 @@ class Code:
         if not (len(blocks) and self._run.instructions):
             return []
         lasts = self._run.instructions.take(self._instructions.last_of(blocks))
-        return list(filter(None, map(self._call, self._run.blocks.take(blocks), lasts)))
+        passes = np.array([text.startswith(_PASSING) for text in lasts.values("text")])
+        found = map(self._call, self._run.blocks.take(blocks[passes]), lasts.take(passes))
+        return list(filter(None, found))
 
     def _call(self, block: Block, last: Instruction) -> Call | None:
         found = _TRANSFER.fullmatch(last.text)
@@ -144,7 +151,8 @@ class Code:
         if not (found[1] or imported or (callee and callee.id != block.function)):
             return None
         place = Place(block.function, last.user_file, last.user_line)
-        return Call(place, block, last, callee, imported, target)
+        name = demangle(imported.symbol) if imported else callee.name if callee else ""
+        return Call(place, block, last, callee, imported, target, name)
 
 
 @cache

@@ -1,41 +1,39 @@
 """What an instruction reads and writes, from its text as capstone prints it for either ISA."""
 
 import re
-from dataclasses import dataclass
 from functools import cache
+from typing import NamedTuple
 
 FLAGS = "flags"
 STEPS = "steps"
 """Stands in an address for a register that the access itself moves on."""
 OTHER = "other"
 
-_IS_ARM = re.compile(r"#|\b[xwsdqv]\d+\b")
-_OPERAND = re.compile(r"(?:[^,\[{]|\[[^\]]*\]|\{[^}]*\})+")
-_X86_REGISTER = re.compile(
-    r"\b(?:[re]?([abcd])[xlh]|[re]?(si|di|bp|sp)l?|(r\d+)[dwb]?|[xyz](mm\d+))\b"
-)
-_ARM_REGISTER = re.compile(r"\b(?:[xw](\d+)|[bhsdqv](\d+)|(sp))\b")
+# These are compiled on first use, since the summary of every run imports them.
+_IS_ARM = r"#|\b[xwsdqv]\d+\b"
+_OPERAND = r"(?:[^,\[{]|\[[^\]]*\]|\{[^}]*\})+"
+_X86_REGISTER = r"\b(?:[re]?([abcd])[xlh]|[re]?(si|di|bp|sp)l?|(r\d+)[dwb]?|[xyz](mm\d+))\b"
+_ARM_REGISTER = r"\b(?:[xw](\d+)|[bhsdqv](\d+)|(sp))\b"
 # The operations that may be done in any order, by their family.
-_FAMILIES = re.compile(
+_FAMILIES = (
     r"(?P<move>v?mov(?:ap[sd]|s[sd]|[dq]|sxd?|zx)?|fmov|cdqe)"
     r"|(?P<add>v?(?:add|sub)(?:s[sd]|s)?|f(?:add|sub)|inc|dec|lea)"
     r"|(?P<multiply>v?muls[sd]|[if]?mul)|(?P<extreme>v?m(?:ax|in)s[sd]|fm(?:ax|in)(?:nm)?)"
     r"|(?P<xor>xor|eor)|(?P<or>orr?)|(?P<and>and)"
 )
-_X86_REPLACES = re.compile(r"mov|lea|cvt|sqrt|set|pop|[lt]zcnt|round|v(?!fn?m)|pshuf|bs[fr]")
-_X86_COMPARES = re.compile(r"(?:cmp|test|bt|v?u?comis[sd])$")
-_X86_SETS_FLAGS = re.compile(r"(?:add|adc|sub|sbb|inc|dec|neg|and|x?or|s[ah][lr]|cmpxchg)$")
-_ARM_COMPARES = re.compile(r"(?:f?c?cmpe?|c?cmn|tst)$")
-_READS_FLAGS = re.compile(r"j(?!mp)|cmov|set|adc|sb[bc]|b\.|f?c(?:sel|set|s?in[cv]|s?neg|cm[pn])")
-_VECTOR = re.compile(
+_X86_REPLACES = r"mov|lea|cvt|sqrt|set|pop|[lt]zcnt|round|v(?!fn?m)|pshuf|bs[fr]"
+_X86_COMPARES = r"(?:cmp|test|bt|v?u?comis[sd])$"
+_X86_SETS_FLAGS = r"(?:add|adc|sub|sbb|inc|dec|neg|and|x?or|s[ah][lr]|cmpxchg)$"
+_ARM_COMPARES = r"(?:f?c?cmpe?|c?cmn|tst)$"
+_READS_FLAGS = r"j(?!mp)|cmov|set|adc|sb[bc]|b\.|f?c(?:sel|set|s?in[cv]|s?neg|cm[pn])"
+_VECTOR = (
     r"xmmword ptr \[(?!r[isb]p)|\b[yz]mm|^v?(?:add|sub|mul|div|m(?:in|ax)|sqrt|fn?m\w+)p[sd] "
     r"|^v?p(?:add|sub|mul|madd|unpck|shuf|cmp|ack|s[lr]|m(?:in|ax))|\b[vz]\d+\.\d+[bhsd]|\bq\d+"
 )
-_ATOMIC = re.compile(r"lock |xchg .*\[|(?:ld|st)[al]?x[rp]|cas|swp|ld(?:add|set|clr|eor)")
+_ATOMIC = r"lock |xchg .*\[|(?:ld|st)[al]?x[rp]|cas|swp|ld(?:add|set|clr|eor)"
 
 
-@dataclass(frozen=True)
-class Effect:
+class Effect(NamedTuple):
     writes: tuple[str, ...] = ()
     reads: tuple[tuple[str, str], ...] = ()
     """Each register that goes into the result, with the family of the operation on it."""
@@ -47,28 +45,28 @@ class Effect:
 
 
 def is_vector(text: str) -> bool:
-    return bool(_VECTOR.search(text))
+    return bool(re.search(_VECTOR, text))
 
 
 def is_atomic(text: str) -> bool:
-    return bool(_ATOMIC.match(text))
+    return bool(re.match(_ATOMIC, text))
 
 
 @cache
 def effect_of(text: str) -> Effect:
     mnemonic, _, rest = text.removeprefix("lock ").partition(" ")
-    operands = [operand.strip() for operand in _OPERAND.findall(rest)]
-    found = _FAMILIES.fullmatch(mnemonic)
+    operands = [operand.strip() for operand in re.findall(_OPERAND, rest)]
+    found = re.fullmatch(_FAMILIES, mnemonic)
     family = (found and found.lastgroup) or OTHER
-    flags = [(FLAGS, OTHER)] if _READS_FLAGS.match(mnemonic) else []
+    flags = [(FLAGS, OTHER)] if re.match(_READS_FLAGS, mnemonic) else []
     if mnemonic.startswith(("nop", "prefetch", "prfm")) or not operands:
         return Effect()
-    return (_arm if _IS_ARM.search(rest) else _x86)(mnemonic, operands, family, flags)
+    return (_arm if re.search(_IS_ARM, rest) else _x86)(mnemonic, operands, family, flags)
 
 
 def _x86(mnemonic: str, operands: list[str], family: str, reads: list[tuple[str, str]]) -> Effect:
     def registers(operand: str) -> list[str]:
-        return ["".join(parts) for parts in _X86_REGISTER.findall(operand)]
+        return ["".join(parts) for parts in re.findall(_X86_REGISTER, operand)]
 
     if mnemonic.startswith("j"):
         return Effect(reads=tuple(reads), branches=bool(reads))
@@ -79,8 +77,10 @@ def _x86(mnemonic: str, operands: list[str], family: str, reads: list[tuple[str,
             (r, OTHER if "*" in t else family) for t in memory.split("+") for r in registers(t)
         ]
         return Effect(tuple(registers(first)), tuple(terms))
-    compares = bool(_X86_COMPARES.match(mnemonic))
-    replaces = bool(_X86_REPLACES.match(mnemonic)) or (mnemonic == "imul" and len(operands) == 3)
+    compares = bool(re.match(_X86_COMPARES, mnemonic))
+    replaces = bool(re.match(_X86_REPLACES, mnemonic)) or (
+        mnemonic == "imul" and len(operands) == 3
+    )
     if "xor" in mnemonic and len(set(operands)) == 1:
         sources = []  # the usual way to make a zero
     elif mnemonic.startswith(("vcvt", "vsqrt")):
@@ -92,7 +92,7 @@ def _x86(mnemonic: str, operands: list[str], family: str, reads: list[tuple[str,
     if mnemonic == "xchg":
         writes = [r for operand in operands if "[" not in operand for r in registers(operand)]
     writes += ["a"] * (mnemonic == "cmpxchg")
-    writes += [FLAGS] * (compares or bool(_X86_SETS_FLAGS.match(mnemonic)))
+    writes += [FLAGS] * (compares or bool(re.match(_X86_SETS_FLAGS, mnemonic)))
     stores = "[" in first and not compares
     loads = bool(memory) and not (stores and replaces)
     return Effect(tuple(writes), tuple(reads), tuple(registers(memory)), loads, stores)
@@ -100,7 +100,7 @@ def _x86(mnemonic: str, operands: list[str], family: str, reads: list[tuple[str,
 
 def _arm(mnemonic: str, operands: list[str], family: str, reads: list[tuple[str, str]]) -> Effect:
     def registers(*words: str) -> list[str]:
-        found = _ARM_REGISTER.findall(" ".join(words))
+        found = re.findall(_ARM_REGISTER, " ".join(words))
         return [f"x{x}" if x else f"v{v}" if v else stack for x, v, stack in found]
 
     if mnemonic.startswith(("b.", "cb", "tb")):
@@ -113,7 +113,7 @@ def _arm(mnemonic: str, operands: list[str], family: str, reads: list[tuple[str,
         if mnemonic.startswith("st"):
             return Effect(reads=tuple((r, OTHER) for r in data), address=address, stores=True)
         return Effect(data, address=address, loads=True)
-    compares = bool(_ARM_COMPARES.match(mnemonic))
+    compares = bool(re.match(_ARM_COMPARES, mnemonic))
     keeps = compares or mnemonic.startswith(("movk", "bf"))
     reads += [(r, family) for r in registers(*operands[0 if keeps else 1 :])]
     if reads and operands[-1].startswith(("lsl", "lsr", "asr", "ror")):

@@ -57,7 +57,9 @@ class Loop:
 class Loops:
     def __init__(self, code: Code, function: int) -> None:
         self._code = code
-        self._blocks = {block.address: block for block in code.blocks(function)}
+        blocks = code.blocks(function)
+        self._blocks = {block.address: block for block in blocks}
+        self._endings = dict(zip(self._blocks, code.endings(blocks), strict=False))
 
     def hot(self, least_joules: float) -> Iterator[Loop]:
         seen: set[int] = set()
@@ -82,14 +84,14 @@ class Loops:
 
     def _successors(self, block: Block) -> tuple[Block | None, Block | None]:
         """Return where a block usually leads, and where else it ever did."""
-        last = self._code.last(block)
-        if not last or _LEAVES.match(last.text):
+        last = self._endings[block.address]
+        if _LEAVES.match(last):
             return None, None
         following = self._blocks.get(block.address + block.size)
-        target = self._blocks.get(direct_target(last.text) or 0)
-        if _JUMP.match(last.text):
+        target = self._blocks.get(direct_target(last) or 0)
+        if _JUMP.match(last):
             return target, None
-        if not _CONDITIONAL.match(last.text):
+        if not _CONDITIONAL.match(last):
             return following, None
         if block.count is None:
             return target, block

@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from greencc.analysis.advice.evidence.code import Call
-from greencc.analysis.advice.evidence.whole import Evidence
+from greencc.analysis.advice.evidence.whole import Evidence, shared
 from greencc.analysis.advice.finding import Finding, brief
 from greencc.base.words import count
 from greencc.profile.model import Function
@@ -19,8 +19,7 @@ _FRAME = re.compile(
 )
 
 
-@dataclass(frozen=True)
-class Tiny:
+class Tiny(NamedTuple):
     function: Function
     calls: int
     frame_picojoules: float
@@ -48,7 +47,12 @@ class Tiny:
         )
 
 
-def tiny_functions(evidence: Evidence) -> Iterator[Tiny]:
+@shared
+def tiny_functions(evidence: Evidence) -> list[Tiny]:
+    return list(_search(evidence))
+
+
+def _search(evidence: Evidence) -> Iterator[Tiny]:
     code = evidence.code
     for function in evidence.run.functions:
         calls = function.calls or 0
@@ -60,12 +64,9 @@ def tiny_functions(evidence: Evidence) -> Iterator[Tiny]:
             and evidence.is_optimised(function) is not False
         ):
             continue
-        costs = [
-            (row.text, row.picojoules * (block.count or 0))
-            for block in code.blocks(function.id)
-            for row in code.instructions(block)
-            if not row.probe
-        ]
+        counts = {block.id: block.count or 0 for block in code.blocks(function.id)}
+        rows = code.all_instructions(function.id)
+        costs = [(row.text, row.picojoules * counts[row.block]) for row in rows]
         named = [call for call in evidence.frequent_calls if call.name == function.name]
         named = [call for call in named if not call.callee or call.callee.id == function.id]
         if len(costs) > _MOST_LENGTH or any(c.place.function == function.id for c in named):

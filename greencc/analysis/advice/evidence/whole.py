@@ -1,7 +1,8 @@
 """All that a rule is given."""
 
-from collections.abc import Iterator
-from functools import cached_property
+from collections.abc import Callable, Iterator
+from functools import cached_property, wraps
+from typing import Any, TypeVar, cast
 
 from greencc.analysis.advice.evidence.code import Call, Code
 from greencc.analysis.advice.evidence.library import Library, Use
@@ -11,6 +12,7 @@ from greencc.attribute.rows import TABLE_PICOJOULES_PER_SECOND
 from greencc.attribute.shares import ENOUGH_SAMPLES
 from greencc.profile.model import Function, Run
 
+_T = TypeVar("_T")
 LEAST_SHARE = 0.01
 _LEAST_PART = 0.02
 _CALL_PICOJOULES = 3000  # with its return
@@ -22,6 +24,8 @@ class Evidence:
         self.run, self.code = run, Code(run)
         self.least_joules = LEAST_SHARE * totals.program_joules
         """A finding with fewer is not shown."""
+        self.results: dict[object, Any] = {}
+        """Those of the functions that are `shared`."""
         self._watts = (totals.program_joules + totals.probe_joules) / (totals.cpu_seconds or 1)
 
     @cached_property
@@ -79,3 +83,15 @@ class Evidence:
         )
         answers = {level not in ([], ["-O0"]) for level in levels}
         return answers.pop() if len(answers) == 1 else None
+
+
+def shared(compute: Callable[[Evidence], _T]) -> Callable[[Evidence], _T]:
+    """Compute something once for each run, however many rules ask for it."""
+
+    @wraps(compute)
+    def once(evidence: Evidence) -> _T:
+        if compute not in evidence.results:
+            evidence.results[compute] = compute(evidence)
+        return cast(_T, evidence.results[compute])
+
+    return once
