@@ -99,6 +99,38 @@ def muparser() -> Program:
     return Program("muparser", main, library, flags, lambda s: [f"{s * 40_000:.0f}"])
 
 
+def serd() -> Program:
+    folder = sources.debian("serd")
+    library = [path for path in sorted(folder.glob("src/*.c")) if path.name != "serdi.c"]
+    flags = [f"-I{folder}/include", "-D_POSIX_C_SOURCE=200809L", "-DNDEBUG"]
+
+    def arguments(seconds: float) -> list[str]:
+        line = 'x:item{0} a x:Item ; x:name "item number {0}" ; x:price {0} .\n'
+        lines = map(line.format, range(round(seconds * 200_000)))
+        start = "@prefix x: <urn:example:> .\n"
+        return [_input(f"items-{seconds:g}.ttl", lambda: start + "".join(lines))]
+
+    return Program("serd", folder / "src" / "serdi.c", library, flags, arguments)
+
+
+def libconfig() -> Program:
+    folder = sources.debian("libconfig") / "lib"
+    main, library = DRIVERS / "libconfig.c", sorted(folder.glob("*.c"))
+    return Program("libconfig", main, library, [f"-I{folder}"], lambda s: [f"{s * 1000:.0f}"])
+
+
+def double_conversion() -> Program:
+    folder, main = sources.debian("double-conversion"), DRIVERS / "double_conversion.cpp"
+    library, flags = sorted(folder.glob("double-conversion/*.cc")), [f"-I{folder}", "-DNDEBUG"]
+    return Program("double-conversion", main, library, flags, lambda s: [f"{s * 4e6:.0f}"])
+
+
+def http_parser() -> Program:
+    folder, main = sources.debian("http-parser"), DRIVERS / "http_parser.c"
+    library, flags = [folder / "http_parser.c"], [f"-I{folder}", "-DNDEBUG"]
+    return Program("http-parser", main, library, flags, lambda s: [f"{s * 3e6:.0f}"])
+
+
 @dataclass(frozen=True)
 class Subject:
     program: Callable[[], Program]
@@ -117,6 +149,11 @@ SUBJECTS = {
     "lua": Subject(programs.lua),
     "bzip2": Subject(programs.bzip2),
     "codec": Subject(programs.codec),
+    "serd": Subject(serd, shared=True),
+    "libconfig": Subject(libconfig, shared=True),
+    "double-conversion": Subject(double_conversion),
+    "http-parser": Subject(http_parser),
+    "sqlite": Subject(programs.sqlite),
     "leveldb": Subject(programs.leveldb, shared=True),
 }
 
@@ -224,7 +261,7 @@ def act_on(name: str, seconds: float, repeat: int) -> list[str]:
     options = ["--repeat", str(repeat), "--no-early-stop", "--metric", "program"]
     compare = [GREENCC, "compare", *options, "--format", "json", *map(shlex.join, commands)]
     document = json.loads(output_of(*compare))
-    change = document["commands"][1]["differences"]["program"]
+    change = document["commands"][1]["differences"]["program_joules"]
     return [
         name,
         f"{fix.kind} at {fix.file}:{row['line']}, rank {found.index(row) + 1}",

@@ -7,7 +7,7 @@ from greencc.analysis.advice.evidence.allocations import by_function
 from greencc.analysis.advice.evidence.library import Use
 from greencc.analysis.advice.evidence.roles import Role
 from greencc.analysis.advice.evidence.whole import Evidence
-from greencc.analysis.advice.finding import Finding, brief, calls_of
+from greencc.analysis.advice.finding import Finding, Place, brief, calls_of
 from greencc.base.words import count
 
 _FEWEST_CALLS = 10
@@ -18,19 +18,21 @@ def find(evidence: Evidence) -> Iterator[Finding]:
     for allocations in by_function(evidence).values():
         for place, uses in allocations.growth.items():
             lines[place.file, place.line] += uses  # it may be inlined into several functions
-    for uses in lines.values():
-        joules, samples = sum(use.joules for use in uses), sum(use.samples for use in uses)
+    for (file, line), uses in lines.items():
+        joules = sum(use.joules - use.tidying_joules for use in uses)
+        samples = sum(use.samples for use in uses)
         if not evidence.is_notable(joules, samples):
             continue
-        use = max(uses, key=lambda u: (u.role == Role.GROWS, u.role == Role.ALLOCATES, u.joules))
+        use = max(uses, key=lambda u: (u.role == Role.GROWS, u.role != Role.FREES, u.joules))
         counts = [evidence.library.count(other) for other in uses if other.role == use.role]
         calls = sum(filter(None, counts)) if all(counts) else None
         if calls is None or calls >= _FEWEST_CALLS:
             said = _evidence(use, evidence.library.called(use), calls)
             advice = "Reserve its final size first, or keep one container and clear it for reuse"
-            if use.name.startswith("realloc") or use.role == Role.COPIES:
+            if use.name.startswith("realloc"):
                 advice = "Start with room for the usual size, and double it when that runs out"
-            yield Finding(use.place, joules, said, advice, {"calls": calls, "samples": samples})
+            place = Place(use.place.function, file, line)
+            yield Finding(place, joules, said, advice, {"calls": calls, "samples": samples})
 
 
 def _evidence(use: Use, called: str, calls: int | None) -> str:

@@ -11,6 +11,7 @@ from greencc.analysis.advice.finding import Place
 ROLES = (Role.ALLOCATES, Role.FREES, Role.GROWS)
 # A container's first buffer is only an allocation. Growth also copies an old one and frees it.
 _LEAST_MOVING_SHARE = 0.15
+_MOST_GAP_BYTES = 16  # room to test whether the old buffer is on the heap
 _LEAST_PART = 0.1
 _STRING_GROWTH = ("_M_mutate", "__grow_by")  # these also copy what is appended
 _VECTOR_GROWTH_FILE = "/vector.tcc"
@@ -39,9 +40,11 @@ def by_function(evidence: Evidence) -> dict[int, Allocations]:
 def _sorted_out(evidence: Evidence, uses: list[Use]) -> Allocations:
     found = Allocations()
     inlined = {place for place in {use.place for use in uses} if _grows_inline(evidence, place)}
+    by_hand = _growth_by_hand(evidence, uses[0].place.function)
     for use in uses:
-        moves = _moves(use) if use.role == Role.GROWS else _grows_by_hand(evidence, use)
-        if moves or use.place in inlined:
+        if use.place in by_hand:
+            found.growth[by_hand[use.place]].append(use)
+        elif use.place in inlined or (use.role == Role.GROWS and _moves(use)):
             found.growth[use.place].append(use)
         elif use.role != Role.COPIES:
             (found.frees if use.role == Role.FREES else found.new).append(use)
@@ -62,19 +65,22 @@ def _moves(use: Use) -> bool:
     return moving >= use.joules * _LEAST_MOVING_SHARE
 
 
-def _grows_by_hand(evidence: Evidence, use: Use) -> bool:
-    """Whether it is a copy that comes straight after an allocation, and straight before a free."""
-    if use.role != Role.COPIES or use.name == "memset":
-        return False
-    calls = sorted(evidence.code.calls(use.place.function), key=lambda call: call.block.address)
-    return any(
-        copy.place == use.place
+def _growth_by_hand(evidence: Evidence, function: int) -> dict[Place, Place]:
+    """Find each copy that follows an allocation, and comes just before a free of the old buffer.
+
+    Return the copy's place, by that of each of the three.
+    """
+    calls = sorted(evidence.code.calls(function), key=lambda call: call.block.address)
+    return {
+        call.place: copy.place
+        for new, copy, free in zip(calls, calls[1:], calls[2:], strict=False)
+        if copy.name in ("memcpy", "memmove")
         and new.count == copy.count
-        and free.block.address == copy.block.address + copy.block.size
+        and free.block.address - (copy.block.address + copy.block.size) <= _MOST_GAP_BYTES
         and (new.has(Role.ALLOCATES) or may_wrap(new.name, Role.ALLOCATES))
         and (free.has(Role.FREES) or may_wrap(free.name, Role.FREES))
-        for new, copy, free in zip(calls, calls[1:], calls[2:], strict=False)
-    )
+        for call in (new, copy, free)
+    }
 
 
 def _grows_inline(evidence: Evidence, place: Place) -> bool:

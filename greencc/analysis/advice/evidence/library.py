@@ -26,6 +26,8 @@ class Use:
     kernel_joules: float = 0.0
     kernel_copy_joules: float = 0.0
     """The part of those in functions that move data, where the kernel's have names."""
+    tidying_joules: float = 0.0
+    """The allocator's merging of what any line freed earlier, which some calls set off."""
     entries: dict[str, float] = field(default_factory=lambda: defaultdict(float))
     """By the function that the line called, which may only have led to one with the role."""
     names: dict[str, float] = field(default_factory=lambda: defaultdict(float))
@@ -56,6 +58,7 @@ class _Path(NamedTuple):
     name: str = ""
     inner: Role | None = None
     in_kernel: bool = False
+    tidies: bool = False
 
 
 class Library:
@@ -143,6 +146,7 @@ class Library:
                 use.names[path.name] += joules
                 use.inside[path.inner] += joules
                 use.kernel_joules += joules * path.in_kernel
+                use.tidying_joules += joules * path.tidies
                 if path.in_kernel and _KERNEL_COPY.search(name):
                     use.kernel_copy_joules += joules
         self._uses = {key: use for key, use in self._uses.items() if use.joules}
@@ -152,7 +156,7 @@ class Library:
 
     def _extend(self, path: _Path, name: str, role: Role | None) -> _Path:
         """The outermost function that has a role decides what all below it is for."""
-        site, entry, use, first, inner, in_kernel = path
+        site, entry, use, first, inner, in_kernel, tidies = path
         entry = entry or name
         if role and not use:
             while (wrapper := self._wrapper_at(site, role)) is not None:
@@ -162,7 +166,8 @@ class Library:
             use, first = self._uses.setdefault((role, place), Use(role, place)), name
         elif role:
             inner = inner or role
-        return _Path(site, entry, use, first, inner, in_kernel or name == KERNEL)
+        in_kernel, tidies = in_kernel or name == KERNEL, tidies or name == "malloc_consolidate"
+        return _Path(site, entry, use, first, inner, in_kernel, tidies)
 
     def _wrapper_at(self, site: int, role: Role) -> tuple[int, str] | None:
         """If a frame is that of a wrapper such as `xmalloc`, return its caller's and its name."""
