@@ -27,7 +27,8 @@ _ASK += ["-w", "-fno-caret-diagnostics", "-fno-color-diagnostics", "-S", "-emit-
 # A profile or a database may be another person's, so no option is kept that loads or writes a file.
 _KEPT = re.compile(
     r"-(?:[ODUI]|std=|i(?:system|quote|dirafter|nclude$)|-?target|-sysroot|pthread|stdlib="
-    r"|m(?!llvm)|f(?!.*(?:plugin|profile|coverage|trace|record|lto|module|diagnos|stat|stack-u)))"
+    r"|m(?!llvm|odule)"
+    r"|f(?!.*(?:plugin|profile|coverage|trace|record|lto|module|diagnos|stat|stack-u)))"
 )
 _REMARK = re.compile(r"(?m)^(.*?):(\d+):\d+: remark: (.*) \[-Rpass(-missed|-analysis|)[=\]]")
 _FIXES = {

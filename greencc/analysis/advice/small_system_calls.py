@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator
 
-from greencc.analysis.advice.evidence.effects import effect_of
 from greencc.analysis.advice.evidence.library import Use
 from greencc.analysis.advice.evidence.roles import Role, plain_name
 from greencc.analysis.advice.evidence.whole import Evidence
@@ -18,7 +17,7 @@ _LEAST_BUFFERED_SECONDS_EACH = 150e-9
 _BUFFERED = ("getc", "gets", "getline", "getdelim", "fread", "scanf", "fwrite", "put", "istream")
 _MOST_BYTES = 1024
 _THIRD_IS_SIZE = ("read", "write", "pread", "pwrite", "send", "recv")
-_SETS_THIRD = re.compile(r"mov (?:edx|[wx]2), #?(0x[0-9a-f]+|\d)")
+_CONSTANT = re.compile(r"#?(0x[0-9a-f]+|\d)")
 _MOVES_DATA = ("read", "write", "send", "recv", "pread", "pwrite")
 
 
@@ -57,8 +56,7 @@ def _fixed_size(evidence: Evidence, use: Use) -> int | None:
     """Return the size that a line's reads or writes ask for, if it is a constant."""
     sizes = set()
     for call in evidence.library.calls(use) if use.name in _THIRD_IS_SIZE else ():
-        texts = [row.text for row in evidence.code.instructions(call.block)]
-        last = next((t for t in reversed(texts) if {"d", "x2"} & {*effect_of(t).writes}), "")
-        found = _SETS_THIRD.fullmatch(last) if plain_name(call.name) == use.name else None
+        size = evidence.code.argument(call, 2) if plain_name(call.name) == use.name else None
+        found = _CONSTANT.fullmatch(size or "")
         sizes.add(int(found[1], 0) if found else None)
     return sizes.pop() if len(sizes) == 1 else None

@@ -40,11 +40,13 @@ APART void near_churn(void) {
 }
 
 APART void found_growth(void) {
-  char *text = calloc(1, 1);
+  char *text = from;
+  USE(&text);
   for (size_t size = 1; size < long_size; size += 64) {
     char *larger = malloc(size + 64);
     memcpy(larger, text, size); // found: regrowing-container
-    free(text);
+    if (text != from)
+      free(text);
     USE(text = larger);
   }
   free(text);
@@ -56,7 +58,8 @@ APART void near_growth(void) {
     size_t size = long_size;
     char *copy = malloc(size);
     memcpy(copy, from, size);
-    USE(tiny((size_t)copy));
+    for (size_t at = 0; at < short_size; at++)
+      USE(copy + at);
     free(copy);
   }
 }

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass, field
 
+from greencc.analysis.advice.evidence.code import Call
 from greencc.analysis.advice.evidence.library import Use
 from greencc.analysis.advice.evidence.roles import Role, may_wrap, role_of
 from greencc.analysis.advice.evidence.whole import Evidence, shared
@@ -11,7 +12,6 @@ from greencc.analysis.advice.finding import Place
 ROLES = (Role.ALLOCATES, Role.FREES, Role.GROWS)
 # A container's first buffer is only an allocation. Growth also copies an old one and frees it.
 _LEAST_MOVING_SHARE = 0.15
-_MOST_GAP_BYTES = 16  # room to test whether the old buffer is on the heap
 _LEAST_PART = 0.1
 _STRING_GROWTH = ("_M_mutate", "__grow_by")  # these also copy what is appended
 _VECTOR_GROWTH_FILE = "/vector.tcc"
@@ -76,11 +76,19 @@ def _growth_by_hand(evidence: Evidence, function: int) -> dict[Place, Place]:
         for new, copy, free in zip(calls, calls[1:], calls[2:], strict=False)
         if copy.name in ("memcpy", "memmove")
         and new.count == copy.count
-        and free.block.address - (copy.block.address + copy.block.size) <= _MOST_GAP_BYTES
         and (new.has(Role.ALLOCATES) or may_wrap(new.name, Role.ALLOCATES))
         and (free.has(Role.FREES) or may_wrap(free.name, Role.FREES))
+        and _frees_the_source(evidence, copy, free)
         for call in (new, copy, free)
     }
+
+
+def _frees_the_source(evidence: Evidence, copy: Call, free: Call) -> bool:
+    """A copy that is freed at once is of no use, so a free that comes next is of the source."""
+    if free.block.address == copy.block.address + copy.block.size:
+        return True
+    source = evidence.code.argument(copy, 1)
+    return source is not None and source == evidence.code.argument(free, 0)
 
 
 def _grows_inline(evidence: Evidence, place: Place) -> bool:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from greencc.analysis.advice.evidence.effects import effect_of
 from greencc.analysis.advice.evidence.roles import Role, role_of
 from greencc.analysis.advice.finding import Place
 from greencc.binary.demangling import demangle
@@ -14,6 +15,7 @@ from greencc.binary.origin import users_location
 from greencc.profile.columns import Table
 from greencc.profile.model import Block, Function, Import, Instruction, Run
 
+_ARGUMENTS = ({"di", "x0"}, {"si", "x1"}, {"d", "x2"})
 _PASSING = ("call", "jmp", "b ", "bl", "notrack", "bnd")
 _TRANSFER = re.compile(r"(?:(?:notrack|bnd) )?(?:(call|bl|blr\w*)|jmp|b) (.*)")
 _SLOT = re.compile(r"qword ptr \[rip ([+-]) (\w+)\]")
@@ -121,6 +123,13 @@ class Code:
 
     def calls_at(self, place: Place) -> list[Call]:
         return [call for call in self.calls(place.function) if call.place == place]
+
+    def argument(self, call: Call, position: int) -> str | None:
+        """Return the operand that one of a call's first three arguments is moved from."""
+        for row in reversed(self.instructions(call.block)):
+            if not row.probe and _ARGUMENTS[position].intersection(effect_of(row.text).writes):
+                return row.text.partition(", ")[2] if row.text.startswith("mov ") else None
+        return None
 
     def frequent_calls(self, least_count: float) -> list[Call]:
         """Return those of the whole run that were made at least so often."""

@@ -163,11 +163,20 @@ class Library:
                 site, entry = wrapper
             place = self._places[site]
             assert place
+            place = place if place.line else self._with_line(place, role, entry)
             use, first = self._uses.setdefault((role, place), Use(role, place)), name
         elif role:
             inner = inner or role
         in_kernel, tidies = in_kernel or name == KERNEL, tidies or name == "malloc_consolidate"
         return _Path(site, entry, use, first, inner, in_kernel, tidies)
+
+    def _with_line(self, place: Place, role: Role, entry: str) -> Place:
+        """A call that was merged from several lines has none, but its instruction borrows one."""
+        calls = self._code.calls(place.function)
+        fitting = {call.place for call in calls if call.has(role) or call.name == entry}
+        function = self._run.functions[place.function]
+        start = Place(function.id, function.file or place.file, function.line)
+        return fitting.pop() if len(fitting) == 1 else start
 
     def _wrapper_at(self, site: int, role: Role) -> tuple[int, str] | None:
         """If a frame is that of a wrapper such as `xmalloc`, return its caller's and its name."""
