@@ -186,7 +186,7 @@ class Fix:
     about: str
     kind: str
     file: str
-    """That of the finding, and of the edits."""
+    """The source that is edited. The finding is in it, or in its header."""
     edits: tuple[tuple[str, str], ...] = ()
     flags: tuple[str, ...] = ()
 
@@ -207,11 +207,16 @@ static void give_back(void *text) {
 _CONSTRUCTOR = "/* Internal constructor. */"
 
 FIXES = {
-    "cmark": Fix(
-        "Start with 256 bytes, and double",
+    "tinyxml2": Fix(
+        "Reserve 128 KiB for the printer",
         "regrowing-container",
-        "buffer.c",
-        (("target_size + target_size / 2;", "target_size < 128 ? 256 : 2 * target_size;"),),
+        "tinyxml2.cpp",
+        (
+            (
+                "    _buffer.Push( 0 );",
+                "_buffer.PushArr(1 << 16); _buffer.Clear(); _buffer.Push(0);",
+            ),
+        ),
     ),
     "jansson": Fix(
         "Bind the library's calls to itself",
@@ -240,7 +245,9 @@ def _fixed(program: Program, fix: Fix) -> Program:
         if old not in text:
             raise SystemExit(f"{source} has no `{old}`; mend FIXES for this version")
         text = text.replace(old, new)
-    edited = Path(_input(f"{program.name}-{zlib.crc32(text.encode()):08x}.c", lambda: text))
+    edited = Path(
+        _input(f"{program.name}-{zlib.crc32(text.encode()):08x}{source.suffix}", lambda: text)
+    )
     library = [edited if path == source else path for path in program.library]
     flags = [*program.flags, f"-I{source.parent}"]
     return replace(program, name=edited.stem, library=library, flags=flags)
@@ -255,7 +262,8 @@ def act_on(name: str, seconds: float, repeat: int) -> list[str]:
     if output_of(*commands[0]) != output_of(*commands[1]):
         raise SystemExit(f"the edit changes what {name} prints")
     found = advice_on(name, seconds, "--repeat", "3")["findings"]
-    fitting = (r for r in found if (r["kind"], Path(r["file"]).name) == (fix.kind, fix.file))
+    wanted = fix.kind, Path(fix.file).stem
+    fitting = (r for r in found if (r["kind"], Path(r["file"]).stem) == wanted)
     if not (row := next(fitting, None)):
         raise SystemExit(f"{name} has no {fix.kind} finding in {fix.file}")
     options = ["--repeat", str(repeat), "--no-early-stop", "--metric", "program"]
@@ -264,7 +272,7 @@ def act_on(name: str, seconds: float, repeat: int) -> list[str]:
     change = document["commands"][1]["differences"]["program_joules"]
     return [
         name,
-        f"{fix.kind} at {fix.file}:{row['line']}, rank {found.index(row) + 1}",
+        f"{fix.kind} at {Path(row['file']).name}:{row['line']}, rank {found.index(row) + 1}",
         fix.about,
         f"{quantity(row['joules'], 'J')} ({row['share']:.1%}), {row['basis']}",
         f"{quantity(-change['change'], 'J')} ± {quantity(change['margin'], 'J')} "

@@ -62,4 +62,4 @@ def _parts(evidence: Evidence, allocations: Allocations) -> Iterator[_Part]:
             nearest = min(freeing, key=lambda call: abs(call.count - (calls or 0)))
             yield _Part(use, calls, joules, samples, nearest.place)
         else:  # memory that is kept takes its page faults whatever allocates it
-            yield _Part(use, calls, max(use.user_joules - use.tidying_joules, 0), use.samples, None)
+            yield _Part(use, calls, use.user_joules - use.tidying_joules, use.samples, None)

@@ -19,7 +19,7 @@ def find(evidence: Evidence) -> Iterator[Finding]:
         for place, uses in allocations.growth.items():
             lines[place.file, place.line] += uses  # it may be inlined into several functions
     for (file, line), uses in lines.items():
-        joules = sum(use.joules - use.tidying_joules for use in uses)
+        joules = sum(use.joules - use.tidying_joules - use.fresh_joules for use in uses)
         samples = sum(use.samples for use in uses)
         if not evidence.is_notable(joules, samples):
             continue

@@ -60,7 +60,7 @@ def _sorted_out(evidence: Evidence, uses: list[Use]) -> Allocations:
 def _moves(use: Use) -> bool:
     if "::" not in use.name or "rehash" in use.name:
         return use.inside[Role.ALLOCATES] < use.joules * (1 - _LEAST_MOVING_SHARE)
-    moving = use.inside[Role.FREES] + use.kernel_joules
+    moving = use.inside[Role.FREES] + use.kernel_joules - use.fresh_joules
     moving += 0 if any(word in use.name for word in _STRING_GROWTH) else use.inside[Role.COPIES]
     return moving >= use.joules * _LEAST_MOVING_SHARE
 

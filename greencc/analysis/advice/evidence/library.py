@@ -26,6 +26,8 @@ class Use:
     kernel_joules: float = 0.0
     kernel_copy_joules: float = 0.0
     """The part of those in functions that move data, where the kernel's have names."""
+    fresh_joules: float = 0.0
+    """The kernel's, as the allocator takes and first touches memory. Any fix may need that too."""
     tidying_joules: float = 0.0
     """The allocator's merging of what any line freed earlier, which some calls set off."""
     entries: dict[str, float] = field(default_factory=lambda: defaultdict(float))
@@ -59,6 +61,7 @@ class _Path(NamedTuple):
     inner: Role | None = None
     in_kernel: bool = False
     tidies: bool = False
+    allocates: bool = False
 
 
 class Library:
@@ -146,7 +149,8 @@ class Library:
                 use.names[path.name] += joules
                 use.inside[path.inner] += joules
                 use.kernel_joules += joules * path.in_kernel
-                use.tidying_joules += joules * path.tidies
+                use.fresh_joules += joules * (path.in_kernel and path.allocates)
+                use.tidying_joules += joules * (path.tidies and not path.in_kernel)
                 if path.in_kernel and _KERNEL_COPY.search(name):
                     use.kernel_copy_joules += joules
         self._uses = {key: use for key, use in self._uses.items() if use.joules}
@@ -156,7 +160,7 @@ class Library:
 
     def _extend(self, path: _Path, name: str, role: Role | None) -> _Path:
         """The outermost function that has a role decides what all below it is for."""
-        site, entry, use, first, inner, in_kernel, tidies = path
+        site, entry, use, first, inner, in_kernel, tidies, allocates = path
         entry = entry or name
         if role and not use:
             while (wrapper := self._wrapper_at(site, role)) is not None:
@@ -168,7 +172,9 @@ class Library:
         elif role:
             inner = inner or role
         in_kernel, tidies = in_kernel or name == KERNEL, tidies or name == "malloc_consolidate"
-        return _Path(site, entry, use, first, inner, in_kernel, tidies)
+        if role or name == "mremap":
+            allocates = role in (Role.ALLOCATES, Role.GROWS)
+        return _Path(site, entry, use, first, inner, in_kernel, tidies, allocates)
 
     def _with_line(self, place: Place, role: Role, entry: str) -> Place:
         """A call that was merged from several lines has none, but its instruction borrows one."""
