@@ -32,8 +32,8 @@ _KEPT = re.compile(
 )
 _REMARK = re.compile(r"(?m)^(.*?):(\d+):\d+: remark: (.*) \[-Rpass(-missed|-analysis|)[=\]]")
 _FIXES = {
-    "reorder floating-point": "Let the sum be reordered: put `#pragma clang fp reassociate(on)` "
-    "first in the loop's body, or keep several partial sums",
+    "reorder floating-point": "Allow another order: put `#pragma clang fp reassociate(on)` "
+    "first in the loop's body, or keep several partial results",
     "math-errno": "Build with -fno-math-errno",
     "call instruction": "Move the call out of the loop. If it is sqrt, build with -fno-math-errno",
     "array bounds": "Mark the pointers `restrict`, and copy bounds and members into locals",

@@ -10,17 +10,17 @@ import pytest
 from greencc.profile.store import read_profile, write_profile
 from tests.support.commands import PROGRAMS, RUN, build, sh
 
-LOOP = """#include <sum.h>
+LOOP = """#include <size.h>
 double values[N];
-__attribute__((noinline)) double add(void) {
-  double sum = 0;
+__attribute__((noinline)) double multiply(void) {
+  double product = 1;
   for (int i = 0; i < N; i++)
-    sum += values[i];
-  return sum;
+    product *= values[i];
+  return product;
 }
 int main(void) {
   for (int i = 0; i < 2000; i++)
-    values[i] = add();
+    values[i] = multiply();
 }
 """
 
@@ -63,13 +63,13 @@ def test_each_format_has_the_place_the_basis_and_the_advice(recorded, advised):
 
 
 def test_clang_gives_its_reason_from_the_flags_in_the_binary(advised):
-    Path("sum.c").write_text(LOOP.replace("#include <sum.h>", "#define N 4096"))
-    sh(*RUN, "--tracer", "count", build(Path("sum.c").absolute()))
+    Path("loop.c").write_text(LOOP.replace("#include <size.h>", "#define N 4096"))
+    sh(*RUN, "--tracer", "count", build(Path("loop.c").absolute()))
     row = _first(advised("profile.greencc"), "not-vectorised")
     assert (row["line"], "reorder floating-point" in row["evidence"]) == (5, True)
     assert "reassociate" in row["advice"]
 
-    Path("sum.c").write_text("\n" + Path("sum.c").read_text())
+    Path("loop.c").write_text("\n" + Path("loop.c").read_text())
     document = advised("profile.greencc")
     assert "reorder" not in _first(document, "not-vectorised")["evidence"]
     assert {"no-remark", "source-changed"} <= _codes(document)
@@ -78,16 +78,16 @@ def test_clang_gives_its_reason_from_the_flags_in_the_binary(advised):
 def test_a_file_with_include_paths_needs_the_database(advised, tmp_path):
     for folder in ("include", "build"):
         Path(folder).mkdir()
-    Path("include/sum.h").write_text("#define N 4096\n")
-    Path("sum.c").write_text(LOOP)
-    sh(*RUN, "--tracer", "count", build(tmp_path / "sum.c", "-Iinclude"))
+    Path("include/size.h").write_text("#define N 4096\n")
+    Path("loop.c").write_text(LOOP)
+    sh(*RUN, "--tracer", "count", build(tmp_path / "loop.c", "-Iinclude"))
     (notice,) = (n for n in advised("profile.greencc")["notices"] if n["code"] == "no-remark")
-    assert "'sum.h' file not found" in notice["cause"]
+    assert "'size.h' file not found" in notice["cause"]
     refusal = sh("greencc", "advise", "profile.greencc", "-p", "build", status=2).stderr
     assert "no compile_commands.json in build" in refusal
 
-    command = "cc -O2 -I ../include -MD -MF made.d -fplugin=absent.so -c ../sum.c -o made.o"
-    entry = {"directory": str(tmp_path / "build"), "file": "../sum.c", "command": command}
+    command = "cc -O2 -I ../include -MD -MF made.d -fplugin=absent.so -c ../loop.c -o made.o"
+    entry = {"directory": str(tmp_path / "build"), "file": "../loop.c", "command": command}
     Path("build/compile_commands.json").write_text(json.dumps([entry]))
     row = _first(advised("profile.greencc", "-p", "build"), "not-vectorised")
     assert "reorder floating-point" in row["evidence"]

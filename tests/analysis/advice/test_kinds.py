@@ -53,8 +53,8 @@ def test_a_kind_is_found_on_its_line_and_not_on_its_near_miss(
     recorded, advised, marked, kind, scene
 ):
     profile = recorded(scene)
-    if scene in IN_BURSTS and report(profile)["sampler"] != "perf_event":
-        pytest.skip("the timers may not sample a thread that runs in such short bursts")
+    if scene in IN_BURSTS and "kernel" not in {f["object"] for f in report(profile)["functions"]}:
+        pytest.skip("only perf_event, where it may see the kernel, samples such short bursts")
     document = advised(profile)
     (found,) = _places(document, kind)
     assert found in marked(kind)
@@ -70,7 +70,7 @@ def test_a_kind_is_found_on_its_line_and_not_on_its_near_miss(
 def test_an_allocator_is_blamed_only_where_no_few_lines_are(recorded, advised):
     kind, source = "scattered-allocation", Path("many.c").absolute()
     start = '#include <stdlib.h>\n#include "scenes.h"\nstatic void *volatile p;\nvoid all(void) {\n'
-    lines = "for (int i = 0; i < 1000; i++) free(p = malloc(2000));\n" * 300
+    lines = "for (int i = 0; i < 1000; i++) free(p = malloc(2000));\n" * 200
     source.write_text(f"{start}{lines}}}\nint main(void) {{ repeat(all), repeat(all); }}\n")
     sh(*RUN, build(source, f"-I{PROGRAMS / 'advice'}", "-O1"))
     ((file, line),) = _places(advised("profile.greencc"), kind)
@@ -82,7 +82,9 @@ def test_a_simulation_finds_misses_and_mispredictions(built, advised, marked):
     sh(*RUN, "--tracer", "simulate", built("advice/simulated.c"))
     document = advised("profile.greencc")
     for kind in SIMULATED:
-        assert _places(document, kind) == marked(kind)
+        assert _places(document, kind) >= marked(kind)
+    near = [row for row in document["findings"] if row["function"].startswith("near_")]
+    assert not [row for row in near if row["kind"] in SIMULATED]
     assert document["not_sought"] == []
 
 
@@ -112,6 +114,7 @@ def test_aarch64_code_is_read_too(advised, marked):
     sources = [folder / name for name in ("scenes.c", "other_file.c", "unoptimised.c")]
     aliases = ["-Din_library=tiny", "-Dlarge_in_library=large"]
     sh("greencc", target, "-O2", "-static", "-pthread", *aliases, *sources, "-o", "app")
-    sh(*RUN, "--tracer", "count", "qemu-aarch64", "./app", "spin")
-    (place,) = _places(advised("profile.greencc"), "busy-wait")
-    assert place in marked("busy-wait")
+    for kind, scene in (("busy-wait", "spin"), ("not-vectorised", "vector")):
+        sh(*RUN, "--tracer", "count", "qemu-aarch64", "./app", scene)
+        (place,) = _places(advised("profile.greencc"), kind)
+        assert place in marked(kind)

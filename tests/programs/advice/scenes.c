@@ -239,11 +239,11 @@ static double weights[4096];
 
 APART void found_vector(void) {
   for (int round = 0; round < 200; round++) {
-    double sum = 0;
+    double product = 1; // on AArch64, clang would vectorise a sum
     USE(weights);
     for (int i = 0; i < 4096; i++) // found: not-vectorised
-      sum += weights[i];
-    USE((long)sum);
+      product *= weights[i];
+    USE((long)product);
   }
 }
 
