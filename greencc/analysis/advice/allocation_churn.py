@@ -54,12 +54,12 @@ def _parts(evidence: Evidence, allocations: Allocations) -> Iterator[_Part]:
     made = sum(filter(None, counts))
     for use, calls in zip(allocations.new, counts, strict=True):
         freeing = [call for call in evidence.code.calls(use.place.function) if call.has(Role.FREES)]
-        freed = sum(call.count for call in freeing)
+        freed = sum(call.times for call in freeing)
         if calls and freed >= made * _LEAST_FREED:
             share = calls / max(made, freed)
             joules = use.joules + share * sum(free.joules for free in allocations.frees)
             samples = use.samples + round(share * sum(free.samples for free in allocations.frees))
-            nearest = min(freeing, key=lambda call: abs(call.count - (calls or 0)))
+            nearest = min(freeing, key=lambda call: abs(call.times - (calls or 0)))
             yield _Part(use, calls, joules, samples, nearest.place)
         else:  # memory that is kept takes its page faults whatever allocates it
             yield _Part(use, calls, use.user_joules - use.tidying_joules, use.samples, None)

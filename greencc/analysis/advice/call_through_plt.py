@@ -22,7 +22,7 @@ _WORTH_A_WORD = 0.1
 def find(evidence: Evidence) -> Iterator[Finding]:
     for tiny in tiny_functions(evidence):
         if calls := [call for call in tiny.named_calls if call.imported]:
-            is_inwards = max(calls, key=lambda call: call.count).callee
+            is_inwards = max(calls, key=lambda call: call.times).callee
             advice = f"{_INWARDS}, and add" if is_inwards else "Link the library statically with"
             yield tiny.finding(calls, "through the PLT", f"{advice} -flto, so that it is inlined")
     by_object: dict[int, list[Call]] = defaultdict(list)
@@ -35,16 +35,16 @@ def find(evidence: Evidence) -> Iterator[Finding]:
 
 def _of_stubs(evidence: Evidence, binary: str, calls: list[Call]) -> Finding:
     """A stub is one jump, whose samples mostly land on the function behind it. Counts see all."""
-    times = sum(call.count for call in calls)
-    inwards = sum(call.count for call in calls if call.callee)
-    busiest = max(calls, key=lambda call: call.count)
+    times = sum(call.times for call in calls)
+    inwards = sum(call.times for call in calls if call.callee)
+    busiest = max(calls, key=lambda call: call.times)
     own = f", {count(inwards)} of them to its own functions" if inwards else ""
     ways = {_INWARDS: inwards, _OUTWARDS: times - inwards}
     return Finding(
         busiest.place,
         evidence.joules_of_cost(times * _STUB_PICOJOULES),
         f"{binary} makes {count(times)} calls through the PLT{own}; this line makes "
-        f"{count(busiest.count)}, to {brief(busiest.name)}",
+        f"{count(busiest.times)}, to {brief(busiest.name)}",
         ". ".join(way for way, part in ways.items() if part >= times * _WORTH_A_WORD),
         {"calls": times, "calls_to_itself": inwards},
         tunable=True,

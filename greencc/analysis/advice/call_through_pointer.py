@@ -15,7 +15,7 @@ _SORTS = ("qsort", "qsort_r", "bsearch")
 
 def find(evidence: Evidence) -> Iterator[Finding]:
     for tiny in tiny_functions(evidence):
-        unnamed = tiny.calls - sum(call.count for call in tiny.named_calls)
+        unnamed = tiny.calls - sum(call.times for call in tiny.named_calls)
         if unnamed <= 0:
             continue
         if calls := _indirect_calls(evidence, tiny, unnamed):
@@ -26,7 +26,7 @@ def find(evidence: Evidence) -> Iterator[Finding]:
                 if is_method
                 else "Call it by name where the target is known"
             )
-            times = min(sum(call.count for call in calls), unnamed)
+            times = min(sum(call.times for call in calls), unnamed)
             yield tiny.finding(calls, how, f"{advice}. PGO can inline the usual target", times)
         for place, name in evidence.library.callbacks[tiny.function.id].items():
             sorts = [call for call in evidence.code.calls_at(place) if call.name in _SORTS]
@@ -55,6 +55,6 @@ def _indirect_calls(evidence: Evidence, tiny: Tiny, unnamed: int) -> list[Call]:
             if (rival := evidence.run.functions[number]).calls and rival.name not in named
         )
         is_usual = own >= sum(rivals) * _LEAST_SHARE_OF_SITE
-        if is_usual and unnamed >= call.count * _LEAST_SHARE_OF_SITE:
+        if is_usual and unnamed >= call.times * _LEAST_SHARE_OF_SITE:
             found.append(call)
     return found

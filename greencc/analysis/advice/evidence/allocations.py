@@ -75,7 +75,7 @@ def _growth_by_hand(evidence: Evidence, function: int) -> dict[Place, Place]:
         call.place: copy.place
         for new, copy, free in zip(calls, calls[1:], calls[2:], strict=False)
         if copy.name in ("memcpy", "memmove")
-        and new.count == copy.count
+        and new.times == copy.times
         and (new.has(Role.ALLOCATES) or may_wrap(new.name, Role.ALLOCATES))
         and (free.has(Role.FREES) or may_wrap(free.name, Role.FREES))
         and _frees_the_source(evidence, copy, free)

@@ -40,7 +40,7 @@ class Call(NamedTuple):
         return self.target is None and not self.imported
 
     @property
-    def count(self) -> int:
+    def times(self) -> int:
         return self.block.count or 0
 
     def has(self, role: Role) -> bool:

@@ -101,12 +101,12 @@ class Library:
         return []
 
     def count(self, use: Use) -> int | None:
-        return sum(call.count for call in self.calls(use)) or None
+        return sum(call.times for call in self.calls(use)) or None
 
     def called(self, use: Use) -> str:
         """Return the name of what the line calls."""
         calls = self.calls(use)
-        return (calls and max(calls, key=lambda call: call.count).name) or use.entry
+        return (calls and max(calls, key=lambda call: call.times).name) or use.entry
 
     def called_joules(self, function: int) -> float:
         """Return what a function's lines spent in libraries, and in its callees' own code."""

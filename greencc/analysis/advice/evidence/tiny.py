@@ -32,8 +32,8 @@ class Tiny(NamedTuple):
         self, calls: Sequence[Call], how: str, advice: str, times: int | None = None
     ) -> Finding:
         """Return a finding on the busiest of some calls. Without `times`, all are calls of it."""
-        busiest = max(calls, key=lambda call: call.count)
-        times = min(sum(call.count for call in calls), self.calls) if times is None else times
+        busiest = max(calls, key=lambda call: call.times)
+        times = min(sum(call.times for call in calls), self.calls) if times is None else times
         picojoules = times * (self.frame_picojoules + busiest.instruction.picojoules)
         each = (self.function.instructions or 0) / self.calls
         return Finding(
