@@ -72,7 +72,7 @@ def _ran(
     found = []
     for path in paths:
         binary, steps = Binary(str(path)), counts[path.name]
-        for function in map(binary.decode, binary.extents_of(sorted(steps))):
+        for function in binary.decode_all(list(binary.extents_of(sorted(steps)))):
             if function.probes if symbols is None else function.symbol in symbols:
                 code = (one for block in function.blocks for one in block.instructions)
                 found += [(function.symbol, i, steps[i.address]) for i in code if steps[i.address]]

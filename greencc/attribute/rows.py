@@ -202,9 +202,8 @@ def _add_functions(
     rows = np.flatnonzero(sampled)
     for domain in ran.sampled.domains | ran.spent.domains:
         seen = (its for its in (ran.sampled, ran.spent) if domain in its.domains)
-        parts = joules * ratio(
-            sum(sum_by(t.function, t.domains[domain], count) for t in seen), sampled
-        )
+        in_domain = np.sum([sum_by(t.function, t.domains[domain], count) for t in seen], axis=0)
+        parts = joules * ratio(in_domain, sampled)
         found = zip((rows + first).tolist(), parts[rows].tolist(), strict=True)
         run.shares += [model.Share(domain, "functions", row, part) for row, part in found]
 

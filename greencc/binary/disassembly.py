@@ -57,7 +57,7 @@ class Disassembly:
     def index_at(self, functions: np.ndarray, addresses: np.ndarray) -> np.ndarray:
         """Return the instruction that holds each address."""
         before = self.index_from(functions, addresses + 1) - 1
-        return before.clip(self.first[functions])
+        return np.where(before < self.first[functions], self.first[functions], before)
 
     def index_of(self, functions: np.ndarray, addresses: np.ndarray) -> np.ndarray:
         """Return the instruction of each function that starts at an address, or -1."""

@@ -1,4 +1,5 @@
-// One phase in the main thread and then another in a second thread, each in a region of its own.
+// One phase in the main thread and then another in a second thread, each in a
+// region of its own.
 #include <greencc.h>
 #include <pthread.h>
 #include <time.h>

@@ -76,11 +76,11 @@ class Frequencies:
         return chosen
 
     def weigh(self, extents: list[Extent]) -> Iterator[WeighedFunction]:
-        for extent in extents:
+        for extent, function in zip(extents, self._binary.decode_all(extents), strict=True):
             counters = self._counters(extent)
             scale = _SCALED_SUM / max(float(self._expected[counters].sum()), 1)
             self._scaled[counters] = self._expected[counters] * scale
-            blocks = self._binary.decode(extent).blocks
+            blocks = function.blocks
             if self._costs:
                 for each in (i for block in blocks for i in block.instructions):
                     each.picojoules = self._costs.picojoules(each.mnemonic, each.operands)

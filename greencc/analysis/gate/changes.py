@@ -70,11 +70,13 @@ class AmountColumns(NamedTuple):
 
     @property
     def change(self) -> np.ndarray:
-        return np.subtract(self.after, self.before)
+        change: np.ndarray = self.after - self.before
+        return change
 
     @property
     def clear(self) -> np.ndarray:
-        return np.greater(abs(self.change), _CLEAR * self.error)
+        clear: np.ndarray = abs(self.change) > _CLEAR * self.error
+        return clear
 
     def take(self, rows: np.ndarray | slice) -> "AmountColumns":
         return AmountColumns(*(column[rows] for column in self))
@@ -119,7 +121,8 @@ class ChangeRows(Sequence[Change]):
 
     @property
     def is_gone(self) -> np.ndarray:
-        return np.equal(self.status, _STATUSES.index(Presence.GONE))
+        gone: np.ndarray = self.status == _STATUSES.index(Presence.GONE)
+        return gone
 
     def take(self, rows: np.ndarray | slice) -> "ChangeRows":
         amounts = self.counted.take(rows), self.apportioned.take(rows)

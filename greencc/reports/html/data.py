@@ -203,8 +203,11 @@ class _Data:
 
     def table(self, name: str) -> Row:
         listing = LISTINGS[name]
-        own = {"call": self._calls, "cause": lambda: causes(self._run, self._charged)}.get(name)
-        every = own() if own else listing.rows(self._view)
+        known: dict[str, Callable[[], Rows]] = {
+            "call": self._calls,
+            "cause": partial(causes, self._run, self._charged),
+        }
+        every: Sequence[Row] = known[name]() if name in known else listing.rows(self._view)
         about, columns, rows = listing.about, listing.html, every[:MOST_ROWS]
         if len(every) > len(rows):
             about += f" The {len(every) - len(rows):,} cheapest are left out."
