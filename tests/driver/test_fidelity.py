@@ -183,3 +183,13 @@ def test_a_warning_from_inline_assembly_is_clangs():
     ours, theirs = (sh(compiler, "-c", "warns.c").stderr for compiler in ("greencc", clang()))
     assert "mind" in theirs
     assert ours == theirs
+
+
+def test_a_file_with_no_checksum_stays_on_the_chain(monkeypatch):
+    """The assembler warns of line tables in which only some files have one."""
+    monkeypatch.setenv("GREENCC_VERBOSE", "1")
+    Path("made.c").write_text('int f(void) { return 1; }\n#line 5 "made.y"\nvoid g(void) {}\n')
+    said = sh("greencc", "-c", "made.c").stderr
+    assert f"greencc: {CHAIN}:" in said
+    assert f"greencc: {FUSED}:" not in said
+    assert "warning" not in said
