@@ -218,11 +218,11 @@ FIXES = {
             ),
         ),
     ),
-    "jansson": Fix(
-        "Bind the library's calls to itself",
+    "serd": Fix(
+        "Bind the library's calls to itself, and add -fno-plt",
         "call-through-plt",
-        "load.c",
-        flags=("-fno-semantic-interposition", "-Wl,-Bsymbolic-functions"),
+        "writer.c",
+        flags=("-fno-semantic-interposition", "-Wl,-Bsymbolic-functions", "-fno-plt"),
     ),
     "cjson": Fix(
         "Take parsed strings from an arena",
