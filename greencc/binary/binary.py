@@ -1,6 +1,5 @@
 """One executable or library, read lazily: only the functions that are asked for are decoded."""
 
-from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -20,15 +19,6 @@ class Function:
     symbol: str | None
     blocks: list[Block]
     probes: list[Probe]
-
-    def block_index(self, address: int) -> int:
-        return bisect_right(self.blocks, address, key=lambda block: block.address) - 1
-
-    def calls(self, counters: np.ndarray) -> int | None:
-        for probe in self.probes:
-            if probe.counts_calls and probe.counter is not None:
-                return int(counters[probe.counter])
-        return None
 
 
 class Binary:
