@@ -31,6 +31,9 @@ from greencc.attribute.traced import find_executed
 from greencc.base.arrays import ratio
 from greencc.base.notices import Notice
 from greencc.binary.costs import load_costs, shipped_costs
+from greencc.binary.debug_files import LINES, file_with
+from greencc.binary.lines import unpack_early
+from greencc.binary.origin import is_system_binary
 from greencc.core.events import KERNEL, LEFT_OUT, UNMAPPED
 from greencc.meters.choice import MODEL
 from greencc.models.simulation import simulation_weights
@@ -175,17 +178,21 @@ def _find_places(
         else:
             elsewhere[name].add(total([*seen.named.values(), *seen.spent.values()]))
     mapped = sorted(callers.union(sampled, executed))
-    files = []
-    with ThreadPoolExecutor(1) as pool:  # the kernel takes long to list its symbols
+    found: dict[MappedFile, RanFile] = {}
+    # Listing the kernel's symbols and unpacking libc's lines can go on beside the program's code.
+    with ThreadPoolExecutor(1) as pool:
         naming = pool.submit(name_kernel, recording, in_kernel, all_samples, warnings)
-        for file in mapped:
+        for file in sorted(mapped, key=lambda file: not is_system_binary(file.path)):
             by_offset, seen = sampled.get(file, {}), executed.get(file, Executed())
             if file.path == JIT and (jit_map := recording.held.jit.map_of(file.inode)):
                 calls = {at for _, number, at in filter(None, stacks) if owners[number] == file}
-                files.append(name_generated(file, by_offset, calls, jit_map))
+                found[file] = name_generated(file, by_offset, calls, jit_map)
             else:
                 counts = recording.counters.get(file)
-                files.append(find_code(file, by_offset, counts, seen, recording))
+                found[file] = ran = find_code(file, by_offset, counts, seen, recording)
+                if ran.binary and ran.ran and (source := file_with(ran.binary.elf, LINES)):
+                    pool.submit(unpack_early, source)
+    files = [found[file] for file in mapped]
     ids = {file: position for position, file in enumerate(mapped)}
     kernel, unnamed = naming.result()
     elsewhere[_KERNEL].add(unnamed)

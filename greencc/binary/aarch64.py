@@ -55,6 +55,10 @@ def transfer(mnemonic: str, operands: str) -> tuple[Transfer, int | None]:
     return kind, _immediate(operands) if direct else None
 
 
+def bears_on_tables(mnemonic: str, operands: str) -> bool:
+    return mnemonic in ("adr", "adrp", "add", "cmp", "b", "br", "bl", "ret", *_ENTRY_BYTES)
+
+
 def jump_tables(
     elf: Elf, code: Sequence[Instruction], starts: Container[int]
 ) -> dict[int, list[int]]:

@@ -126,7 +126,7 @@ class Code:
     def objects(self) -> list[list[Block]]:
         """Return each function's blocks."""
         code, blocks, starts = self.instructions, self.blocks, self.starts.tolist()
-        rows = code.rows(0, len(code))
+        rows = code.rows(slice(None))
         cases = [[rows[starts[block]].address for block in its] for its in blocks.cases]
         targets = code.target[self.starts[1:] - 1].tolist()
         columns = (blocks.transfer, blocks.table, blocks.counter, blocks.tests_a_bit, blocks.rounds)
@@ -153,7 +153,10 @@ def cut(elf: Elf, addresses: np.ndarray, sizes: np.ndarray, probes: ProbeColumns
     direct = ends[np.isin(kinds[ends], _DIRECT)]
     reached = code.index_of(code.function_of(direct), code.target[direct])
     jumps = ends[kinds[ends] == Transfer.INDIRECT_JUMP]
-    tables = {f: _jump_tables(elf, code, f) for f in distinct(code.function_of(jumps)).tolist()}
+    useful = code.by_form(code.isa.bears_on_tables)
+    tables = {
+        f: _jump_tables(elf, code, f, useful) for f in distinct(code.function_of(jumps)).tolist()
+    }
     leads = np.zeros(len(code) + 1, bool)
     leads[code.first] = leads[ends + 1] = leads[reached[reached >= 0]] = True
     leads[[case for uses in tables.values() for cases in uses.values() for case in cases]] = True
@@ -179,11 +182,13 @@ def cut(elf: Elf, addresses: np.ndarray, sizes: np.ndarray, probes: ProbeColumns
     return result
 
 
-def _jump_tables(elf: Elf, code: Disassembly, function: int) -> dict[int, list[int]]:
+def _jump_tables(
+    elf: Elf, code: Disassembly, function: int, useful: np.ndarray
+) -> dict[int, list[int]]:
     """Return the instructions that each table leads to, by the instruction that uses the table."""
     start, stop = code.first[function : function + 2].tolist()
-    rows = code.rows(start, stop)
-    index = {row.address: number for number, row in enumerate(rows, start)}
+    rows = code.rows(start + np.flatnonzero(useful[start:stop]))
+    index = dict(zip(code.address[start:stop].tolist(), range(start, stop), strict=True))
     found = code.isa.jump_tables(elf, rows, index)
     distinct = {id(targets): targets for targets in found.values()}
     cases = {key: sorted({index[at] for at in targets}) for key, targets in distinct.items()}
@@ -221,7 +226,7 @@ def _read_probes(code: Code, probes: ProbeColumns) -> None:
     instructions.probe[last[(blocks.transfer == Transfer.JUMP) & (body > 0) & all_probes]] = True
 
     def rows(block: int) -> list[Instruction]:
-        return instructions.rows(*starts[block : block + 2].tolist())
+        return instructions.rows(slice(starts[block], starts[block + 1]))
 
     isa = instructions.isa
     tests = instructions.by_form(lambda mnemonic, _: mnemonic == isa.BIT_TEST)[last - 1]

@@ -75,9 +75,9 @@ class Disassembly:
             setattr(rest, name, getattr(self, name)[kept])
         return rest
 
-    def rows(self, start: int, stop: int) -> list[Instruction]:
+    def rows(self, span: slice | np.ndarray) -> list[Instruction]:
         """Return some instructions as objects."""
-        forms, span = self.forms, slice(start, stop)
+        forms = self.forms
         columns = (self.address, self.size, self.form, self.picojoules, self.probe, self.text)
         codes = self.text[span].tolist()
         texts = {code: self.texts[code] for code in set(codes)}

@@ -57,6 +57,9 @@ class Isa(Protocol):
     def transfer(self, mnemonic: str, operands: str) -> tuple[Transfer, int | None]:
         """The kind of transfer, and its target if the instruction holds one."""
 
+    def bears_on_tables(self, mnemonic: str, operands: str) -> bool:
+        """Whether `jump_tables` needs such an instruction, whatever its constants."""
+
     def jump_tables(
         self, elf: Elf, code: Sequence[Instruction], starts: Container[int]
     ) -> dict[int, list[int]]:

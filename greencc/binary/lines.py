@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import zlib
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from typing import NamedTuple
@@ -132,6 +133,14 @@ class _OnDisk(NamedTuple):
     def __getitem__(self, part: slice) -> bytes:  # type: ignore[override]
         start, stop, _ = part.indices(min(self.span.size, 2**62))
         return self.elf.bytes_at(self.span.offset + start, stop - start)
+
+
+def unpack_early(source: Elf) -> None:
+    """Unpack a debug file's largest section ahead of `places_of`. Another thread may do this."""
+    name = ".debug_info"
+    if name in source.compressed and source.sections[name].size <= _MOST_REMEMBERED_BYTES:
+        with suppress(zlib.error):
+            _unpacked(source.section(name)[_COMPRESSION_HEADER_BYTES:])
 
 
 def _read(elf: Elf, addresses: np.ndarray) -> _Found | None:

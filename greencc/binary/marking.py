@@ -1,5 +1,8 @@
 """Marks the instructions of a binary's probes."""
 
+from collections.abc import Callable
+from functools import cache
+
 import numpy as np
 
 from greencc.base.arrays import ranges
@@ -26,4 +29,11 @@ def mark_probes(code: Disassembly, probes: ProbeColumns) -> Disassembly:
 
 
 def transfers(code: Disassembly) -> np.ndarray:
-    return code.by_form(lambda *form: code.isa.transfer(*form)[0], np.int8)
+    return code.by_form(_kind_finder(code.isa.transfer), np.int8)
+
+
+@cache
+def _kind_finder(
+    transfer: Callable[[str, str], tuple[Transfer, int | None]],
+) -> Callable[[str, str], int]:
+    return cache(lambda mnemonic, operands: int(transfer(mnemonic, operands)[0]))

@@ -65,6 +65,10 @@ def transfer(mnemonic: str, operands: str) -> tuple[Transfer, int | None]:
     return kind, None
 
 
+def bears_on_tables(mnemonic: str, operands: str) -> bool:
+    return "*8 + " in operands or (mnemonic == "lea" and "[rip" in operands)
+
+
 def jump_tables(
     elf: Elf, code: Sequence[Instruction], starts: Container[int]
 ) -> dict[int, list[int]]:

@@ -18,7 +18,7 @@ def test_remembered_bytes_and_moved_targets_give_capstones_own_text():
         load_costs(elf.isa).picojoules,
     )
     for function, start in enumerate(starts.tolist()):
-        rows = code.rows(*code.first[function : function + 2])
+        rows = code.rows(slice(*code.first[function : function + 2]))
         expected = list(code.isa.decode(elf.read(start, 1001), start))
         assert [(row.address, row.size, row.mnemonic, row.operands) for row in rows] == expected
         assert [row.picojoules for row in rows] == [cost(*its[2:]) for its in expected]
