@@ -57,7 +57,8 @@ class Disassembly:
     def index_at(self, functions: np.ndarray, addresses: np.ndarray) -> np.ndarray:
         """Return the instruction that holds each address."""
         before = self.index_from(functions, addresses + 1) - 1
-        return np.where(before < self.first[functions], self.first[functions], before)
+        found: np.ndarray = np.maximum(before, self.first[functions])
+        return found
 
     def index_of(self, functions: np.ndarray, addresses: np.ndarray) -> np.ndarray:
         """Return the instruction of each function that starts at an address, or -1."""

@@ -40,6 +40,8 @@ class Texts(NamedTuple):
     def tolist(self) -> list[Any]:
         values, codes = self.values, self.codes.tolist()
         if isinstance(values, Strings):
+            if 4 * len(codes) > len(values):  # then one pass over all is the quicker
+                return Texts(self.codes, list(values)).tolist()
             known = {code: None if code < 0 else values[code] for code in set(codes)}
             return list(map(known.__getitem__, codes))
         if self.codes.min(initial=0) >= 0:

@@ -219,7 +219,8 @@ def _finish(run: Run, getters: dict[str, Getter], joules: np.ndarray, counted: n
 
     def errors(items: np.ndarray) -> list[float | None]:
         traced = getters["traced_joules"](items) if "traced_joules" in getters else 0
-        return list(map(error, getters["samples"](items), (joules[items] - traced).tolist()))
+        pairs = zip(getters["samples"](items), (joules[items] - traced).tolist(), strict=True)
+        return [error(samples, sampled) if samples else None for samples, sampled in pairs]
 
     return Rows(np.lexsort((-counted, -joules)), getters | {"error_joules": errors})
 

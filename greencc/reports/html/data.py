@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from greencc.base.arrays import changes, group, sum_by
+from greencc.base.arrays import group, sum_by
 from greencc.base.names import short_names
 from greencc.base.words import printable, short_path
 from greencc.profile.calls import (
@@ -24,9 +24,8 @@ from greencc.profile.calls import (
 from greencc.profile.columns import NONE, Texts, listed
 from greencc.profile.model import Run
 from greencc.reports import overview
-from greencc.reports.cells import place
 from greencc.reports.listings import ERROR, LISTINGS, Column
-from greencc.reports.rows import Getter, Row, Rows, values_of
+from greencc.reports.rows import Row, Rows, values_of
 from greencc.reports.sites import OwnCost, calling_lines, direct_target, homes, own_costs
 from greencc.reports.source import SourceTree, Text
 from greencc.reports.tables import causes
@@ -74,7 +73,16 @@ class _Data:
         return list(map(self.texts.__getitem__, texts))
 
     def _places(self, paths: Iterable[str | None], lines: Iterable[int | None]) -> list[int]:
-        return self._texts(map(place, map(self._short_path, paths), lines))
+        """As `place` writes them, which would take several times as long."""
+        pairs = zip(map(self._short_path, paths), lines, strict=True)
+        return self._texts(
+            [f"{path}:{line}" if path and line else path or "" for path, line in pairs]
+        )
+
+    @cached_property
+    def _names(self) -> np.ndarray:
+        """The text of each function's name."""
+        return np.array(self._texts(function.name for function in self._run.functions), int)
 
     def _file_numbers(self, files: Texts) -> np.ndarray:
         numbers = np.array([*(self._files.get(path, NONE) for path in files.values), NONE])
@@ -143,7 +151,7 @@ class _Data:
             for f in run.functions
         )
         return {
-            "name": self._texts(names),
+            "name": self._names.tolist(),
             "short": self._texts(short_names(names, _NAME_WIDTH)),
             "place": self._places(paths, lines),
             "user": users.astype(int).tolist(),
@@ -174,16 +182,15 @@ class _Data:
         kept &= sizes > 0
         blocks, code = run.blocks.take(kept[owners]), run.instructions.take(kept[of_code])
         files, lines = homes(code)
+        used = group(code.column("text"))
+        texts = code.values("text", used.first)
+        targets = list(map(direct_target, texts))
         starts = {(f.object, f.address): f.id for f in run.functions}
-        # Only the last instruction of a block can call or jump.
         callees: list[int | None] = [None] * len(code)
-        lasts = np.flatnonzero(changes(code.column("block")[::-1])[::-1])
-        functions = owners[code.column("block")[lasts]].tolist()
-        for at, text, function in zip(
-            lasts.tolist(), code.values("text", lasts), functions, strict=True
-        ):
-            if (target := direct_target(text)) is not None:
-                callees[at] = starts.get((run.functions[function].object, target))
+        calls = np.flatnonzero(np.array([target is not None for target in targets], bool)[used.of])
+        columns = calls, used.of[calls], owners[code.column("block")[calls]]
+        for at, text, function in zip(*(column.tolist() for column in columns), strict=True):
+            callees[at] = starts.get((run.functions[function].object, targets[text]))
         return {
             "blocks": {
                 name: _rounded(blocks.values(name))
@@ -192,7 +199,7 @@ class _Data:
             "instructions": {
                 "block": (kept[owners].cumsum() - 1)[code.column("block")].tolist(),
                 "address": code.values("address"),
-                "text": self._texts(code.values("text")),
+                "text": np.array(self._texts(texts), int)[used.of].tolist(),
                 "probe": code.column("probe").astype(int).tolist(),
                 "joules": _rounded(code.column("joules")),
                 "file": listed(self._file_numbers(files)),
@@ -216,24 +223,24 @@ class _Data:
             about += " ± is the repeats' interval." if repeated else " ± is a standard error."
         has_code = name in ("function", "cause", "line", "call", "block", "file")
         values = cache(partial(values_of, rows))
+        functions = self._functions_of(name, rows)
+        named = {key: self._names[ids].tolist() for key, ids in functions.items()}
         return {
             "name": name,
             "label": listing.label,
             "about": about,
-            "columns": [c._asdict() | {"values": self._values(values, c)} for c in columns],
+            "columns": [
+                c._asdict() | {"values": named.get(c.key) or self._values(values, c)}
+                for c in columns
+            ],
             "inexact": list(compress(range(len(rows)), values("inexact"))),
-            "links": self._links(name, rows, values) if has_code else None,
+            "links": self._links(name, functions, values) if has_code else None,
         }
 
     def _calls(self) -> Rows:
-        """The listing of calls, from the edges that the page has anyway. An item is an edge."""
-        functions, edges = self._run.functions, self._edges
-        getters: dict[str, Getter] = {
-            "caller": lambda items: [functions[edges[at][0][0]].name for at in items.tolist()],
-            "callee": lambda items: [functions[edges[at][0][1]].name for at in items.tolist()],
-            "joules": lambda items: [edges[at][1] for at in items.tolist()],
-        }
-        return Rows(np.arange(len(edges)), getters)
+        """The joules of the listing of calls, from the edges that the page has anyway."""
+        joules = np.array([joules for _, joules in self._edges], float)
+        return Rows(np.arange(len(joules)), {"joules": lambda items: list(joules[items].tolist())})
 
     def _values(self, values: Callable[[str], list[Any]], column: Column) -> list[Any]:
         if column.kind == "place":
@@ -245,23 +252,28 @@ class _Data:
             return _rounded([margin or error for margin, error in pairs])
         return _rounded(values(column.key))
 
+    def _functions_of(self, name: str, rows: Sequence[Row]) -> dict[str, np.ndarray]:
+        """Return the ids behind each column that names a function. Rows link to the last."""
+        if not isinstance(rows, Rows):
+            return {}
+        if name == "call":
+            ends = np.array([edge for edge, _ in self._edges[: len(rows)]], int).reshape(-1, 2)
+            return {"caller": ends[:, 0], "callee": ends[:, 1]}
+        if name == "block":
+            return {"function": self._run.blocks.column("function")[rows.order]}
+        return {"name": rows.order} if name == "function" else {}
+
     def _links(
-        self, name: str, rows: Sequence[Row], values: Callable[[str], list[Any]]
+        self, name: str, functions: dict[str, np.ndarray], values: Callable[[str], list[Any]]
     ) -> dict[str, list[Any]]:
         """Return the function, or the user's file and line, that each row links to."""
-        assert isinstance(rows, Rows)
-        functions: list[Any] = [None] * len(rows)
-        lines = functions if name == "function" else values("line")
-        if name == "function":
-            functions = rows.order.tolist()
-        elif name == "block":
-            functions = self._run.blocks.values("function", rows.order)
-        elif name == "call":
-            functions = [self._edges[at][0][1] for at in rows.order.tolist()]
+        files = list(map(self._files.get, values("file")))
+        nothing = [None] * len(files)
+        ids = [*functions.values()][-1].tolist() if functions else nothing
         return {
-            "function": functions,
-            "file": list(map(self._files.get, values("file"))),
-            "line": lines,
+            "function": ids,
+            "file": files,
+            "line": nothing if name == "function" else values("line"),
         }
 
 
