@@ -52,12 +52,16 @@ def compile_ratios(files: list[Path], flags: list[str], rounds: int) -> tuple[fl
     cxx = files[0].suffix != ".c"
     clang = find_toolchain().driver(cxx)
     by_file = []
-    for file in files:
+    for number, file in enumerate(files):
         words = [*flags, "-w", "-c", str(file), "-o", "timed.o"]
         steps = [Step("plain", [*clang, *words]), *(wrapped(words, cxx, way) for way in LIMITS)]
         steps.append(Step("peer", [*clang, "-fprofile-generate", *words]))
-        times = [[cpu_seconds(step) for step in steps] for _ in range(rounds)]
-        by_file.append([statistics.median(column) for column in zip(*times, strict=True)])
+        times: dict[Step, list[float]] = {step: [] for step in steps}
+        # The first to read a file and its headers may pay more, so each has its turn at that.
+        for turn in range(number, number + rounds * len(steps)):
+            step = steps[turn % len(steps)]
+            times[step].append(cpu_seconds(step))
+        by_file.append([statistics.median(its) for its in times.values()])
     plain, *others = map(sum, zip(*by_file, strict=True))
     return plain, [seconds / plain for seconds in others]
 
