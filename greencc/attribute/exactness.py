@@ -66,19 +66,22 @@ def advise_on_counts(name: str, found: Iterable[tuple[str, Inexact]]) -> Iterato
 
 
 def advise_on_ending(
-    name: str, binary: Binary, functions: np.ndarray, exit_code: int | None
+    name: str, binary: Binary, functions: np.ndarray, exit_code: int | None, is_window: bool
 ) -> Iterator[Notice]:
     """`functions` are those of the file `name` that ran."""
-    if exit_code not in _BY_SIGNAL:
+    cause, remedy = "The run covers only a window", "Record the whole run to count every round"
+    if exit_code in _BY_SIGNAL:
+        cause = f"The program ended with status {exit_code}, as a signal ends it"
+        remedy = "Let the program exit by itself to count every round"
+    elif not is_window:
         return
     extents = binary.extents_of(functions["address"][functions["has_probes"]].tolist())
     probes = (p for extent in extents for p in binary.probes.within(extent.address, extent.size))
     if any(probe.size == 0 for probe in probes):
         yield Notice(
             "loop-cut-short",
-            f"The program ended with status {exit_code}, as a signal ends it, and some loops of "
-            f"{name} are counted only when they finish. If one was running, the rounds of that "
-            "pass are missing; calls are exact",
-            "Let the program exit by itself to count every round",
+            f"{cause}, and some loops of {name} are counted only when they finish. If one was "
+            "running, the rounds of that pass are missing; calls are exact",
+            remedy,
             name,
         )

@@ -62,7 +62,9 @@ def advise(recording: Recording, files: Sequence[RanFile], joules: float) -> Ite
             yield from _advise_on(file, has_counters, joules * _WORTH_A_WORD)
             if file.binary and file.counted:
                 name, code = os.path.basename(file.path), recording.ending.exit_code
-                yield from advise_on_ending(name, file.binary, file.functions, code)
+                yield from advise_on_ending(
+                    name, file.binary, file.functions, code, recording.partial
+                )
 
 
 def _why_no_counts(program: str | None) -> list[Notice]:

@@ -78,3 +78,16 @@ def test_a_loop_that_may_never_end_is_counted_in_every_round():
         int walks(int *p) { int x = 0; while (*p++) x = x * x + 1; return x; }""")
     sh("greencc", "-O1", "-shared", "-fPIC", "endless.c", "-o", "endless.so")
     assert set(counted_late("endless.so").values()) == {"walks"}
+
+
+def test_a_window_says_that_it_may_cut_a_pass_short():
+    Path("serves.c").write_text("""
+        #include <unistd.h>
+        __attribute__((noinline))
+        int walks(char *p) { int x = 0; while (*p++) x = x * x + 1; return x; }
+        int main(int n, char **words) {
+          for (int i = 0; i < 600; i++) n += walks(*words) + usleep(999);
+          return !n;
+        }""")
+    sh("greencc", "-O1", "serves.c", "-o", "serves")
+    assert warned(profile("./serves", options=[*COUNT, "--delay", "0.01"]), "only a window")
