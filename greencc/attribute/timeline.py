@@ -113,7 +113,8 @@ def add_timeline(
 
     seconds, wall = unsampled
     count = len(seconds)
-    weights = next(w for w in (seconds, sum_by(cells["span"], joules, count), wall) if w.any())
+    choices = seconds, sum_by(cells["span"], joules, count), wall
+    weights = next((its for its in choices if its.any()), np.ones(count))
     rest = max(run.totals.program_joules - joules.sum(), 0) * weights / weights.sum()
     none, zero = np.full(len(joules), NONE), np.zeros(len(joules), int)
     nobody, nothing = np.full(count, NONE), np.zeros(count, int)

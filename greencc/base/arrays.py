@@ -1,5 +1,6 @@
 """Grouping and summing over columns of numbers, and a compact list of texts."""
 
+from array import array
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -28,8 +29,9 @@ class Strings(Sequence[str]):
         self.data, self._length = data, data.count(0)
 
     @cached_property
-    def _starts(self) -> memoryview:
-        return np.append(0, np.flatnonzero(np.frombuffer(self.data, np.uint8) == 0) + 1).data
+    def _starts(self) -> Sequence[int]:
+        ends = np.flatnonzero(np.frombuffer(self.data, np.uint8) == 0)
+        return array("q", np.append(0, ends + 1).tobytes())
 
     def __len__(self) -> int:
         return self._length
