@@ -6,7 +6,10 @@ from pathlib import Path
 
 import pytest
 
+from greencc.analysis.advice.evidence.tiny import tiny_functions
+from greencc.analysis.advice.evidence.whole import Evidence
 from greencc.analysis.advice.kinds import KINDS
+from greencc.profile.store import read_profile
 from tests.support.commands import PROGRAMS, RUN, build, calls, report, sh
 
 SCENES = [
@@ -63,8 +66,16 @@ def test_a_kind_is_found_on_its_line_and_not_on_its_near_miss(
     joules = [row["joules"] for row in document["findings"]]
     assert joules == sorted(joules, reverse=True)
     assert joules[-1] >= 0.01 * document["program_joules"]
-    claimed = sum(row["joules"] for row in document["findings"] if row["kind"] == kind)
+    claimed = max(row["joules"] for row in document["findings"] if row["kind"] == kind)
     assert claimed < document["program_joules"] - near
+
+
+def test_a_call_is_never_said_to_cost_more_than_was_spent_on_it(recorded):
+    evidence = Evidence(read_profile(recorded("c:file")).runs[0])
+    (tiny,) = (each for each in tiny_functions(evidence) if each.function.name == "tiny")
+    (call,) = tiny.named_calls
+    overpriced = tiny._replace(joules_per_picojoule=1).finding([call], "", "")
+    assert overpriced.joules == pytest.approx(tiny.function.joules + call.block.joules)
 
 
 def test_an_allocator_is_blamed_only_where_no_few_lines_are(recorded, advised):

@@ -89,7 +89,9 @@ APART void near_inlined() {
 
 int main(int count, char **words) {
   SCENE(vector);
-  SCENE(text);
+  // The rule weighs frees against allocations, which takes many samples.
+  for (int Again = 0; Again < 3; ++Again)
+    SCENE(text);
   SCENE(virtual);
   SCENE(inlined);
 }

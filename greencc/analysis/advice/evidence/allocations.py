@@ -44,7 +44,7 @@ def _sorted_out(evidence: Evidence, uses: list[Use]) -> Allocations:
     for use in uses:
         if use.place in by_hand:
             found.growth[by_hand[use.place]].append(use)
-        elif use.place in inlined or (use.role == Role.GROWS and _moves(use)):
+        elif use.place in inlined or (use.role == Role.GROWS and _moves(evidence, use)):
             found.growth[use.place].append(use)
         elif use.role != Role.COPIES:
             (found.frees if use.role == Role.FREES else found.new).append(use)
@@ -57,12 +57,24 @@ def _sorted_out(evidence: Evidence, uses: list[Use]) -> Allocations:
     return found
 
 
-def _moves(use: Use) -> bool:
+def _moves(evidence: Evidence, use: Use) -> bool:
+    allocating, freeing = use.inside[Role.ALLOCATES], use.inside[Role.FREES]
     if "::" not in use.name or "rehash" in use.name:
-        return use.inside[Role.ALLOCATES] < use.joules * (1 - _LEAST_MOVING_SHARE)
-    moving = use.inside[Role.FREES] + use.kernel_joules - use.fresh_joules
+        is_first = allocating >= use.joules * (1 - _LEAST_MOVING_SHARE)
+        return not is_first and not _only_trims(evidence, use)
+    if freeing > (allocating + freeing) * _LEAST_MOVING_SHARE:
+        return True  # a free costs about as much as an allocation, and a first buffer needs none
+    moving = freeing + use.kernel_joules - use.fresh_joules
     moving += 0 if any(word in use.name for word in _STRING_GROWTH) else use.inside[Role.COPIES]
     return moving >= use.joules * _LEAST_MOVING_SHARE
+
+
+def _only_trims(evidence: Evidence, use: Use) -> bool:
+    """Whether `realloc` is called once for each buffer, and was never seen to move one."""
+    if not use.name.startswith("realloc") or use.inside[Role.ALLOCATES] or use.inside[Role.COPIES]:
+        return False
+    calls, times = evidence.code.calls(use.place.function), evidence.library.count(use)
+    return any(c.times == times for c in calls if c.has(Role.ALLOCATES) or c.has(Role.FREES))
 
 
 def _growth_by_hand(evidence: Evidence, function: int) -> dict[Place, Place]:

@@ -35,10 +35,12 @@ class Tiny(NamedTuple):
         busiest = max(calls, key=lambda call: call.times)
         times = min(sum(call.times for call in calls), self.calls) if times is None else times
         picojoules = times * (self.frame_picojoules + busiest.instruction.picojoules)
+        # A fast processor spends less on the whole call than the table's cost of a part of it.
+        spent = self.function.joules * times / self.calls + sum(c.block.joules for c in calls)
         each = (self.function.instructions or 0) / self.calls
         return Finding(
             busiest.place,
-            picojoules * self.joules_per_picojoule,
+            min(picojoules * self.joules_per_picojoule, spent),
             f"{brief(self.function.name)} is called {count(times)} times {how}, and runs only "
             f"{each:.0f} instructions each time",
             advice,
