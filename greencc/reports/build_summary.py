@@ -22,7 +22,8 @@ _DOUBTS = {
     Doubt.NOT_COUNTED: "changed, and that run has no counts to price it with",
     Doubt.TOO_LARGE: "changed, and too large to price during a build; run `greencc estimate`",
     Doubt.NEW_LOOP: "a new loop, for which the run has no count",
-    Doubt.LOOP_EDITED: "a loop's test was edited, so it may run more or less often",
+    Doubt.LOOP_EDITED: "cannot tell: a loop's test or step was edited, so its count may differ",
+    Doubt.CONDITION_EDITED: "cannot tell: a condition was edited, and its arms differ in cost",
     Doubt.LOOP_RESHAPED: "a loop is now unrolled or vectorised differently",
 }
 

@@ -10,9 +10,9 @@ from dataclasses import dataclass, field
 from greencc.analysis.estimate.builds import Builds
 from greencc.analysis.estimate.callees import Callees, Price
 from greencc.analysis.estimate.carrying import Carried, carry
+from greencc.analysis.estimate.conditions import edited_conditions, edited_loops
 from greencc.analysis.estimate.hot import Hot
 from greencc.analysis.estimate.renumbering import Line
-from greencc.analysis.estimate.unrolling import outlines
 from greencc.analysis.estimate.versions import (
     UNNAMED,
     Version,
@@ -41,6 +41,7 @@ class Doubt(Word):
     TOO_LARGE = "too-large"
     NEW_LOOP = "new-loop"
     LOOP_EDITED = "loop-edited"
+    CONDITION_EDITED = "condition-edited"
     LOOP_RESHAPED = "loop-reshaped"
 
 
@@ -148,19 +149,23 @@ def _priced(
     entries = (carried.counts[index] for loop in carried.new_loops for index in loop.own)
     # What was unrolled in full makes fewer calls if it is now a loop, and that is given one pass.
     is_notable = _NOMINAL_PICOJOULES * max(entries, default=0) >= least or middle < -least
-    tests = _loops_edited(old, recorded, new, carried, least)
+    tests = list(edited_loops(old, recorded, new, carried.counts, _COSTLY * least))
+    conditions = list(edited_conditions(old, recorded, new, carried.counts, _COSTLY * least))
+    conditions = [line for line in conditions if line not in tests]
     found = {
         Doubt.NEW_LOOP: bool(carried.new_loops) and is_notable,
         Doubt.LOOP_EDITED: bool(tests),
-        Doubt.LOOP_RESHAPED: carried.reshaped_picojoules >= _COSTLY * least,
+        Doubt.CONDITION_EDITED: bool(conditions),
+        Doubt.LOOP_RESHAPED: not tests and carried.reshaped_picojoules >= _COSTLY * least,
     }
     is_small = max(-low, high) < least
-    place = tests[0] if tests and is_small else _where(old, recorded, new, carried.counts, middle)
+    uncounted = tests + conditions
+    place = uncounted[0] if uncounted else _where(old, recorded, new, carried.counts, middle)
     change = Change(hot.function.name, place.file, place.number or None, hot.joules, calls=calls)
     change.doubts = [doubt for doubt, holds in found.items() if holds]
     # Work that has moved to or from code with no price could turn the figure's sign.
     unpriced += [1] * found[Doubt.NEW_LOOP]
-    if not is_small and all(added * middle > 0 for added in unpriced):
+    if not is_small and not uncounted and all(added * middle > 0 for added in unpriced):
         change.fraction, change.low_fraction = middle / whole, low / whole
         change.high_fraction = None if found[Doubt.NEW_LOOP] else high / whole
         change.joules = hot.joules * middle / own
@@ -174,23 +179,3 @@ def _where(old: Version, recorded: list[int], new: Version, counts: list[int], n
     added.subtract(old.cost_by_line(recorded))
     sign = -1 if net < 0 else 1
     return max(added, key=lambda line: (line.edited and added[line] != 0, sign * added[line]))
-
-
-def _loops_edited(
-    old: Version, recorded: list[int], new: Version, carried: Carried, least: float
-) -> list[Line]:
-    """Return the tests of costly loops that were edited, or that compare with another constant."""
-
-    before, after = outlines(old, recorded), outlines(new, carried.counts)
-    kept = {new.test_line(loop) for loop in new.loops}
-
-    def has_other_bound(line: Line) -> bool:
-        if line not in before or line not in after:
-            return False
-        was, now = before[line][0], after[line][0]
-        constant = all(any(map(str.isdigit, "".join(each.bounds))) for each in (was, now))
-        return constant and was.steps == now.steps and was.bounds != now.bounds
-
-    costly = (loop for loop in old.loops if old.cost(recorded, loop.blocks) >= _COSTLY * least)
-    tests = filter(None, map(old.test_line, costly))
-    return [line for line in tests if line in kept and (line.edited or has_other_bound(line))]

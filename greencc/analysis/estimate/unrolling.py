@@ -114,6 +114,18 @@ def outlines(version: Version, counts: Sequence[int]) -> dict[Line, list[Outline
     return {line: sorted(loops, key=lambda each: -each.picojoules) for line, loops in found.items()}
 
 
+def counter_lines(version: Version, loop: Loop) -> Iterator[Line]:
+    """Yield the lines that step a register which the loop's test compares."""
+    latch = version.blocks[loop.tests[0]].instructions
+    compared = [each.operands.split(", ") for each in latch if each.mnemonic == "cmp"][-1:]
+    for index in loop.own if compared else ():
+        own = [each for each in version.blocks[index].instructions if not each.probe]
+        for instruction, operation in zip(own, version.operations[index], strict=True):
+            register = instruction.operands.partition(",")[0]
+            if register in compared[0] and _STEP.fullmatch(instruction.text):
+                yield operation.line
+
+
 def _outline(version: Version, counts: Sequence[int], loop: Loop, line: Line) -> Outline:
     latch = loop.tests[0]
     outline = Outline(loop, counts[latch], version.cost(counts, loop.own), set(), Counter(), [])

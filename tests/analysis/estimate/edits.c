@@ -133,6 +133,29 @@ HOT longer_loop(void) {
       sink = mix(i);
 }
 
+HOT longer_step(int n) {
+  for (int i = 0; i < n; i++)      // old
+    for (int i = 0; i < n; i += 2) // new
+      sink = sink * 37 + data[i];
+}
+
+HOT step_in_body(int n) {
+  long i = 0;
+  while (i < n) {
+    sink = mix(data[i]);
+    i++;    // old
+    i += 2; // new
+  }
+}
+
+HOT turned_condition(int n) {
+  for (int i = 0; i < n; i++) {
+    if (data[i] % 16 == 0)   // old
+      if (data[i] % 16 != 0) // new
+        sink = sink / (i + 1) / (data[i] + 3);
+  }
+}
+
 HOT rewritten(int n) {
   for (int i = 0; i < n; i++)   // old
     sink = sink * 37 + data[i]; // old
@@ -202,6 +225,7 @@ int main(int argc, char **argv) {
     new_branch(n), new_call(n), library_call(n), unrolled(n), now_unrolled(n);
     line_replaced(n), new_loop(n), longer_loop(), rewritten(n);
     inlined_twice(n), hoisted(n), one_line(n), outsourced(n);
+    longer_step(n), step_in_body(n), turned_condition(n);
     for (int again = 0; again < 8; again++)
       vector_work(n), no_longer_vector(n);
     removed(n); // old

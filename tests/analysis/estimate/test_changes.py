@@ -70,7 +70,7 @@ def edited(request, made_once):
     "name",
     [
         *("more_work", "less_work", "rare_path", "unrolled", "line_replaced", "vector_work"),
-        *("inlined_twice", "hoisted", "one_line"),
+        *("inlined_twice", "hoisted"),
     ],
 )
 def test_an_edit_costs_what_a_run_after_it_counts(edited, name):
@@ -120,6 +120,22 @@ def test_what_has_no_price_is_named(edited):
     untold = {"longer_loop": "loop-edited", "rewritten": "rewritten", "removed": "gone"}
     for name, doubt in untold.items():
         assert (changes[name]["doubts"], changes[name]["joules"]) == ([doubt], None)
+
+
+@pytest.mark.parametrize(
+    ("name", "doubt"),
+    [
+        ("longer_step", "loop-edited"),
+        ("step_in_body", "loop-edited"),
+        ("one_line", "loop-edited"),
+        ("turned_condition", "condition-edited"),
+    ],
+)
+def test_an_edit_that_may_change_the_counts_gets_no_figure(edited, name, doubt):
+    change = edited.changes[name]
+    assert abs(edited.exact(name)) > 0.03
+    assert (change["doubts"], change["joules"], change["fraction"]) == ([doubt], None, None)
+    assert edited.text_at(name).endswith("// new")
 
 
 def test_the_link_leads_with_the_run_and_labels_the_estimate(edited):
