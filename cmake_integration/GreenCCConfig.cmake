@@ -102,6 +102,11 @@ function(_greencc_finish)
   _greencc_binaries("${CMAKE_SOURCE_DIR}" binaries)
   if(binaries)
     add_dependencies(${energy} ${binaries})
+    # `greencc estimate` searches the build folder, and reads here of binaries that lie outside it.
+    list(TRANSFORM binaries REPLACE "(.+)" "$<TARGET_FILE:\\1>\n" OUTPUT_VARIABLE files)
+    list(JOIN files "" files)
+    file(GENERATE OUTPUT "${CMAKE_BINARY_DIR}/CMakeFiles/greencc-targets-$<CONFIG>.txt"
+         CONTENT "${files}")
     if(GREENCC_BUILD_TABLE)
       _greencc_end_with_table("${binaries}")
     endif()

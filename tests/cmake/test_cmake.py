@@ -203,3 +203,14 @@ def test_a_failed_workload_fails_the_build_each_time(generator):
 def test_a_wrong_call_names_its_remedy(call, remedy):
     said = configure(f"add_custom_target(docs)\ngreencc_add_workload({call})", status=1)
     assert remedy in " ".join(said.split())
+
+
+def test_the_table_has_a_target_outside_the_build_folder():
+    Path("main.c").write_text("int main(void) { return 0; }\n")
+    Path("CMakeLists.txt").write_text(
+        "cmake_minimum_required(VERSION 3.21)\nset(CMAKE_C_COMPILER_FORCED ON)\nproject(demo C)\n"
+        "find_package(GreenCC REQUIRED)\nadd_executable(app main.c)\n"
+        'set_target_properties(app PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${CMAKE_SOURCE_DIR}/bin")\n'
+    )
+    cmake("-B", "out", f"-DGreenCC_DIR={shipped('cmake_integration')}", CC="greencc")
+    assert re.findall(r"not run +- +(\S+)", cmake("--build", "out")) == ["../bin/app"]

@@ -31,7 +31,7 @@ class Target:
 
 
 def find_binaries(path: Path) -> Iterator[tuple[str, Binary]]:
-    """The binary at `path`, or those below it that have probes, each with a name."""
+    """The binary at `path`, or those of that build that have probes, each with a name."""
     if not path.is_dir():
         if path.exists() and not path.is_file():
             raise BadInput(f"{path} is not a regular file", "name a binary or a build folder")
@@ -42,14 +42,14 @@ def find_binaries(path: Path) -> Iterator[tuple[str, Binary]]:
         return
     found = False
     skipped: list[tuple[str, Binary]] = []
-    for file in _elf_files(path):
+    for file in (*_elf_files(path), *_built_elsewhere(path)):
         try:
             binary = Binary(str(file))
         except GreenccError:
             continue  # an object file, or a tool for another machine
         if binary.probes:
             found = True
-            yield str(file.relative_to(path)), binary
+            yield os.path.relpath(file, path), binary
         elif binary.probes.skipped and not skipped:
             skipped = [(file.name, binary)]
     if not found:
@@ -73,6 +73,16 @@ def _elf_files(root: Path) -> Iterator[Path]:
                     with path.open("rb") as file:
                         if file.read(4) == b"\x7fELF":
                             yield path
+
+
+def _built_elsewhere(root: Path) -> list[Path]:
+    """Return the targets that the CMake package lists outside the build folder."""
+    files = set()
+    for listing in root.glob("CMakeFiles/greencc-targets-*.txt"):
+        with suppress(OSError):
+            files |= {Path(os.fsdecode(line)) for line in listing.read_bytes().splitlines()}
+    built = (file for file in files if os.path.isfile(file))
+    return sorted(file for file in built if not file.resolve().is_relative_to(root.resolve()))
 
 
 def estimate(
