@@ -32,4 +32,8 @@ def summarise(profile: Profile, path: Path) -> None:
         detail = "repeat" if profile.tracer == Tracing.NONE else "line"
         by = "reason" if shown.run.simulated else "region" if shown.run.regions else detail
         page.say((f"More: greencc report --by {by} {name}", "dim"), wrap=False)
-        show_best(page, advise(profile, shown.run), name)
+        try:
+            show_best(page, advise(profile, shown.run), name)
+        except Exception as error:  # nor must a fault in a rule
+            cause = f"The search for findings failed ({type(error).__name__}: {error})"
+            page.say(("note: ", "dim"), f"{cause}. The profile is whole; please report this.")

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
+from greencc.analysis.advice.evidence.addresses import has_variable_stride, reads_earlier_store
 from greencc.analysis.advice.evidence.effects import is_atomic, is_vector
 from greencc.analysis.advice.evidence.loops import Loop
 from greencc.analysis.advice.evidence.whole import Evidence
@@ -40,6 +41,8 @@ def _could_be_vectorised(loop: Loop) -> bool:
     if not loop.is_long(_FEWEST_ROUNDS) or loop.calls:
         return False
     if any(is_vector(t) or is_atomic(t) or t.startswith(_SCALAR_ONLY) for t in loop.texts):
+        return False
+    if has_variable_stride(loop.texts) or reads_earlier_store(loop.texts):
         return False
     found = loop.dependences
     depends = found.is_serial or found.scattered or found.fixed_stores or found.ends_on_data

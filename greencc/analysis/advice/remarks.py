@@ -30,7 +30,12 @@ _KEPT = re.compile(
     r"|m(?!llvm|odule)"
     r"|f(?!.*(?:plugin|profile|coverage|trace|record|lto|module|diagnos|stat|stack-u)))"
 )
-_REMARK = re.compile(r"(?m)^(.*?):(\d+):\d+: remark: (.*) \[-Rpass(-missed|-analysis|)[=\]]")
+# A remark may go on for several lines, and only the last names its option.
+_REMARK = re.compile(
+    r"(?m)^(.*?):(\d+):\d+: remark: (.*)(?:\n(?!.*: remark: ).*)*?"
+    r" \[-Rpass(-missed|-analysis|)[=\]]"
+)
+_VERDICT = re.compile(r"loop not vectorized(?: \(.*)?")
 _FIXES = {
     "reorder floating-point": "Allow another order: put `#pragma clang fp reassociate(on)` "
     "first in the loop's body, or keep several partial results",
@@ -45,6 +50,10 @@ _OTHERWISE = "Simplify what clang names, then check with -Rpass=loop-vectorize"
 _SCALAR_COPY = (
     "Clang made a vector loop too, but its test at run time chose this one",
     "Keep the arrays from overlapping, or treat the overlapping case apart",
+)
+_NO_REASON = (
+    "Clang gives no reason",
+    "Simplify the loop, then check with -Rpass=loop-vectorize",
 )
 _NOT_TRIED = (
     "Clang did not try",
@@ -129,9 +138,10 @@ def _reason(finding: Finding, folder: str, remarks: str) -> tuple[str, str]:
     loops = [loop for loop in loops if loop[0][-1] == own] or loops
     if not loops:
         return _NOT_TRIED
-    reasons = next((reasons for _, reasons in loops if reasons), None)
+    objections = [text for _, texts in loops for text in texts]
+    reasons = [text for text in objections if not _VERDICT.fullmatch(text)]
     if not reasons:
-        return _SCALAR_COPY
+        return _NO_REASON if objections else _SCALAR_COPY
     fixes = (
         (reason, fix) for words, fix in _FIXES.items() for reason in reasons if words in reason
     )

@@ -2,6 +2,9 @@
 
 from collections.abc import Iterator
 
+from greencc.analysis.advice.evidence.addresses import passes_another_pointer
+from greencc.analysis.advice.evidence.code import Call
+from greencc.analysis.advice.evidence.loops import Loops
 from greencc.analysis.advice.evidence.roles import Role
 from greencc.analysis.advice.evidence.whole import Evidence
 from greencc.analysis.advice.finding import Finding, brief, calls_of
@@ -22,7 +25,8 @@ def find(evidence: Evidence) -> Iterator[Finding]:
         seconds, rounds = evidence.seconds(use.joules) / calls, calls / function.calls
         whole = function.joules + library.called_joules(function.id)
         is_most = use.joules >= whole * _LEAST_SHARE_OF_FUNCTION
-        if is_most and seconds >= _LEAST_SECONDS_EACH and rounds >= _FEWEST_ROUNDS:
+        is_costly = is_most and seconds >= _LEAST_SECONDS_EACH and rounds >= _FEWEST_ROUNDS
+        if is_costly and not any(_takes_each_in_turn(evidence, c) for c in library.calls(use)):
             yield Finding(
                 use.place,
                 use.joules,
@@ -34,3 +38,11 @@ def find(evidence: Evidence) -> Iterator[Finding]:
                 else "Find the length once before the loop, or keep a pointer to the end",
                 {"calls": calls, "seconds_per_call": seconds, "samples": use.samples},
             )
+
+
+def _takes_each_in_turn(evidence: Evidence, call: Call) -> bool:
+    """Whether a call's loop takes its strings from an array or a list."""
+    loop = Loops(evidence.code, call.place.function).through(call.block)
+    if not loop or call.instruction not in loop.instructions:
+        return False
+    return passes_another_pointer(loop.texts, loop.instructions.index(call.instruction))

@@ -40,7 +40,7 @@ def find(evidence: Evidence) -> Iterator[Finding]:
         advice = "Keep the answer or the open file, and ask the kernel less often"
         if use.name.startswith(_MOVES_DATA):
             advice = "Move the data in larger pieces, through a buffer"
-            advice += "" if is_direct else "; do not flush each line, as std::endl does"
+            advice += "" if is_direct else _about_the_stream(name)
         through = "enter the kernel" if is_direct else f"lead to {use.name}"
         through += "" if size is None else f" with {count(size)} byte{'s' * (size != 1)}"
         yield Finding(
@@ -50,6 +50,14 @@ def find(evidence: Evidence) -> Iterator[Finding]:
             advice,
             {"calls": calls, "seconds_per_call": seconds, "bytes": size, "samples": use.samples},
         )
+
+
+def _about_the_stream(called: str) -> str:
+    if "std::" in called:
+        return "; do not flush each line, as std::endl does"
+    if "flush" in called:
+        return "; do not flush each line"
+    return "; give the stream a full one with setvbuf, which stderr and a terminal lack"
 
 
 def _fixed_size(evidence: Evidence, use: Use) -> int | None:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from greencc.commands import summary
 from greencc.profile.store import read_profile, write_profile
 from tests.support.commands import PROGRAMS, RUN, build, sh
 
@@ -138,3 +139,28 @@ def test_a_run_with_no_lines_says_so(advised):
 def test_a_missing_profile_is_one_line(form):
     (line,) = sh("greencc", "advise", "--format", form, status=2).stderr.splitlines()
     assert "there is no profile" in line
+
+
+def test_lookalikes_get_no_finding_or_advice_that_fits(built, advised):
+    sh(*RUN, built("advice/lookalikes.c"))
+    document = advised("profile.greencc")
+    assert {"rescan", "regrowing-container"}.isdisjoint(row["kind"] for row in document["findings"])
+    assert _first(document, "large-copy")["advice"].startswith("If this shifts elements")
+    assert not any("std::endl" in row["advice"] for row in document["findings"])
+
+
+def test_a_remark_of_two_lines_is_quoted(advised):
+    body = "  for (int i = 0, j = n; i < j; i++, j--) {\n int t = p[i]; p[i] = p[j]; p[j] = t; }"
+    Path("turn.c").write_text(
+        f"__attribute__((noinline)) void turn(int *p, int n) {{\n{body}\n}}\nint a[5000];\n"
+        "int main(void) { for (int i = 0; i < 2000; i++) turn(a, 3000 + i); }\n"
+    )
+    sh(*RUN, "--tracer", "count", build(Path("turn.c").absolute()))
+    said = _first(advised("profile.greencc"), "not-vectorised")["evidence"]
+    assert said.endswith('Clang says "unsafe dependent memory operations in loop".')
+
+
+def test_a_fault_in_a_rule_is_one_note_in_the_summary(recorded, monkeypatch, capsys):
+    monkeypatch.setattr(summary, "advise", lambda *_: 1 / 0)
+    summary.summarise(read_profile(recorded("c:file")), Path("p.greencc"))
+    assert "note: The search for findings failed (ZeroDivisionError" in capsys.readouterr().err

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from greencc.analysis.advice.evidence.addresses import has_variable_stride, reads_earlier_store
 from greencc.analysis.advice.evidence.code import direct_target
 from greencc.analysis.advice.evidence.dependences import dependences
 from greencc.binary import aarch64, x86_64
@@ -22,6 +23,8 @@ BODIES = [
     "s += a[i], b[i] = s;",
     "a[b[i]]++;",
     "s = s * s + a[i];",
+    "a[i + 3] = a[i] * 5 + 1;",
+    "a[i * n] = 1;",
 ]
 LOOP = (
     "unsigned f{}(unsigned *restrict a, unsigned *restrict b, unsigned s, long n) {{ "
@@ -48,5 +51,20 @@ def test_the_loops_that_look_independent_are_those_that_clang_can_vectorise(targ
             texts = [its for address, its in code if start <= address <= end]
             found = dependences(texts, {len(texts) - 1})
             assert not found.ends_on_data
-            independent.append(bool(found.streams) and not (found.is_serial or found.scattered))
+            is_bound = found.is_serial or found.scattered or reads_earlier_store(texts)
+            independent.append(bool(found.streams) and not (is_bound or has_variable_stride(texts)))
     assert independent == [number in vectorised for number in range(len(BODIES))]
+
+
+@pytest.mark.parametrize(
+    ("loop", "is_recurrence"),
+    [
+        ("mov r9, qword ptr [rdi + rcx]; add qword ptr [rdi], r9; add rdi, 8", True),
+        ("ldr x9, [x0, x1]; str x9, [x0], #8", True),
+        ("mov r9, qword ptr [rsi + rcx]; add qword ptr [rdi + rcx], r9; add rcx, 8", False),
+        ("mov r9, qword ptr [rdi + 8]; mov qword ptr [rdi], r9; add rdi, 8", False),
+        ("mov r9, qword ptr [rdi]; add qword ptr [rdi + 8], r9; add rdi, 0x10", False),
+    ],
+)
+def test_a_recurrence_is_told_from_two_arrays_a_shift_and_two_fields(loop, is_recurrence):
+    assert reads_earlier_store(loop.split("; ")) == is_recurrence

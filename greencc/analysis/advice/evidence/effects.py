@@ -52,6 +52,14 @@ def is_atomic(text: str) -> bool:
     return bool(re.match(_ATOMIC, text))
 
 
+def registers_in(operands: str) -> list[str]:
+    """Return each by one name, whatever part of it is used."""
+    arm = [
+        f"x{x}" if x else f"v{v}" if v else sp for x, v, sp in re.findall(_ARM_REGISTER, operands)
+    ]
+    return arm or ["".join(parts) for parts in re.findall(_X86_REGISTER, operands)]
+
+
 @cache
 def effect_of(text: str) -> Effect:
     mnemonic, _, rest = text.removeprefix("lock ").partition(" ")
@@ -65,9 +73,7 @@ def effect_of(text: str) -> Effect:
 
 
 def _x86(mnemonic: str, operands: list[str], family: str, reads: list[tuple[str, str]]) -> Effect:
-    def registers(operand: str) -> list[str]:
-        return ["".join(parts) for parts in re.findall(_X86_REGISTER, operand)]
-
+    registers = registers_in
     if mnemonic.startswith("j"):
         return Effect(reads=tuple(reads), branches=bool(reads))
     first, *sources = operands
@@ -100,8 +106,7 @@ def _x86(mnemonic: str, operands: list[str], family: str, reads: list[tuple[str,
 
 def _arm(mnemonic: str, operands: list[str], family: str, reads: list[tuple[str, str]]) -> Effect:
     def registers(*words: str) -> list[str]:
-        found = re.findall(_ARM_REGISTER, " ".join(words))
-        return [f"x{x}" if x else f"v{v}" if v else stack for x, v, stack in found]
+        return registers_in(" ".join(words))
 
     if mnemonic.startswith(("b.", "cb", "tb")):
         return Effect(reads=(*reads, *((r, OTHER) for r in registers(operands[0]))), branches=True)
