@@ -132,10 +132,15 @@ def _priced(
     whole, calls, unpriced = float(own), [], []
     before, after = old.calls(recorded), new.calls(carried.counts)
     fewest = new.calls(carried.shortest)
+    unasked, unasked_picojoules = before & after, 0.0
+    for each, _ in (*old.executed(recorded), *new.executed(carried.counts)):
+        if each.is_of_edit:
+            del unasked[each.shape]
     for symbol in sorted(before | after, key=lambda name: (-abs(after[name] - before[name]), name)):
         added = after[symbol] - before[symbol]
         price = callees.price(symbol) if added else Price(0, True)
         middle += added * price.picojoules
+        unasked_picojoules += added * price.picojoules * (symbol in unasked)
         low += (fewest[symbol] - before[symbol]) * price.picojoules
         whole += max(-added, 0) * price.picojoules
         unknown = 0 if price.is_whole else _NOMINAL_PICOJOULES
@@ -143,6 +148,11 @@ def _priced(
             name = None if symbol == UNNAMED else demangle(symbol)
             calls.append(AddedCalls(name, added, price.is_whole))
             unpriced += [] if price.picojoules else [added]
+    # No edit made those calls more or fewer, so they may come of blocks that were paired wrongly.
+    if abs(unasked_picojoules) >= least and middle * (middle - unasked_picojoules) < 0:
+        line = _where(old, recorded, new, carried.counts, middle)
+        yield from _untold(hot, Doubt.REWRITTEN, Location(line.file, line.number or None))
+        return
     low, high = sorted((low, 2 * middle - low))
     low, high = max(low - carried.doubled_picojoules, -whole), high + carried.lost_picojoules
 
