@@ -10,12 +10,12 @@ from greencc.base.words import quantity
 from greencc.profile.model import Profile
 from greencc.record.machine import rank
 from greencc.reports.as_text import show_profile
-from greencc.reports.findings import show_best
-from greencc.reports.terminal import Page
-from greencc.reports.view import view
+from greencc.reports.findings import best_lines
+from greencc.reports.terminal import Page, Styled
+from greencc.reports.view import View, view
 from greencc.tracers.request import Tracing
 
-_SUMMARY_ROWS = 10
+_SUMMARY_ROWS = 10  # of functions and findings together, so that all fits one screen
 
 
 def summarise(profile: Profile, path: Path) -> None:
@@ -27,13 +27,19 @@ def summarise(profile: Profile, path: Path) -> None:
             joules = quantity(shown.run.totals.program_joules, "J")
             page.say(f"rank {rank()}: {joules} ({profile.basis} total) in {name}", wrap=False)
             return
+        closing = _closing(shown, name)
         page.say()
-        show_profile(page, shown, "function", _SUMMARY_ROWS)
+        show_profile(page, shown, "function", _SUMMARY_ROWS - len(closing))
         detail = "repeat" if profile.tracer == Tracing.NONE else "line"
         by = "reason" if shown.run.simulated else "region" if shown.run.regions else detail
         page.say((f"More: greencc report --by {by} {name}", "dim"), wrap=False)
-        try:
-            show_best(page, advise(profile, shown.run), name)
-        except Exception as error:  # nor must a fault in a rule
-            cause = f"The search for findings failed ({type(error).__name__}: {error})"
-            page.say(("note: ", "dim"), f"{cause}. The profile is whole; please report this.")
+        for line in closing:
+            page.say(*line, wrap=False)
+
+
+def _closing(shown: View, name: str) -> list[list[Styled]]:
+    try:
+        return best_lines(advise(shown.profile, shown.run), name)
+    except Exception as error:  # a fault in a rule must not cost the program's status
+        cause = f"The search for findings failed ({type(error).__name__}: {error})"
+        return [[("note: ", "dim"), f"{cause}. The profile is whole; please report this."]]

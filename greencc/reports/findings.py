@@ -15,7 +15,7 @@ from greencc.reports import overview
 from greencc.reports.cells import percent, place
 from greencc.reports.markdown import escape
 from greencc.reports.schema import json_text
-from greencc.reports.terminal import Page
+from greencc.reports.terminal import Page, Styled
 from greencc.reports.view import View
 
 NONE_FOUND = f"No finding has {LEAST_SHARE:.0%} of the energy at stake."
@@ -72,8 +72,8 @@ def _from_here(row: dict[str, Any]) -> str:
     return place(file, row["line"] or 1)
 
 
-def _show_heading(page: Page, row: dict[str, Any]) -> None:
-    page.say((f"{_from_here(row)}:", "bold"), f" {row['title']}, {at_stake(row)}", wrap=False)
+def _heading(row: dict[str, Any]) -> list[Styled]:
+    return [(f"{_from_here(row)}:", "bold"), f" {row['title']}, {at_stake(row)}"]
 
 
 def _show_detail(page: Page, text: str, style: str = "") -> None:
@@ -82,14 +82,13 @@ def _show_detail(page: Page, text: str, style: str = "") -> None:
         page.say((_INDENT + line, style), wrap=False)
 
 
-def show_best(page: Page, advice: Advice, profile_name: str) -> None:
-    """Print the few lines that close the summary of a run."""
-    if found := rows(advice):
-        best = f"The best {_BEST} of {len(found)} findings" if found[_BEST:] else "Findings"
-        page.say(f"{best}; for what to try: greencc advise {profile_name}", wrap=False)
-    for row in found[:_BEST]:
-        _show_heading(page, row)
-        _show_detail(page, row["evidence"], "dim")
+def best_lines(advice: Advice, profile_name: str) -> list[list[Styled]]:
+    """Return the few lines that close the summary of a run."""
+    if not (found := rows(advice)):
+        return []
+    best = f"The best {_BEST} of {len(found)} findings" if found[_BEST:] else "Findings"
+    lead = f"{best}; for the evidence and what to try: greencc advise {profile_name}"
+    return [[lead], *map(_heading, found[:_BEST])]
 
 
 def show_findings(page: Page, advice: Advice) -> None:
@@ -97,7 +96,7 @@ def show_findings(page: Page, advice: Advice) -> None:
     page.say(basis(advice) if advice.findings else NONE_FOUND)
     for row in rows(advice):
         page.say()
-        _show_heading(page, row)
+        page.say(*_heading(row), wrap=False)
         _show_detail(page, row["evidence"])
         _show_detail(page, f"At stake: {row['stake']}.", "dim")
         _show_detail(page, row["advice"], "green")

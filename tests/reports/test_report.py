@@ -30,7 +30,8 @@ def _columns(count):
 def test_the_summary_fits_one_screen(stored):
     lines = stored[1].splitlines()
     assert len(lines) <= 24
-    assert max(map(len, lines[:-1])) <= 80
+    # The lines from there on hold paths, which are never wrapped.
+    assert max(map(len, stored[1].partition("More: ")[0].splitlines())) <= 80
     assert "modelled" in lines[2]
     assert "measured" not in stored[1]
     assert "██████████" in stored[1]
