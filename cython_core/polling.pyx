@@ -65,7 +65,7 @@ cdef class Poller:
     cdef atomic[int] _stopping
     cdef int _spool
     cdef int64_t _period_ns, _read_ns
-    cdef readonly int64_t resets, unread_ns, stalled_ns
+    cdef readonly int64_t resets, unread_ns, stalled_ns, longest_gap_ns
     cdef readonly bint spool_failed
 
     def __cinit__(self, list counters, int64_t period_ns, int spool):
@@ -118,6 +118,7 @@ cdef class Poller:
         cdef Counter* counter
         cdef size_t index
         self.stalled_ns = 0
+        self.longest_gap_ns = max(self.longest_gap_ns, elapsed_ns)
         for index in range(self._counters.size()):
             counter = &self._counters[index]
             raw = _read_raw(counter)

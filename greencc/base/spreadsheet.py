@@ -5,9 +5,10 @@ import math
 import os
 import re
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice, zip_longest
+from typing import Any
 
 import numpy as np
 
@@ -26,6 +27,15 @@ _WRITTEN_WITH = {
     ".": re.compile(r"[-+]?(\d+|[1-9]\d{0,2}(,\d{2,3})*,\d{3})?(\.\d*)?(e[-+]?\d+)?"),
     ",": re.compile(r"[-+]?(\d+|[1-9]\d{0,2}(\.\d{3})+)?(,\d*)?(e[-+]?\d+)?"),
 }
+_TOTAL = re.compile(
+    r"((grand |sub-?)?totals?|average|summe|gesamt|ergebnis|mittelwert) ?:?|.+ (sub)?total", re.I
+)
+# A program or a kernel may have such a name, so the row's figures must bear it out.
+_STATISTICS: dict[str, Callable[[np.ndarray], Any]]
+_STATISTICS = {"sum": np.nansum, "mean": np.nanmean, "avg": np.nanmean, "median": np.nanmedian}
+_STATISTICS |= {"min": np.nanmin, "max": np.nanmax, "": np.nansum}
+_FEWEST_SUMMED = 5  # with fewer, a steady series can end in its own sum
+_MOST_SUMMARIES = 8
 
 _Row = tuple[int, list[str]]
 
@@ -123,7 +133,7 @@ def read_sheet(
                 _check_size(path, lines * len(headings), limits.TABLE_CELLS, "cells")
                 body = islice(_rows(text, delimiter), start, None)
                 rows = [row for row in body if row[1] != header and not row[1][0].startswith("#")]
-                return _checked(Sheet(str(path), delimiter, headings, rows))
+                return _without_summaries(_checked(Sheet(str(path), delimiter, headings, rows)))
     except csv.Error as error:
         raise BadInput(f"{path} is not CSV ({error})", "save it as CSV") from error
     raise BadInput(
@@ -183,3 +193,41 @@ def _checked(sheet: Sheet) -> Sheet:
             remedy = "name every column, and separate cells with semicolons if numbers have commas"
             raise sheet.error(row, cause, remedy)
     return sheet
+
+
+def _without_summaries(sheet: Sheet) -> Sheet:
+    """Drop the rows that a spreadsheet's user put under the readings, such as their total."""
+    rows = [row for row in sheet.rows if not _is_total(row[1])]
+    for start in range(max(len(rows) - _MOST_SUMMARIES, _FEWEST_SUMMED), len(rows)):
+        names = [_label(cells).lower().rstrip(":.") for _, cells in rows[start:]]
+        if set(names) <= _STATISTICS.keys() and (all(names) or len(names) == 1):
+            above = replace(sheet, rows=rows[: start + 1])
+            if _ends_in(above, _STATISTICS[names[0]]):
+                return replace(sheet, rows=rows[:start])
+    return replace(sheet, rows=rows)
+
+
+def _is_total(cells: list[str]) -> bool:
+    first = cells[0] or next(filter(None, cells))
+    return first[-1] > "9" and bool(_TOTAL.fullmatch(first))
+
+
+def _label(cells: list[str]) -> str:
+    return next((cell for cell in cells if cell and not _FIGURE.match(cell)), "")
+
+
+def _ends_in(sheet: Sheet, statistic: Callable[[np.ndarray], Any]) -> bool:
+    """Whether each figure of the last row is that statistic of the figures above it."""
+    agrees = False
+    for column, cell in enumerate(sheet.rows[-1][1][: len(sheet.headings)]):
+        if _FIGURE.match(cell):
+            try:
+                values = sheet.numbers(column)
+            except BadInput:
+                return False
+            if np.isnan(values[:-1]).all():
+                return False
+            if not math.isclose(values[-1], statistic(values[:-1]), rel_tol=0.005):
+                return False
+            agrees |= bool(values[-1])
+    return agrees

@@ -2,7 +2,6 @@
 
 import math
 import re
-import time
 from contextlib import suppress
 from datetime import date, datetime, timedelta, timezone
 
@@ -14,8 +13,11 @@ _NAMES = {"time", "timestamp", "datetime", "t", "ts", "seconds", "sec", "epoch",
 _UNITS = {"s": 1, "seconds": 1, "ms": 1e-3, "us": 1e-6, "ns": 1e-9, "min": 60, "h": 3600}
 _UNITS |= {"milliseconds": 1e-3, "microseconds": 1e-6, "nanoseconds": 1e-9}
 _SPREADSHEET_EPOCH = date(1899, 12, 30)
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_DAY_SECONDS = 86_400
 _STAMP = re.compile(
-    r"(?:(?P<a>\d+)[-/.](?P<b>\d+)[-/.](?P<c>\d+)(?:T|,? +))?"
+    r"(?:(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? +)?"
+    r"(?P<a>\d+|[a-z]{3,9})[-/. ] ?(?P<b>\d+|[a-z]{3,9})[-/., ] ?(?P<c>\d+)(?:T|,? +))?"
     r"(?P<hour>\d+):(?P<minute>\d\d):(?P<second>\d\d(?:[.,]\d+)?) ?(?P<half>[AP]M)? ?"
     r"(?P<zone>Z|UTC|GMT|(?P<sign>[-+])(?P<hours>\d\d):?(?P<minutes>\d\d)?)?",
     re.IGNORECASE,
@@ -33,8 +35,8 @@ def time_columns(headings: list[str]) -> list[int]:
     return dates[:1] + times[:1]
 
 
-def read_times(sheet: Sheet) -> np.ndarray:
-    """Return each row's time in seconds, or NaN where it has none."""
+def read_times(sheet: Sheet, around: float) -> np.ndarray:
+    """Return each row's time in seconds, or NaN where it has none. The run was `around` a time."""
     columns = time_columns(sheet.headings)
     if not any(":" in cell for cell in sheet.cells(columns[-1])[:10]):
         return _from_numbers(sheet, columns[-1])
@@ -58,8 +60,23 @@ def read_times(sheet: Sheet) -> np.ndarray:
     if not readings:
         problem = f"{stamps[wrong][:40]!r} is not a time to the second"
         raise sheet.error(wrong, problem, "write it like 2025-03-01 14:05:09.25")
-    # 01/02 may be either way round. A wattmeter's log is of a run that has only just happened.
-    return min(readings, key=lambda times: abs(np.nanmax(times) - time.time()))
+    if (times := _likely_order(readings, around)) is None:
+        row = int(np.argmax(abs(readings[0] - readings[1]) > 0))
+        problem = f"the day and the month in {stamps[row][:40]!r} may be either way round"
+        raise sheet.error(row, problem, "write it like 2025-03-01 14:05:09.25")
+    return times
+
+
+def _likely_order(readings: list[np.ndarray], around: float) -> np.ndarray | None:
+    """Choose between day first and month first, by the run's time or by the rows' continuity."""
+    if np.array_equal(readings[0], readings[-1], equal_nan=True):
+        return readings[0]
+    near = [times for times in readings if np.nanmin(abs(times - around)) < _DAY_SECONDS / 2]
+    if len(near) == 1:
+        return near[0]
+    steps = (abs(np.diff(times[np.isfinite(times)])) for times in readings)
+    unbroken = [t for t, s in zip(readings, steps, strict=True) if (s < _DAY_SECONDS / 2).all()]
+    return unbroken[0] if len(unbroken) == 1 else None
 
 
 def _from_numbers(sheet: Sheet, column: int) -> np.ndarray:
@@ -79,12 +96,7 @@ def _start(minute: _Minute, day_first: bool) -> float:
     """Return when a minute starts, in seconds since the epoch, or NaN if it does not exist."""
     found = dict(zip(_MINUTE, minute, strict=True))
     with suppress(ValueError, OverflowError):
-        day = date.today()
-        if found["a"]:
-            a, b, c = (int(found[part]) for part in "abc")
-            year = c + 2000 * (c < 100)
-            swapped = date(year, b, a) if a < 100 and day_first else None
-            day = date(a, b, c) if a >= 100 else swapped or date(year, a, b)
+        day = _day(found["a"], found["b"], found["c"], day_first) if found["a"] else date.today()
         hour, zone = int(found["hour"]), None
         if found["half"]:
             hour = hour % 12 + 12 * (found["half"].upper() == "PM")
@@ -94,3 +106,14 @@ def _start(minute: _Minute, day_first: bool) -> float:
         start = datetime(day.year, day.month, day.day, hour, int(found["minute"]), tzinfo=zone)
         return start.timestamp()
     return math.nan
+
+
+def _day(first: str, second: str, third: str, day_first: bool) -> date:
+    """A month's name settles the order. Raise ValueError if there is no such day."""
+    texts = first, second, third
+    a, b, c = (int(t) if t.isdigit() else _MONTHS.index(t[:3].lower()) + 1 for t in texts)
+    if a >= 100:
+        return date(a, b, c)
+    year = c + 2000 * (c < 100)
+    is_day_first = second.isalpha() or (day_first and first.isdigit())
+    return date(year, b, a) if is_day_first else date(year, a, b)

@@ -9,6 +9,7 @@ from greencc.commands.options import PATH
 from greencc.commands.output import check_profile_path, protect_inputs
 from greencc.commands.summary import summarise
 from greencc.meters.choice import CPU_TIME_MODELS, MODEL
+from greencc.meters.wattmeter_csv import split_heading
 from greencc.profile.folder import new_path
 from greencc.profile.store import write_profile
 from greencc.record.importing import EnergyLog, import_recording
@@ -62,7 +63,9 @@ def command(
     if not abs(energy_offset or 0) + (idle or 0) < 4e9:
         raise BadUsage("--idle or --energy-offset is out of range", "give watts and seconds")
     output = output or new_path(path.name)
-    protect_inputs(output, [path, energy], "what is being imported")
+    protect_inputs(
+        output, [path, energy and split_heading(str(energy))[0]], "what is being imported"
+    )
     check_profile_path(output)
     log = EnergyLog(energy, energy_offset or 0, idle or 0) if energy else None
     with import_recording(path, os.path.abspath(symfs) if symfs else "", log) as recording:

@@ -10,6 +10,8 @@ class Poller:
     """For how long some counter could not be read."""
     stalled_ns: int
     """For how long, by the last poll, a counter that should always move had not."""
+    longest_gap_ns: int
+    """Between two polls."""
     spool_failed: bool
     def __init__(
         self, counters: list[tuple[str | int, int, float, int, bool]], period_ns: int, spool: int

@@ -1,5 +1,6 @@
 """Meters made of cumulative energy registers, which the native poller reads."""
 
+import math
 import os
 import threading
 import time
@@ -22,6 +23,7 @@ _STRAGGLER_NS = 20_000_000
 # A step that implies more than this is a reset.
 _MOST_WATTS = {"machine": 20_000}
 _MOST_CHIP_WATTS = 2000
+_BUSY_WATTS = 500  # what a large package can keep up
 
 
 @dataclass(frozen=True)
@@ -93,6 +95,15 @@ class RegisterMeter:
                 "out, so the total is slightly low",
                 subject=self.name,
             )
+        ranges = (one.wraps_at * one.uj_per_unit / 1e6 for one in self._registers if one.wraps_at)
+        gap_seconds, joules = poller.longest_gap_ns / SECOND_NS, min(ranges, default=math.inf)
+        if gap_seconds > max(joules / _BUSY_WATTS, 1):
+            cause = (
+                f"{register} went unread for {gap_seconds:.1f} s, and wraps every {joules:,.0f} J"
+            )
+            effect = "so the total may be low by a multiple of that"
+            remedy = "read it more often, and do not stop greencc during a run"
+            yield Notice("meter-wrap", f"{cause}, {effect}", remedy, self.name)
         if poller.unread_ns > 10 * self.period_ns:
             cause = f"{register} could not be read for {poller.unread_ns / 1e9:.2f} s"
             effect = "Energy in that time is spread evenly, or missing if it never came back"

@@ -14,7 +14,7 @@ from greencc.base.notices import Notice
 from greencc.base.reading import WINDOWS_1252, decode, encoding_of
 from greencc.base.spreadsheet import read_csv_text
 from greencc.meters.meter import SECOND_NS, Channel, Reader, warn_if_brief, write_rows
-from greencc.meters.wattmeter_csv import read_energy_csv
+from greencc.meters.wattmeter_csv import read_energy_csv, split_heading
 
 _STALEST_SECONDS = 600
 _GRACE_SECONDS = 2
@@ -28,12 +28,13 @@ class Wattmeter:
     name = "csv"
     channels: Sequence[Channel] = (Channel("machine", None, in_total=True),)
 
-    def __init__(self, path: str) -> None:
+    def __init__(self, named: str) -> None:
+        path, self._heading = split_heading(named)
         self._path = path
         if os.path.exists(path) and not os.path.isfile(path):
             raise BadInput(f"{path} is not a regular file", "have the logger write to one")
         self._recent_from = (os.path.getsize(path) if os.path.exists(path) else 0) - _RECENT_BYTES
-        self.identity = f"{os.uname().nodename} {os.path.abspath(path)}"
+        self.identity = f"{os.uname().nodename} {os.path.abspath(named)}"
         times, _ = self._read([])
         self._period = float(f"{np.median(np.diff(times)):.3g}")
         self.period_ns = round(self._period * SECOND_NS)
@@ -44,8 +45,9 @@ class Wattmeter:
         """Return times and joules. After a fault, read the whole log to get the right line."""
         with suppress(GreenccError, OSError):
             if text := self._abridged():
-                return read_energy_csv(self._path, warnings, _whole_lines(text))
-        return read_energy_csv(self._path, warnings, _whole_lines(read_csv_text(self._path)))
+                return read_energy_csv(self._path, warnings, _whole_lines(text), self._heading)
+        text = _whole_lines(read_csv_text(self._path))
+        return read_energy_csv(self._path, warnings, text, self._heading)
 
     def _abridged(self) -> str | None:
         """Return only the headings and latest rows of a log, which may have run for months."""

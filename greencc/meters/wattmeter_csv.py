@@ -1,6 +1,8 @@
 """Reads the log of an external wattmeter: a time, and power or cumulative energy."""
 
 import os
+import shlex
+import time
 
 import numpy as np
 
@@ -9,6 +11,7 @@ from greencc.base.errors import BadInput
 from greencc.base.notices import Notice
 from greencc.base.spreadsheet import Sheet, read_sheet, words
 from greencc.base.timestamps import read_times, time_columns
+from greencc.base.words import listed
 
 WATTS = {"w": 1, "watt": 1, "watts": 1, "kw": 1e3, "mw": 1e-3, "uw": 1e-6}
 WATTS |= {"kilowatts": 1e3, "milliwatts": 1e-3, "microwatts": 1e-6, "power": 1, "leistung": 1}
@@ -41,18 +44,52 @@ def read_column(sheet: Sheet, column: int, units: dict[str, float]) -> np.ndarra
     return values
 
 
-def read_energy_csv(
-    path: str | os.PathLike[str], warnings: list[Notice] | None = None, text: str | None = None
-) -> tuple[np.ndarray, np.ndarray]:
-    """Times in seconds, rising, and the joules since the first of them."""
-    sheet = read_sheet(path, _is_header, "like `time` and `watts` or `joules`", text)
+def split_heading(named: str) -> tuple[str, str]:
+    """Return the file and the column of `FILE#COLUMN`. A file's own name may hold a `#`."""
+    cuts = [at for at, letter in enumerate(named) if letter == "#" and os.path.isfile(named[:at])]
+    return (
+        (named[: cuts[-1]], named[cuts[-1] + 1 :])
+        if cuts and not os.path.exists(named)
+        else (named, "")
+    )
+
+
+def _reading(sheet: Sheet, heading: str) -> tuple[int, dict[str, float]]:
+    """Return the column to read, and its units."""
+    watts, joules = (columns_in(sheet.headings, units) for units in (WATTS, JOULES))
     # Power comes first, since a log's kilowatt-hours tend to have few digits.
-    units = WATTS if columns_in(sheet.headings, WATTS) else JOULES
-    column, *rivals = columns_in(sheet.headings, units)
-    if rivals:
-        names = " and ".join(repr(sheet.headings[index]) for index in (column, *rivals))
-        raise BadInput(f"{path} has several readings a row, {names}", "keep one of them")
-    times, values = read_times(sheet), read_column(sheet, column, units)
+    offered = chosen = watts or joules
+    if wanted := words(heading):
+        offered = watts + joules
+        named = {column: words(sheet.headings[column]) for column in offered}
+        exact = [column for column in offered if named[column] == wanted]
+        chosen = exact or [column for column in offered if named[column][: len(wanted)] == wanted]
+    if len(chosen) != 1:
+        names = listed([repr(sheet.headings[column]) for column in chosen or offered], 8)
+        fault = "several readings a row," if chosen else f"no reading named {heading!r}, only"
+        example = shlex.quote(f"{sheet.path}#{sheet.headings[(chosen or offered)[0]]}")
+        raise BadInput(
+            f"{sheet.path} has {fault} {names}",
+            f"choose one, as in {example} after --meter csv: or --energy",
+        )
+    return chosen[0], WATTS if chosen[0] in watts else JOULES
+
+
+def read_energy_csv(
+    path: str | os.PathLike[str],
+    warnings: list[Notice] | None = None,
+    text: str | None = None,
+    heading: str = "",
+    around: float | None = None,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return times in seconds, rising, and the joules since the first of them.
+
+    `heading` chooses among several readings. The run was `around` a time, by default now.
+    """
+    sheet = read_sheet(path, _is_header, "like `time` and `watts` or `joules`", text)
+    column, units = _reading(sheet, heading)
+    times = read_times(sheet, time.time() if around is None else around)
+    values = read_column(sheet, column, units)
     cause = f"the time is over the limit of {limits.SECONDS:.0e} s"
     sheet.refuse(abs(times) > limits.SECONDS, cause, "name its unit, as in `time (ms)`")
     (kept,) = np.nonzero(np.isfinite(times) & np.isfinite(values))

@@ -18,7 +18,7 @@ from greencc.base.notices import Notice
 from greencc.base.words import listed
 from greencc.binary.elf import Elf
 from greencc.meters.meter import Channel, write_rows
-from greencc.meters.wattmeter_csv import read_energy_csv
+from greencc.meters.wattmeter_csv import read_energy_csv, split_heading
 from greencc.models.microarchitecture import Cpu, detect_cpu
 from greencc.profile.header import Machine
 from greencc.record.packed import PackedRows
@@ -64,7 +64,7 @@ def import_recording(path: Path, root: str, energy: EnergyLog | None) -> Iterato
     with ExitStack() as files:
         data = read_perf_data(path) if _is_perf_data(path) else None
         warnings: list[Notice] = []
-        log = _read_log(energy, warnings) if energy else np.empty((0, 2), np.int64)
+        log = _read_log(energy, path, warnings) if energy else np.empty((0, 2), np.int64)
         if data and not data.has_intel_pt:
             recording = _from_samples(data, root, files)
         else:
@@ -186,9 +186,10 @@ def _checkpoints(start_ns: int, end_ns: int) -> np.ndarray:
     return checkpoints
 
 
-def _read_log(energy: EnergyLog, warnings: list[Notice]) -> np.ndarray:
+def _read_log(energy: EnergyLog, trace: Path, warnings: list[Notice]) -> np.ndarray:
     """Rows of nanoseconds and microjoules."""
-    seconds, joules = read_energy_csv(energy.path, warnings)
+    file, heading = split_heading(str(energy.path))
+    seconds, joules = read_energy_csv(file, warnings, None, heading, trace.stat().st_mtime)
     times_ns = (seconds + energy.offset_seconds) * 1e9
     return np.transpose([times_ns, joules * 1e6]).round().astype(np.int64)
 

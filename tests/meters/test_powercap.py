@@ -108,3 +108,15 @@ def test_a_counter_that_freezes_in_mid_run_is_flagged(tmp_path, poll):
         meter = open_powercap(str(tmp_path))
     _, (warning,) = poll(meter, lambda: time.sleep(1.5))
     assert "stood still" in warning
+
+
+@pytest.mark.parametrize(("range_uj", "warned"), [(50_000_000, True), (262_143_328_850, False)])
+def test_a_pause_that_could_hide_a_wrap_is_flagged(tmp_path, range_uj, warned):
+    counter = write_zone(tmp_path, "0", "package-0", "00000000", range_uj=range_uj)
+    warnings = []
+    with ticking(counter):
+        meter = open_powercap(str(tmp_path))
+    with meter.reading(warnings) as read:
+        time.sleep(1.05)
+        read()
+    assert ("meter-wrap" in [warning.code for warning in warnings]) == warned

@@ -27,6 +27,7 @@ SAVED = {
     "230,0.9,10500,0,0\n230,0.9,1200500,0,0.5\n230,0.9,20000,0,1.5\n",
     "gaps and comments": "# log\ntime,watts\n0,10.5\n0.2,\n0.3,#N/A\n"
     "# x\ntime,watts\n0.5,1200.5\n1.5,20",
+    "total and average": CLEAN + "Total,1231\n,\nAverage:,410.3\n",
     "newest first": "time,watts\n1.5,20\n0.5,1200.5\n0,10.5\n",
     "energy": "seconds,joules\n0,100\n0.5,402.75\n1.5,1013\n",
     "microjoules": "time_ns,energy_uj\n0,0\n500000000,302750000\n1500000000,913000000\n",
@@ -51,6 +52,9 @@ def test_however_it_was_saved_the_result_is_the_same(form):
         "2025-03-14T13:05:09.25Z",
         "2025-03-14 14:05:09.25+01:00",
         "14.03.2025 13:05:09,25 UTC",
+        "14 Mar 2025 13:05:09.25Z",
+        "14-MAR-25 13:05:09.25 UTC",
+        "Friday, March 14, 2025 1:05:09.25 PM GMT",
         "3/14/25 8:05:09.25 AM -0500",
     ],
 )
@@ -80,7 +84,9 @@ def test_a_date_column_is_read_as_the_nearer_day(order):
         ("time,watts\n0,1\n2,1\n1,1\n3,1\n", "line 4: the time goes back"),
         ("time,watts\n0,1\n1,-1\n", "line 3: 'watts' is negative"),
         ("time,joules\n0,5\n1,6\n2,4\n", "line 4: 'joules' falls"),
-        ("time,a_watts,b_watts\n0,1,1\n1,1,1\n", "keep one"),
+        ("time,a_watts,b_watts\n0,1,1\n1,1,1\n", "choose one, as in .log.csv#a_watts"),
+        ("time,watts\n1/3/2025 14:05:00,1\n1/3/2025 14:05:01,1\n", "either way round"),
+        ("time,watts\n5 Foo 2025 14:05:00,1\n", "not a time"),
         ("time,watts\n1/2/2025 14:05,1\n1/2/2025 14:06,1\n", "line 2: .* not a time to the second"),
         (b"PK\3\4\0\0", "save it as CSV"),
     ],
@@ -88,6 +94,28 @@ def test_a_date_column_is_read_as_the_nearer_day(order):
 def test_the_message_names_the_cause(content, said):
     with pytest.raises(GreenccError, match=said):
         read(content)
+
+
+@pytest.mark.parametrize("days", [("01/03/2025", "02/03/2025"), ("03/01/2025", "03/02/2025")])
+def test_a_log_that_crosses_midnight_is_read_without_a_gap(days):
+    times, joules = read(f"time,watts\n{days[0]} 23:59:59Z,10\n{days[1]} 00:00:02Z,10\n")
+    assert (times[0], joules[-1]) == (1740873599, 30)
+
+
+def test_the_time_of_the_run_settles_the_order_of_a_date():
+    Path("log.csv").write_text("time,watts\n01/03/2025 12:00:00Z,1\n01/03/2025 12:00:01Z,1\n")
+    for noon in (1740830400, 1735905600):
+        assert read_energy_csv("log.csv", around=noon + 5)[0][0] == noon
+
+
+@pytest.mark.parametrize(("heading", "watts"), [("cpu_energy", 30), ("CORE0_ENERGY (J)", 2)])
+def test_one_of_several_readings_is_chosen_by_its_heading(heading, watts):
+    now = int(time.time())
+    rows = (f"{now + n},{200 + 2 * n},{900 + 30 * n}\n" for n in range(-9, 9))
+    Path("a#b.csv").write_text("".join(["Time,CORE0_ENERGY (J),CPU_ENERGY (J)\n", *rows]))
+    assert choose_meter(f"csv:a#b.csv#{heading}", []).recent_watts() == pytest.approx(watts)
+    with pytest.raises(GreenccError, match="no reading named 'gpu', only 'CORE0"):
+        choose_meter("csv:a#b.csv#gpu", [])
 
 
 def write_log(offsets, watts):

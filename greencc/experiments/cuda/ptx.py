@@ -29,6 +29,7 @@ _HEADER = re.compile(
 _BOUND = re.compile(r"\.(maxntid|reqntid|maxnreg)\s+(\d{1,9}(?:\s*,\s*\d{1,9}){0,2})")
 _INSTRUCTION = re.compile(rf"(?:@(!?)\s*({_NAME})\s+)?([a-z][\w.:]*)(.*)", re.DOTALL)
 _OPERAND = re.compile(r"((?:[^,{}\[\]()]|\{[^{}]*\}|\[[^\[\]]*\]|\([^()]*\))+)(?:,|\Z)")
+_CAST = re.compile(r"\(\s*\.[su]64\s*\)")
 _RUN_TOGETHER = re.compile(r"[\w\]})]\s+[\w%$@.]")
 _TYPE = re.compile(r"\.[bsuf](8|16|32|64|128)(x2)?\b")
 _VARIABLE = re.compile(rf"(?<![\w.$])({_NAME})((?:\s*\[\s*(?:\d{{1,12}}\s*)?\]){{0,8}})")
@@ -200,10 +201,11 @@ class _Parser:
         if opcode not in KNOWN and self._module.version <= KNOWN_VERSION:
             raise self._error(f"{_excerpt(opcode)} is not a PTX instruction")
         rest, operands, end = rest.strip(), [], 0
-        while operand := _OPERAND.match(rest, end):
-            operands.append(sys.intern(operand[1].strip()))
+        flat = _flattened(rest)
+        while operand := _OPERAND.match(flat, end):
+            operands.append(sys.intern(rest[operand.start(1) : operand.end(1)].strip()))
             end = operand.end()
-        if end < len(rest) or rest.endswith(",") or not all(operands) or _RUN_TOGETHER.search(rest):
+        if end < len(rest) or rest.endswith(",") or not all(operands) or _RUN_TOGETHER.search(flat):
             raise self._error(f"{_excerpt(text)} lacks a `;`, comma, operand or bracket")
         branches = opcode in ("bra", "brx")
         if len(operands) < (2 if opcode in ARITHMETIC else branches):
@@ -215,6 +217,19 @@ class _Parser:
 
     def _error(self, cause: str, remedy: str = "mend it, or generate the PTX again") -> BadInput:
         return self._module.error(self._line, cause, remedy)
+
+
+def _flattened(operands: str) -> str:
+    """Mask the casts and inner parentheses of constant expressions, and keep every position."""
+    if "(" not in operands:
+        return operands
+    letters, depth = list(_CAST.sub(lambda cast: "+" * len(cast[0]), operands)), 0
+    for at, letter in enumerate(letters):
+        depth -= letter == ")"
+        if depth > 0 and letter in "()":
+            letters[at] = "+"
+        depth += letter == "("
+    return operands if depth else "".join(letters)
 
 
 @lru_cache(4096)  # instructions share these, which saves much of their memory

@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 
+from greencc.experiments.cuda.ptx import parse
 from tests.support.commands import PROGRAMS, SAMPLES
 
 COUNTED = PROGRAMS / "cuda" / "counted.ptx"
@@ -161,3 +162,10 @@ def test_ptx_saved_on_windows(cuda, encoding):
     Path("w.ptx").write_text(COUNTED.read_text(), encoding, newline="\r\n")
     same = [cuda.json("features", path, *cuda.launch()) for path in ("w.ptx", COUNTED)]
     assert same[0] == same[1]
+
+
+@pytest.mark.parametrize("operand", ["((64 >> 2) << 8)", "(.u64) (1 + (2 * (3)))", "(1 ? 2 : (3))"])
+def test_a_constant_expression_is_one_operand(operand):
+    body = f"or.b64 %rd1, %rd0, {operand}; ret;"
+    module = parse(f".version 7.0\n.target sm_70\n.entry k() {{ {body} }}", "k.ptx")
+    assert module.functions["k"].instructions[0].operands == ["%rd1", "%rd0", operand]
