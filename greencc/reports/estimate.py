@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from greencc.analysis.estimate.last_run import LastRun
 from greencc.analysis.estimate.tables import ITERATION, Row
 from greencc.analysis.estimate.targets import Target
+from greencc.base.names import short_names
 from greencc.base.words import quantity
 from greencc.reports.build_summary import describe_run, signed, summary_lines
 from greencc.reports.cells import amount, brief_place
@@ -59,8 +60,12 @@ def show_project(page: Page, targets: Sequence[Target], top: int | None) -> None
         for target in shown
     ]
     headings = ["Own code", "Whole run", "Basis", "Change", "Target", "Costliest function"]
-    shares = [target.last_run.target_joules if target.last_run else 0 for target in shown]
-    page.listing(headings, cells, shares, two_names=True)
+    # A target's name is what the user types next, so only the functions are shortened.
+    widths = [max(map(len, column)) + 2 for column in zip(headings, *cells, strict=True)]
+    room = max(page.width - sum(widths[:-1]), len(headings[-1]))
+    names = short_names([row[-1] for row in cells], room)
+    rows = [[*row[:-1], name] for row, name in zip(cells, names, strict=True)]
+    page.table(headings, rows, left=(4, 5))
     if rest := ranked[len(shown) :]:
         ran = sum(target.last_run is not None for target in rest)
         page.say((f"and {len(rest)} more, {ran or 'none'} with a recorded run", "dim"))

@@ -25,8 +25,8 @@ from tests.support.sysfs import ticking
 LOGS = [
     b"time,watts\n49.9,10.5\n50.001,12\n50.003,11\n50.1,13\n",
     b"Logger 7\n\nZeit;Energy\n[ms];[Wh]\n49900;1.000,5\n50002;1.000,6\n# end\n50100;1.000,7\n",
-    b"date\ttime\tpower (mW)\n03/01/25\t2:05:09 PM\t1,200.5\n03/01/25\t2:05:10.5 PM\tn/a\n"
-    b"03/01/25\t2:05:11 PM\t900\n",
+    b"date\ttime\tpower (mW)\n03/14/25\t2:05:09 PM\t1,200.5\n03/14/25\t2:05:10.5 PM\tn/a\n"
+    b"03/14/25\t2:05:11 PM\t900\n",
     b'timestamp,"joules"\r\n2025-03-01T14:05:09+01:00,1\r\n2025-03-01T13:05:10.25Z,2e1\r\n',
 ]
 

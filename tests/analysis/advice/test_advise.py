@@ -60,7 +60,7 @@ def test_each_format_has_the_place_the_basis_and_the_advice(recorded, advised):
     assert row["file"].endswith("/" + location["artifactLocation"]["uri"])
     assert location["region"]["startLine"] == row["line"]
     for shown in (text, markdown, result["message"]["text"]):
-        assert "modelled from CPU time" in shown
+        assert "modelled from CPU time" in " ".join(shown.split())
 
 
 def test_clang_gives_its_reason_from_the_flags_in_the_binary(advised):
@@ -107,7 +107,7 @@ def test_a_program_that_greencc_did_not_build_gets_fewer_kinds(advised):
     document = advised("profile.greencc")
     assert _first(document, "allocation-churn")["figures"]["calls"] is None
     assert {"call-through-pointer", "unoptimised", "rescan"} <= set(document["not_sought"])
-    assert "has no counts" in sh("greencc", "advise", "profile.greencc").stdout
+    assert "has no counts" in " ".join(sh("greencc", "advise", "profile.greencc").stdout.split())
 
 
 def test_a_stripped_libc_s_copy_is_known_by_the_line_s_call(recorded, advised, marked):
