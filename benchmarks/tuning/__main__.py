@@ -46,6 +46,7 @@ def configure(subject: Subject, folder: Path, compilers: list[str], *cmake: str)
 
 
 def search(name: str, subject: Subject, options: list[str]) -> None:
+    shutil.rmtree(home(name), ignore_errors=True)
     build = configure(subject, home(name) / "search", [clang(), clang(True)])
     program = str(build / subject.program)
     training = [f"--train={shlex.quote(program)} {rest}" for rest in subject.training]
@@ -131,7 +132,8 @@ def main() -> None:
     arguments, others = parser.parse_known_args()
     for step in arguments.steps:
         for name in arguments.programs:
-            steps[step](name, SUBJECTS[name](), others)
+            if step == "search" or (home(name) / "greencc-tune").exists():
+                steps[step](name, SUBJECTS[name](), others)
     print_figures(arguments.programs)
 
 

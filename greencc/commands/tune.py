@@ -41,7 +41,7 @@ _LEVER = click.Choice([lever.name for lever in LEVERS])
 @click.option("--only", multiple=True, type=_LEVER, help="Try just this lever. Repeat it for more.")
 @click.option("--skip", multiple=True, type=_LEVER, metavar="LEVER", help="Leave this lever out.")
 @count_option(
-    "--repeat", least=FEWEST_REPEATS, default=40, help="Measure each finalist N times at most."
+    "--repeat", least=FEWEST_REPEATS, default=100, help="Measure each finalist N times at most."
 )
 @verdict_options
 @click.option(

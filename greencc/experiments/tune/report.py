@@ -75,7 +75,7 @@ def write_report(file: TextIO, form: str, outcome: Outcome) -> None:
         rows = [_row(result, variant) for variant in result.variants]
         file.write(render_csv(rows, conditions(result.comparison).basis))
     else:
-        said = " ".join([verdict(outcome), *_caveats(outcome)])
+        said = " ".join([verdict(outcome), *caveats(outcome)])
         write_page(file, form, _table(result), _notes(outcome), said, _endings(outcome))
 
 
@@ -118,15 +118,23 @@ def _notes(outcome: Outcome) -> list[str]:
     ]
 
 
-def _caveats(outcome: Outcome) -> list[str]:
+def caveats(outcome: Outcome) -> list[str]:
     choices = outcome.winner.recipe.choices if outcome.winner else ()
-    caveats = [choice.caveat for choice in choices if choice.caveat]
+    said = [choice.caveat for choice in choices if choice.caveat]
     if any(choice.lever == "pgo" for choice in choices) and not outcome.held_out:
-        caveats.append(
+        said.append(
             "PGO was trained on the same command that was judged, so other inputs may save less: "
             "give others with --train."
         )
-    return caveats
+    # The search's own few runs may keep a library that the verdict's runs see no gain from.
+    for step in outcome.winner.lineage() if outcome.winner else ():
+        added = [one for one in step.recipe.choices if one.name == step.name and one.libraries]
+        if added and step.step and not (step.step.different and step.step.change < 0):
+            said.append(
+                f"These runs confirm no gain from {step.name} alone: --skip {added[0].lever} "
+                "searches without it."
+            )
+    return said
 
 
 def _endings(outcome: Outcome) -> list[str]:
@@ -163,7 +171,7 @@ def _document(outcome: Outcome) -> dict[str, object]:
 
     return json_header(result.comparison) | {
         "verdict": verdict(outcome),
-        "caveats": _caveats(outcome),
+        "caveats": caveats(outcome),
         "winner": winner and described(winner),
         "plan": winner and str(outcome.folder),
         "held_out": outcome.held_out,

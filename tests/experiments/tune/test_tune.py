@@ -9,10 +9,14 @@ from types import SimpleNamespace
 
 import pytest
 
+from greencc.base.statistics import paired
 from greencc.commands import dispatch
 from greencc.driver.toolchain import Toolchain
+from greencc.driver.tuning import Choice
 from greencc.experiments.tune.levers import allocator
 from greencc.experiments.tune.race import race
+from greencc.experiments.tune.recipe import Recipe
+from greencc.experiments.tune.report import caveats
 from greencc.experiments.tune.result import FINALIST, Variant
 from greencc.experiments.tune.shape import Shape
 from tests.experiments.tune.support import one_file, only, tune, tuned
@@ -50,7 +54,18 @@ def test_the_verdict_has_each_step_its_price_and_a_plot():
     assert "+ PGO" in Path("plot.svg").read_text()
 
 
-def test_pgo_with_thinlto_wins_if_the_search_passed_it_by():
+def test_a_library_whose_own_step_is_unconfirmed_is_named():
+    allocator_step = Variant(
+        "mimalloc", FINALIST, Recipe((Choice("allocator", "mimalloc", libraries=("-l",)),))
+    )
+    winner = Variant("ThinLTO", FINALIST, allocator_step.recipe, allocator_step)
+    for after, is_named in (([9.0, 11.0, 9.9], True), ([5.0, 5.1, 4.9], False)):
+        allocator_step.step = paired([10.0, 10.1, 9.9], after, 0.01)
+        said = caveats(SimpleNamespace(winner=winner, held_out=True))
+        assert any("--skip allocator" in sentence for sentence in said) == is_named
+
+
+def test_pgo_with_thinlto_is_measured_although_the_search_passed_pgo_by():
     one_file(EMPTY)
     factors = {"PGO": 1.01, "ThinLTO": 0.5, "full LTO": 0.9}
     document = tuned(*only("pgo", "lto"), "./app", factors=factors)
