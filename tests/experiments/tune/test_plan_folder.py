@@ -223,3 +223,11 @@ def test_sources_of_one_name_are_told_apart(monkeypatch):
     Path("scoring.c").write_text(Path("scoring.c").read_text().replace("mix(", "stir("))
     (warning,) = sh("make", "-B", "CC=greencc").stderr.splitlines()
     assert warning.startswith("greencc: warning: scoring.c has drifted")
+
+
+def test_a_function_that_is_inlined_within_a_recursion_has_not_drifted(monkeypatch):
+    Path("Makefile").write_text(f"app:\n\t$(CXX) -O2 {PROGRAMS}/tune/recursion.cpp -o app\n")
+    tuned(*only("pgo"), "./app", factors={"PGO": 0.8})
+    assert "odd" in Path("greencc-tune/plan.json").read_text()
+    monkeypatch.setenv("GREENCC_TUNE", "greencc-tune")
+    assert not sh("make", "CXX=green++").stderr
