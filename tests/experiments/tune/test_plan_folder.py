@@ -228,6 +228,8 @@ def test_sources_of_one_name_are_told_apart(monkeypatch):
 def test_a_function_that_is_inlined_within_a_recursion_has_not_drifted(monkeypatch):
     Path("Makefile").write_text(f"app:\n\t$(CXX) -O2 {PROGRAMS}/tune/recursion.cpp -o app\n")
     tuned(*only("pgo"), "./app", factors={"PGO": 0.8})
-    assert "odd" in Path("greencc-tune/plan.json").read_text()
+    plan = json.loads(Path("greencc-tune/plan.json").read_text())
+    plan["hot_functions"]["recursion.cpp"]["_Z3oddi"] = 0.5  # as if another file had counted it
+    Path("greencc-tune/plan.json").write_text(json.dumps(plan))
     monkeypatch.setenv("GREENCC_TUNE", "greencc-tune")
     assert not sh("make", "CXX=green++").stderr

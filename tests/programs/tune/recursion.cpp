@@ -3,14 +3,14 @@
 
 #define FOUR(x) x x x x
 
-static volatile int Sink;
-static int even(int Depth);
+volatile int Sink;
+inline int even(int Depth);
 
-static int odd(int Depth) {
-  FOUR(FOUR(if (Sink == Depth) Sink = 1;))
+inline int odd(int Depth) {
+  FOUR(if (Sink == Depth) Sink = 1;)
   return Depth ? even(Depth - 1) * 3 + even(Depth / 2) : 0;
 }
 
-static int even(int Depth) { return Depth ? odd(Depth - 1) * 5 + Sink : 1; }
+inline int even(int Depth) { return Depth ? odd(Depth - 1) * 5 + Sink : 1; }
 
 int main(int Count, char **) { return even(20 + Count) == even(9 + Count); }
