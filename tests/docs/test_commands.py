@@ -21,7 +21,9 @@ IN_FULL = bool(os.environ.get("DOCS_IN_FULL"))
 
 # Each table's keys are patterns, which are sought in a command.
 
-RUNS = r"^(\w+=\S+ )*(greencc|green\+\+|cmake|ctest|make|mpicc|mpirun|python samples/\S+|\./app) "
+RUNS = (
+    r"^(\w+=\S+ )*(greencc|green\+\+|cmake|ctest|make|mpicc|mpirun|python samples/\S+|\./app)( |$)"
+)
 
 # test_references.py still checks these commands' options, and the files that they name.
 NOT_RUN = {
@@ -56,7 +58,6 @@ GIVEN = [
     (r" 4242", "daemon", "greencc -O2 -DSECONDS=600 app.c -o daemon"),
     (r"GREENCC_INLINE=", "greencc-inline.plan", "cp example.plan greencc-inline.plan"),
     (r"GREENCC_TUNE=", "greencc-tune", "cp -r example-tune greencc-tune"),
-    (r"^greencc tune -p \. ", "Makefile", "printf 'app:\\n\\tcc -O2 app.c -o app\\n' > Makefile"),
     (r"sort-old", "big.txt", f"{APP}; cp app sort-old; cp app sort-new; cp input.txt big.txt"),
     (r"^greencc rewrite build", "build", BUILD),
     (r"^greencc estimate build", "build/app", f"{BUILD} && cmake --build build"),
@@ -84,7 +85,7 @@ GIVEN = [
 
 # Where the command is typed, and what stands for a number that the user would know.
 IN_CONTEXT = {
-    r"^(.*cmake \.\. .*)": r"mkdir -p out && cd out && \1",
+    r"^(.*cmake \.\. .*|make$|greencc tune -p \. .*)": (r"mkdir -p out && cd out && \1"),
     r"^(.*) 4242(.*)": r"./daemon & \1 $!\2; kill $!",
     r"^mpirun ": " ".join([*mpirun(), ""]),
     r"--cpus \d+": "--cpus 1",
