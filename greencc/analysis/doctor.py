@@ -13,6 +13,7 @@ from greencc.base.paths import sysfs_root
 from greencc.binary.lines import symbolizer
 from greencc.driver.plugin import missing_parts, plugin_path
 from greencc.driver.toolchain import NEWEST_TESTED_VERSION, find_toolchain
+from greencc.meters.access import ALL_PERF_EVENTS, Grant
 from greencc.meters.choice import EVENTS, METERS, MODEL
 from greencc.meters.event_energy import has_pmu, open_event_energy
 from greencc.models.cpu_time import cpu_time_model
@@ -20,6 +21,7 @@ from greencc.models.microarchitecture import detect_cpu
 from greencc.profile.header import Basis
 from greencc.record.choosing import choose
 from greencc.tracers import perf_events, timers
+from greencc.tracers.kernel_symbols import kernel_names
 from greencc.tracers.pt.session import find_pt
 from greencc.tracers.request import Request, Tracing
 from greencc.tracers.valgrind import find_valgrind
@@ -32,6 +34,9 @@ class Capability:
     """ok, limited, or the code of an Unavailable error."""
     detail: str
     remedy: str | None = None
+    commands: tuple[str, ...] = ()
+    """Shell commands that the remedy needs, in order."""
+    risk: str | None = None
 
 
 @dataclass(frozen=True)
@@ -61,6 +66,11 @@ def _probed(name: str, probe: Callable[[], str], otherwise: str = "broken") -> C
         return Capability(name, "ok", probe())
     except GreenccError as error:
         state = error.code if isinstance(error, Unavailable) else otherwise
+        if isinstance(grant := error.remedy, Grant):
+            remedy = f"to {grant.goal}, " + ", then ".join(
+                filter(None, [grant.commands and "run these commands", grant.afterwards])
+            )
+            return Capability(name, state, error.cause, remedy, grant.commands, grant.risk)
         return Capability(name, state, error.cause, error.remedy or None)
     except OSError as error:
         return Capability(name, otherwise, str(error))
@@ -104,8 +114,11 @@ def _symbolizer() -> str:
 
 def _perf_event() -> str:
     if not perf_events.sees_kernel():
-        remedy = "run `sudo sysctl kernel.perf_event_paranoid=1`"
-        raise _Limited("samples programs, but not the kernel's functions", remedy)
+        raise _Limited("samples programs, but not the kernel's functions", ALL_PERF_EVENTS)
+    try:
+        kernel_names([])
+    except Denied as hidden:
+        raise _Limited(f"samples the kernel too, but {hidden.cause}", hidden.remedy) from hidden
     return "samples programs and the kernel"
 
 

@@ -34,17 +34,18 @@ def command(form: str) -> None:
 def _show(page: Page, diagnosis: Diagnosis) -> None:
     width = max(len(row.name) for section in diagnosis.sections.values() for row in section)
     room = max(page.width - width - _STATE_WIDTH - 4, 30)
+    wrap = textwrap.TextWrapper(room, break_long_words=False, break_on_hyphens=False).wrap
     rows: list[list[Styled]] = []
     for heading, section in diagnosis.sections.items():
         rows.append([(heading, "bold")])
         for row in section:
-            first, *rest = textwrap.wrap(
-                row.detail, room, break_long_words=False, break_on_hyphens=False
-            )
+            first, *rest = wrap(row.detail)
             rows.append([f"  {row.name}", (row.state, _COLOURS[row.state]), first])
             rows += (["", "", line] for line in rest)
             if row.remedy:  # on one line, so that its command can be copied
                 rows.append(["", "", (f"-> {row.remedy}", "cyan")])
+            rows += (["", "", (f"   {line}", "cyan")] for line in row.commands)
+            rows += (["", "", line] for line in wrap(f"Risk: {row.risk}" if row.risk else ""))
     page.table([], rows, left=range(3))
     run = diagnosis.run
     model = "hardware event counts" if diagnosis.counts_events else "CPU time"

@@ -14,7 +14,7 @@ def open_cray(sysfs: str) -> Meter:
     folder = Path(sysfs, "cray", "pm_counters")
     if not (folder / "energy").exists():
         raise Absent(f"no {folder}", "only Cray compute nodes have it")
-    require_access([folder / "energy"])
+    require_access([folder / "energy"], "ask the site to let your group read it")
     channels = {
         folder / "energy": Channel("machine", None, in_total=True),
         folder / "cpu_energy": Channel("package", None, in_total=False),

@@ -13,6 +13,7 @@ import numpy as np
 from greencc.base.errors import Absent, Denied
 from greencc.base.notices import Notice
 from greencc.base.paths import sysfs_root
+from greencc.meters.access import CONTAINER_PERF_EVENTS, perf_remedy
 from greencc.meters.choice import CPU_TIME_MODELS, EVENTS
 from greencc.meters.pmu import open_task_event, pmu_folder
 from greencc.meters.sysfs import online_cpus
@@ -28,8 +29,7 @@ _QUANTUM_NANOJOULES = 1e7  # about a thousand interrupts a second from a busy co
 _SETTLING_NS = 20_000_000
 _CORE_PMUS = ("cpu", "cpu_core", "armv[89]_*", "apple_*_pmu")
 _REMEDIES = {
-    errno.EACCES: "run `sudo sysctl kernel.perf_event_paranoid=2`, and follow your own processes",
-    errno.EPERM: "give a container `--cap-add PERFMON`, or raise `ulimit -l`",
+    errno.EPERM: f"raise `ulimit -l`, or else {CONTAINER_PERF_EVENTS}",
     errno.EMFILE: "raise `ulimit -n` to more than eight times the number of CPUs",
 }
 
@@ -130,6 +130,8 @@ def refuse(name: str, model: EventModel, error: OSError, warnings: list[Notice])
     """Raise if the event model was asked for by name, and otherwise warn if there is a remedy."""
     cause = f"cannot count {', '.join(model.nanojoules)} ({error.strerror})"
     remedy = _REMEDIES.get(error.errno or 0)
+    if error.errno == errno.EACCES:
+        remedy = perf_remedy(error, "follow only your own processes")
     if name.partition(":")[0] == EVENTS:
         no_pmu = Absent(cause, "that needs a PMU with those events, so use --meter model")
         raise (Denied(cause, remedy) if remedy else no_pmu) from error

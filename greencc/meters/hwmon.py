@@ -5,6 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from greencc.base.errors import Absent, Broken, Unavailable
+from greencc.meters.access import read_energy
 from greencc.meters.meter import Channel, Meter
 from greencc.meters.registers import Register, RegisterMeter
 from greencc.meters.sensors import Sensor, SensorMeter
@@ -24,11 +25,11 @@ def open_amd_energy(sysfs: str) -> Meter:
         for label in sorted(device.glob("energy*_label")):
             if socket := re.fullmatch(r"Esocket(\d{1,4})", text(label)):
                 path = label.with_name(label.name.replace("label", "input"))
-                require_access([path], f"{device}/energy*_input")
                 channel = Channel("package", int(socket[1]), in_total=True)
                 registers.append(Register(channel, str(path), path))
     if not registers:
         raise _absence(sysfs, "amd_energy or zenergy", "on AMD Zen, install the zenergy driver")
+    _require_access("amd_energy", [Path(register.label) for register in registers])
     return RegisterMeter("amd_energy", Path(sysfs), registers)
 
 
@@ -89,7 +90,7 @@ def _power_files(devices: list[Path], *kinds: str) -> list[Path]:
 
 
 def _power_meter(name: str, domain: str, files: list[Path], period_ns: int) -> Meter:
-    require_access(files)
+    _require_access(name, files)
     sensors = []
     for index, path in enumerate(files):
         if _watts(path, domain) is None:
@@ -98,6 +99,11 @@ def _power_meter(name: str, domain: str, files: list[Path], period_ns: int) -> M
         channel = Channel(domain, None if domain == "machine" else index, domain != "gpu")
         sensors.append(Sensor(channel, partial(_watts, path, domain)))
     return SensorMeter(name, files[0].absolute(), sensors, period_ns)
+
+
+def _require_access(meter: str, files: list[Path]) -> None:
+    match = f'ATTR{{name}}=="{text(files[0].with_name("name"))}"'
+    require_access(files, read_energy(meter, "hwmon", match, sorted({f.name for f in files})))
 
 
 def _watts(path: Path, domain: str) -> float | None:

@@ -5,6 +5,7 @@ import subprocess
 from pathlib import Path
 
 from greencc.base.errors import Absent, Broken, Denied, Unavailable
+from greencc.meters.access import USE_IPMI
 from greencc.meters.meter import SECOND_NS, Channel, Meter
 from greencc.meters.sensors import Sensor, SensorMeter
 
@@ -46,7 +47,7 @@ def _read_watts() -> float:
     except (OSError, subprocess.TimeoutExpired) as error:
         raise Broken(f"ipmitool failed ({error})", "check the BMC") from error
     if "Could not open device" in result.stderr:
-        raise Denied("ipmitool cannot open /dev/ipmi0", "run as a user who may write to it")
+        raise Denied("ipmitool cannot open /dev/ipmi0", USE_IPMI)
     watts, state = _WATTS.search(result.stdout), _STATE.search(result.stdout)
     if state and state[1] != "activated":
         raise Broken(f"IPMI's power reading is {state[1]}", "enable it in the BMC's settings")

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from greencc.base.errors import Absent, Broken, Denied
 from greencc.core.counting import Event
+from greencc.meters.access import ALL_PERF_EVENTS, perf_remedy
 from greencc.meters.meter import Channel, Meter
 from greencc.meters.pmu import pmu_folder
 from greencc.meters.registers import Register, RegisterMeter
@@ -26,16 +27,19 @@ def open_perf_power(sysfs: str, amd: bool | None = None) -> Meter:
     try:
         registers = list(_registers(sysfs, folder, detect_cpu().zen if amd is None else amd))
     except PermissionError as error:
-        raise Denied(
-            "perf's power events are refused to this user",
-            "run `sudo sysctl kernel.perf_event_paranoid=0`, "
-            "and in a container add `--cap-add PERFMON`",
-        ) from error
+        cause = "perf's power events are refused to this user"
+        raise Denied(cause, _remedy(sysfs, error)) from error
     except (OSError, ValueError, OverflowError) as error:
         raise Broken(
             f"the events in {folder} do not open ({error})", "use --meter powercap"
         ) from error
     return RegisterMeter("perf", folder, registers)
+
+
+def _remedy(sysfs: str, refusal: OSError) -> str:
+    if any(zone.exists() for zone in Path(sysfs, "class", "powercap").glob("intel-rapl:*")):
+        return "use the powercap meter, which reads the same registers with less privilege"
+    return perf_remedy(refusal, ALL_PERF_EVENTS)
 
 
 def _registers(sysfs: str, folder: Path, amd: bool) -> Iterator[Register]:

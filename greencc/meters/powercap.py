@@ -1,11 +1,11 @@
 """RAPL through the kernel's powercap class, on Intel and AMD."""
 
 import re
-import shlex
 from collections.abc import Iterator
 from pathlib import Path
 
 from greencc.base.errors import Absent
+from greencc.meters.access import read_energy
 from greencc.meters.meter import Channel, Meter
 from greencc.meters.registers import Register, RegisterMeter
 from greencc.meters.sysfs import number, require_access, text
@@ -19,7 +19,8 @@ def open_powercap(sysfs: str, amd: bool | None = None) -> Meter:
     folder = Path(sysfs, "class", "powercap")
     zones = list(_zones(folder, amd))
     if packages := [Path(zone.label) for zone in zones if zone.channel.domain == "package"]:
-        require_access(packages, f"{shlex.quote(str(folder))}/intel-rapl:*/energy_uj")
+        grant = read_energy("powercap", "powercap", 'KERNEL=="intel-rapl:*"', ["energy_uj"])
+        require_access(packages, grant)
         return RegisterMeter("powercap", folder, zones)
     if any(not link.exists() for link in folder.glob("intel-rapl:*")):
         raise Absent(

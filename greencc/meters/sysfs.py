@@ -2,7 +2,6 @@
 
 import os
 import re
-import shlex
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -46,9 +45,8 @@ def cpu_place(sysfs: str, cpu: int) -> list[int]:
     return [each if 0 <= each < 2**20 else 0 for each in ids]
 
 
-def require_access(paths: Iterable[Path], pattern: str | None = None) -> None:
-    """Raise if a file is there but not for this user. `pattern` is shell for all of them."""
+def require_access(paths: Iterable[Path], remedy: str) -> None:
+    """Raise if a file is there but not for this user."""
     denied = [path for path in paths if path.exists() and not os.access(path, os.R_OK)]
     if denied:
-        files = pattern or shlex.join(map(str, denied))
-        raise Denied(f"only root may read {denied[0]}", f"run `sudo chmod a+r {files}`")
+        raise Denied(f"only root may read {denied[0]}", remedy)

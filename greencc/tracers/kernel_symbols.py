@@ -6,6 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from greencc.base.errors import Denied
+from greencc.meters.access import ALL_PERF_EVENTS
+from greencc.meters.sysfs import number
 
 KALLSYMS = Path("/proc/kallsyms")
 _DIGITS = 16  # a line is "ADDRESS TYPE NAME", and then a module's name in brackets
@@ -29,10 +31,9 @@ def kernel_names(addresses: Collection[int], listing: Path = KALLSYMS) -> dict[i
     order = lines.argsort(kind="stable")
     lines, starts = lines[order], starts[order]
     if not len(lines) or not lines[-1].strip(b"0"):
-        raise Denied(
-            f"{listing} hides its addresses",
-            "run as root, or after `sudo sysctl kernel.kptr_restrict=0`",
-        )
+        if number(Path("/proc/sys/kernel/kptr_restrict")) == 2:
+            raise Denied(f"kernel.kptr_restrict=2 hides the addresses in {listing} from everyone")
+        raise Denied(f"{listing} hides its addresses", ALL_PERF_EVENTS)
 
     def name_at(address: int) -> str | None:
         end = int(lines.searchsorted(b"%016x" % address, "right"))

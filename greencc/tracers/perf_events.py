@@ -22,6 +22,7 @@ from greencc.core.events import (
     open_page_faults,
     open_uninherited,
 )
+from greencc.meters.access import perf_remedy
 from greencc.meters.sysfs import online_cpus
 from greencc.tracers.kernel_symbols import kernel_names
 from greencc.tracers.request import Request
@@ -219,12 +220,6 @@ def attach(pid: int, decoder: Decoder) -> PerfEvents:
 
 def remedy(refusal: OSError) -> str:
     """What would let perf_event_open succeed."""
-    try:
-        paranoid = int(Path("/proc/sys/kernel/perf_event_paranoid").read_text())
-    except (OSError, ValueError):
-        return "use a kernel with CONFIG_PERF_EVENTS"
     if refusal.errno == errno.EMFILE:
         return "raise `ulimit -n` to more than three times the number of CPUs"
-    if paranoid > 2 and refusal.errno == errno.EACCES:
-        return "run `sudo sysctl kernel.perf_event_paranoid=2`"
-    return "in a container, allow the call with `docker run --cap-add PERFMON`"
+    return perf_remedy(refusal)

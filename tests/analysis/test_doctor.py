@@ -1,6 +1,8 @@
 import json
 import os
+import re
 import shutil
+from fnmatch import fnmatch
 from pathlib import Path
 
 from greencc.meters.choice import METERS
@@ -22,7 +24,8 @@ def test_it_foretells_what_run_uses(sampler):
     assert run["sampler"] == name
     if name == "timers":
         assert checks["perf_event"]["state"] == "denied"
-        assert checks["perf_event"]["remedy"]
+        assert "--cap-add PERFMON" in checks["perf_event"]["remedy"]
+        assert checks["perf_event"]["risk"]
 
 
 def test_it_lists_every_source_and_builds_nothing():
@@ -40,11 +43,23 @@ def test_a_working_meter_is_chosen(rapl):
     assert (run["meter"], run["basis"]) == ("powercap", "measured")
 
 
-def test_a_denied_meter_comes_with_its_command(tmp_path):
-    write_zone(tmp_path / "sys", "0", "package-0").chmod(0)
-    environment = os.environ | {"GREENCC_SYSFS": str(tmp_path / "sys"), "COLUMNS": "80"}
-    text = sh(*UNPRIVILEGED, "greencc", "doctor", env=environment).stdout
-    assert f"`sudo chmod a+r {tmp_path}/sys/class/powercap/intel-rapl:*/energy_uj`" in text
+def test_a_denied_meter_is_opened_to_one_group_by_a_udev_rule(sysfs):
+    counter = write_zone(sysfs, "0", "package-0")
+    counter.chmod(0)
+    row = doctor(*UNPRIVILEGED)[0]["powercap"]
+    assert (row["state"], "CVE-2020-8694" in row["risk"]) == ("denied", True)
+    (written,) = (line for line in row["commands"] if "tee /etc/udev/rules.d/" in line)
+    rule = sh("sh", "-c", written.partition("| sudo tee")[0]).stdout
+    assert fnmatch(counter.parent.name, re.search(r'KERNEL=="(.*?)"', rule)[1])
+    for step in re.findall(r'RUN\+="(.*?)"', rule):  # as udev would, with a group that exists
+        step = step.replace("/sys%p", str(counter.parent))
+        sh(*step.replace(" energy ", f" {os.getgid()} ").split())
+    assert counter.stat().st_mode & 0o777 == 0o040
+
+    counter.chmod(0)
+    text = sh(*UNPRIVILEGED, "greencc", "doctor").stdout
+    assert {*row["commands"]} <= {line.strip() for line in text.splitlines()}
+    assert row["risk"] in " ".join(text.split())
     assert text.split("\n\n")[-1].startswith("greencc run will sample with")
 
 

@@ -28,7 +28,7 @@ def test_amd_energy_tells_denied_from_absent(sysfs):
     device = write_hwmon(sysfs, 0, "amd_energy", energy1_label="Esocket0", energy1_input=0)
     (device / "energy1_input").chmod(0)
     result = sh(*UNPRIVILEGED, "greencc", "calibrate", status=2)
-    assert "sudo chmod a+r" in result.stderr
+    assert "one group" in result.stderr
 
 
 def test_apm_integrates_each_package_in_bus_order(sysfs, poll, watts):

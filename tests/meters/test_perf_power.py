@@ -6,7 +6,7 @@ import pytest
 from greencc.core.counting import Event
 from greencc.meters.perf_power import open_perf_power
 from tests.support.commands import sh
-from tests.support.sysfs import write_power_pmu, write_sockets
+from tests.support.sysfs import write_power_pmu, write_sockets, write_zone
 
 
 @pytest.fixture
@@ -58,4 +58,12 @@ def test_a_refusal_names_the_remedy(sysfs, built):
     write_power_pmu(sysfs, "0", pkg=40)
     launcher = built("refuses_perf.c", compiler="gcc")
     result = sh(launcher, "greencc", "calibrate", "--meter", "perf", status=2)
-    assert "perf_event_paranoid=0" in result.stderr
+    assert "in a container" in result.stderr
+
+
+def test_a_refusal_prefers_the_meter_that_needs_less(sysfs, built):
+    write_power_pmu(sysfs, "0", pkg=40)
+    write_zone(sysfs, "0", "package-0")
+    launcher = built("refuses_perf.c", compiler="gcc")
+    result = sh(launcher, "greencc", "calibrate", "--meter", "perf", status=2)
+    assert "use the powercap meter" in result.stderr

@@ -65,7 +65,7 @@ def test_denied_names_the_remedy(tmp_path, monkeypatch):
     monkeypatch.setenv("GREENCC_SYSFS", str(tmp_path))
     result = sh(*UNPRIVILEGED, "greencc", "run", "--meter", "powercap", "true", status=125)
     assert "only root may read" in result.stderr
-    assert "sudo chmod" in result.stderr
+    assert "`greencc doctor` shows how to let one group read it" in result.stderr
 
 
 def test_a_frozen_meter_is_never_zero_joules(tmp_path, monkeypatch):
