@@ -8,7 +8,7 @@ from greencc.base.arrays import group, ratio, sum_by
 from greencc.core.ledger import Ledger
 from greencc.profile import model
 from greencc.profile.columns import NONE, Table
-from greencc.profile.timeline import laid_out, ranks_in_span, span_edges
+from greencc.profile.timeline import beyond, laid_out, span_edges
 from greencc.record.recording import Recording
 from greencc.record.slices import TRACED
 
@@ -67,7 +67,12 @@ def _added(cells: _Cells) -> _Cells:
 def _folded(cells: _Cells) -> _Cells:
     """Many cells may yet become one row, so this keeps more of them than a profile does."""
     for times, blank in ((4, _NO_CODE), (8, _NO_CODE | _NO_TASK)):
-        over = ranks_in_span(cells["span"], cells["joules"]) >= times * model.MOST_SPAN_ROWS
+        over = beyond(
+            times * model.MOST_SPAN_ROWS,
+            cells["span"],
+            cells["joules"],
+            np.arange(len(cells["span"])),
+        )
         if over.any():
             cells = _added(cells | {n: np.where(over, its, cells[n]) for n, its in blank.items()})
     return cells
@@ -125,6 +130,7 @@ def add_timeline(
         "region": (cells["region"], cells["region"], nobody),
         "function": (function, none, nobody),
         "frame": (frame, none, nobody),
+        "block": (none, none, nobody),
         "samples": (cells["samples"], zero, nothing),
         "cpu_seconds": (cells["seconds"], zero, seconds),
         "joules": (named, joules - named, rest),

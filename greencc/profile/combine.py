@@ -123,10 +123,15 @@ def add_runs(runs: Sequence[Run], same_tasks: bool = False) -> Run:
 
 
 def _moved(run: Run, table: str, moved: dict[str, Any]) -> Table[Any]:
-    """Return a table that refers to the new positions of other tables' rows."""
+    """Return a table that refers to the new positions of other tables' rows.
+
+    It no longer refers to a table that was not read.
+    """
     rows: Table[Any] = getattr(run, table)
     columns = {
-        name: np.append(moved[target], NONE).astype(np.int32)[rows.column(name)]
+        name: np.append(moved[target], NONE).astype(np.int32)[
+            rows.column(name) if len(moved[target]) else np.zeros(len(rows), int)
+        ]
         for name, target in REFERENCES.get(table, {}).items()
     }
     return rows.replace(**columns)

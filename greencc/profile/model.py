@@ -20,7 +20,7 @@ MOST_POWER_SPANS = 2000
 MOST_THREADS = 2000
 MOST_TIMELINE_SPANS = 200
 MOST_SPAN_ROWS = 500
-"""That name their code. As many again may name only a thread and a region."""
+"""That name a block. As many again may name only a stack, and as many only a thread and region."""
 
 KERNEL = "[kernel]"
 """The function that holds the kernel's unnamed time, and stands above its named functions."""
@@ -272,12 +272,12 @@ class Power:
 
 
 class Activity(Struct, frozen=True, gc=False):
-    """What was sampled in one stack, thread and region, in one of the run's equal spans of time.
+    """What was sampled in one block, stack, thread and region, in one of the run's equal spans.
 
-    The rows add up to the program's joules, and a thread's to that thread's. A function's or a
-    frame's add up to its own at most. What the functions lack is in the rows that name none: the
-    energy that counts placed, and the cheapest of a crowded span. A row with no thread is for time
-    that no sample stands for.
+    The rows add up to the program's joules, a thread's to that thread's, and a region's to that
+    region's. A function's add up to its own at most. What the functions lack is in the rows that
+    name none: the energy that counts placed, and the cheapest of a crowded span. A row with no
+    thread is for time that no sample stands for.
     """
 
     start_seconds: float
@@ -290,6 +290,7 @@ class Activity(Struct, frozen=True, gc=False):
     samples: int
     cpu_seconds: float
     joules: float
+    block: int | None = None
 
 
 @dataclass(slots=True)
@@ -362,6 +363,7 @@ REFERENCES = {
         "region": "regions",
         "function": "functions",
         "frame": "frames",
+        "block": "blocks",
     },
 }
 """For each table, the table that each of its fields points into. A share names its own."""

@@ -11,7 +11,8 @@ from greencc.profile.columns import NONE, Table
 from greencc.profile.model import Activity
 
 _SHORTEST_SPAN_SECONDS = 0.002
-_KEYS = ("thread", "region", "function", "frame")
+_LEVELS = (("thread", "region"), ("function", "frame"), ("block",))
+_KEYS = [name for level in _LEVELS for name in level]
 _AMOUNTS = ("samples", "cpu_seconds", "joules")
 _ROUNDING = 1e-9  # of a span
 
@@ -22,31 +23,32 @@ def span_edges(seconds: float) -> np.ndarray:
     return np.linspace(0, seconds, max(spans, 1) + 1)
 
 
-def ranks_in_span(spans: np.ndarray, joules: np.ndarray) -> np.ndarray:
-    """Return each row's place among those of its span, from 0 for the costliest."""
-    order, places = np.lexsort((-joules, spans)), np.arange(len(spans))
+def beyond(most: int, spans: np.ndarray, joules: np.ndarray, *keys: np.ndarray) -> np.ndarray:
+    """Return, for each row, whether its keys are outside the `most` costliest of its span."""
+    if np.bincount(spans).max(initial=0) <= most:
+        return np.zeros(len(spans), bool)
+    groups = group(spans, *keys)
+    spans = spans[groups.first]
+    order, places = np.lexsort((-groups.sum(joules), spans)), np.arange(len(spans))
     ranks = np.empty_like(places)
     ranks[order] = places - np.maximum.accumulate(places * changes(spans[order]))
-    return ranks
+    return ranks[groups.of] >= most
 
 
 def laid_out(rows: Table[Activity], edges: np.ndarray, spans: np.ndarray) -> Table[Activity]:
     """Put each row in a span, add up those that are alike, and fold the cheapest of a full span."""
-    folds = {model.MOST_SPAN_ROWS: ("function", "frame"), 2 * model.MOST_SPAN_ROWS: _KEYS}
-    rows, spans = _added(rows, spans)
-    for most, dropped in folds.items():
-        if (over := ranks_in_span(spans, rows.column("joules")) >= most).any():
-            blanks = {name: np.where(over, NONE, rows.column(name)) for name in dropped}
-            rows, spans = _added(rows.replace(**blanks), spans)
-    rows = rows.replace(start_seconds=edges[spans], end_seconds=edges[spans + 1])
-    order = spans.argsort(kind="stable")
-    return rows.take(order[np.any([rows.column(name)[order] > 0 for name in _AMOUNTS], axis=0)])
-
-
-def _added(rows: Table[Activity], spans: np.ndarray) -> tuple[Table[Activity], np.ndarray]:
+    kept = np.any([rows.column(name) > 0 for name in _AMOUNTS], axis=0)
+    kept[spans.argmax()] = True  # so that the last row ends when the run does
+    rows, spans, keys = rows.take(kept), spans[kept], list[str]()
+    for level in _LEVELS:
+        finer, keys = _KEYS[len(keys) :], [*keys, *level]
+        over = beyond(model.MOST_SPAN_ROWS, spans, rows.column("joules"), *map(rows.column, keys))
+        rows = rows.replace(**{name: np.where(over, NONE, rows.column(name)) for name in finer})
     groups = group(spans, *map(rows.column, _KEYS))
     sums = {name: groups.sum(rows.column(name)) for name in _AMOUNTS}
-    return rows.take(groups.first).replace(**sums), spans[groups.first]
+    rows, spans = rows.take(groups.first), spans[groups.first]
+    rows = rows.replace(start_seconds=edges[spans], end_seconds=edges[spans + 1], **sums)
+    return rows.take(spans.argsort(kind="stable"))
 
 
 def add_timelines(timelines: Sequence[Table[Activity]], delays: Sequence[float]) -> Table[Activity]:

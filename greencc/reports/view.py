@@ -9,6 +9,7 @@ from typing import Any
 from greencc.base.statistics import margin
 from greencc.profile.combine import divided, in_domain, mean_run
 from greencc.profile.model import Profile, Run
+from greencc.profile.part import Part
 from greencc.profile.units import units_of
 from greencc.tracers.request import Tracing
 
@@ -24,6 +25,8 @@ class View:
     units: float = 1
     function: str | None = None
     """Show only the rows that have this in a function's name."""
+    part: Part | None = None
+    """With it, the joules, times and samples in `run` are those of this part. Counts are not."""
 
     def interval(self, total: str) -> dict[str, float] | None:
         """The mean of one of the totals over the repeats, with its confidence interval."""

@@ -97,8 +97,8 @@ def test_a_crowded_span_keeps_its_costliest_rows_and_loses_no_energy(built, monk
         monkeypatch.setattr(model, "MOST_SPAN_ROWS", 1)
         (run,) = attribute(recording).runs
     assert_adds_up(run)
-    assert len(run.timeline) <= 3
-    assert len([row for row in run.timeline if row.function is not None]) <= 1
+    assert len(run.timeline) <= 4
+    assert len({row.function for row in run.timeline} - {None}) <= 1
     assert len([row for row in whole.timeline if row.function is not None]) > 1
 
 

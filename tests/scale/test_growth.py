@@ -42,7 +42,7 @@ def test_ten_times_the_run_stores_no_more_rows(rapl, built, tmp_path, monkeypatc
     short, long = runs
     assert long.totals.total_joules == pytest.approx(10 * short.totals.total_joules, rel=0.01)
     assert len(long.power) <= 50
-    assert len(long.timeline) <= 10 * (2 * 5 + 1)
+    assert len(long.timeline) <= 10 * (3 * 5 + 1)
     for table in TABLES.keys() - {"power", "timeline"}:
         assert len(getattr(long, table)) <= len(getattr(short, table)), table
     assert paths[1].stat().st_size <= 1.1 * paths[0].stat().st_size
