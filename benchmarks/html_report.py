@@ -4,19 +4,14 @@ The profile's joules are random numbers: only the times and the size mean anythi
 """
 
 import argparse
-import json
-import os
 import random
 import shutil
 import statistics
-import subprocess
 import tempfile
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Any
 
+from benchmarks.browser import chromium
 from benchmarks.commands import GREENCC, usage_of
 from greencc.attribute.sources import add_sources
 from greencc.profile import model
@@ -26,12 +21,6 @@ from greencc.tracers.request import Tracing
 
 LOAD_LIMIT_SECONDS = 3.0
 ACTION_LIMIT_SECONDS = 0.2
-_FLAGS = (
-    "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking "
-    "--disable-component-update --disable-sync --remote-debugging-pipe"
-)
-_KEY_CODES = {"Tab": 9, "Enter": 13, "Escape": 27}
-_PAINTED = "new Promise(done => requestAnimationFrame(() => setTimeout(done)))"
 _ACTIONS = {
     "sort by name": "document.querySelector('#table .head button').click()",
     "search": "search.value = 'solve1'; search.oninput({target: search})",
@@ -40,95 +29,6 @@ _ACTIONS = {
     "zoom and show code": "flame.enter(2)",
     "zoom out": "byId('unzoom').click()",
 }
-
-
-class Browser:
-    """One tab, driven by the DevTools protocol over a pair of pipes."""
-
-    def __init__(self, commands: IO[bytes], replies: IO[bytes]) -> None:
-        self._commands, self._replies, self._unread = commands, replies, b""
-        self._number, self._session = 0, {}
-        self.events: list[dict[str, Any]] = []
-        target = self.send("Target.createTarget", url="about:blank")
-        self._session = self.send("Target.attachToTarget", **target, flatten=True)
-        for domain in ("Page", "Runtime", "Log", "Network"):
-            self.send(f"{domain}.enable")
-        self.send("Performance.enable")
-        self.send("Emulation.setFocusEmulationEnabled", enabled=True)
-
-    def send(self, method: str, **parameters: Any) -> Any:
-        self._number += 1
-        command = {"id": self._number, "method": method, "params": parameters} | self._session
-        self._commands.write(json.dumps(command).encode() + b"\0")
-        while (reply := self._receive()).get("id") != self._number:
-            self.events.append(reply)
-        if "error" in reply:
-            raise RuntimeError(f"{method}: {reply['error']}")
-        return reply["result"]
-
-    def _receive(self) -> Any:
-        while b"\0" not in self._unread:
-            if not (more := self._replies.read(1 << 20)):
-                raise RuntimeError("Chromium has exited")
-            self._unread += more
-        message, self._unread = self._unread.split(b"\0", 1)
-        return json.loads(message)
-
-    def open(self, page: Path, width: int = 1440, height: int = 1000, theme: str = "light") -> None:
-        screen = {"width": width, "height": height, "deviceScaleFactor": 1, "mobile": False}
-        self.send("Emulation.setDeviceMetricsOverride", **screen)
-        preference = {"name": "prefers-color-scheme", "value": theme}
-        self.send("Emulation.setEmulatedMedia", features=[preference])
-        self.events.clear()
-        self.send("Page.navigate", url=page.absolute().as_uri())
-        while not any(event.get("method") == "Page.loadEventFired" for event in self.events):
-            self.events.append(self._receive())
-        self.evaluate("0")
-
-    def evaluate(self, script: str) -> Any:
-        """Its value. This returns once what the script changed has been painted."""
-        reply = self.send("Runtime.evaluate", expression=script, returnByValue=True)
-        if "exceptionDetails" in reply:
-            raise RuntimeError(f"{script}: {reply['result']}; page errors: {self.errors()}")
-        self.send("Runtime.evaluate", expression=_PAINTED, awaitPromise=True)
-        return reply["result"].get("value")
-
-    def press(self, *keys: str) -> None:
-        for key in keys:
-            text = "\r" if key == "Enter" else key if len(key) == 1 else ""
-            event = {"key": key, "windowsVirtualKeyCode": _KEY_CODES.get(key, 0)}
-            self.send("Input.dispatchKeyEvent", type="keyDown", text=text, **event)
-            self.send("Input.dispatchKeyEvent", type="keyUp", **event)
-
-    def click(self, x: float, y: float) -> None:
-        for kind in ("mousePressed", "mouseReleased"):
-            self.send("Input.dispatchMouseEvent", type=kind, x=x, y=y, button="left", clickCount=1)
-
-    def busy_seconds(self) -> float:
-        """The CPU time of the page's main thread, which other load on the machine changes less."""
-        metrics = self.send("Performance.getMetrics")["metrics"]
-        return float(next(m["value"] for m in metrics if m["name"] == "ThreadTime"))
-
-    def errors(self) -> list[Any]:
-        """What the page threw, and what its security policy refused."""
-        kinds = ("Runtime.exceptionThrown", "Log.entryAdded")
-        return [event["params"] for event in self.events if event.get("method") in kinds]
-
-
-@contextmanager
-def chromium() -> Iterator[Browser]:
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-        flags = [*_FLAGS.split(), f"--user-data-dir={folder}"]
-        flags += [] if os.geteuid() else ["--no-sandbox"]  # or it will not start as root
-        # Chromium takes commands on descriptor 3, and replies on 4.
-        command = ["sh", "-c", 'exec chromium "$@" 3<&0 4>&1 </dev/null >/dev/null 2>&1', "sh"]
-        pipe = subprocess.PIPE
-        with subprocess.Popen([*command, *flags], stdin=pipe, stdout=pipe, bufsize=0) as process:
-            assert process.stdin and process.stdout
-            try:
-                yield Browser(process.stdin, process.stdout)
-            finally:
-                process.terminate()
 
 
 def made_up_profile(functions: int, folder: Path) -> model.Profile:

@@ -2,6 +2,7 @@ import fcntl
 import hashlib
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -9,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from benchmarks.browser import chromium
 from greencc.meters.pmu import open_task_event
 from greencc.tracers.perf_events import PerfEvents
 from tests.support.commands import build
@@ -120,3 +122,12 @@ def software_model(tmp_path):
     }
     (tmp_path / "soft.json").write_text(json.dumps(model))
     return f"events:{tmp_path / 'soft.json'}"
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """One headless Chromium for a file's tests. `support.tab.Tab` reads and uses its page."""
+    if not shutil.which("chromium"):
+        pytest.skip("chromium is not installed")
+    with chromium() as started:
+        yield started

@@ -1,8 +1,5 @@
-import shutil
-
 import pytest
 
-from benchmarks.html_report import chromium
 from greencc.commands import dispatch
 from tests.support.commands import PROGRAMS, build, sh
 
@@ -40,11 +37,3 @@ def odd(tmp_path_factory):
     program = build(source, "-Wno-invalid-utf8", output=folder / name)
     sh("greencc", "run", "-o", "p.greencc", f"./{program.name}", "<b>\n\udcff", cwd=folder)
     return folder / "p.greencc"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not shutil.which("chromium"):
-        pytest.skip("chromium is not installed")
-    with chromium() as tab:
-        yield tab

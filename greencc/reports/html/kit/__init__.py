@@ -1,0 +1,1 @@
+"""What every HTML page is made from. Nothing here knows a page's data."""
