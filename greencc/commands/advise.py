@@ -11,6 +11,7 @@ from greencc.base.words import listed
 from greencc.commands.options import PATH, format_option
 from greencc.commands.output import output_option, report_file
 from greencc.commands.report import open_view
+from greencc.profile.selection import Selection
 from greencc.reports.findings import DOCUMENTS, show_findings
 from greencc.reports.terminal import Page
 
@@ -28,7 +29,7 @@ from greencc.reports.terminal import Page
 @output_option
 def command(path: Path | None, form: str, build_folder: Path | None, output: Path | None) -> None:
     """Say what to change: findings on your lines, ranked by the joules at stake."""
-    shown = open_view(path, None, None, output)
+    shown = open_view(path, None, None, output, Selection())
     advice = advise(shown.profile, shown.run)
     add_reasons(advice, build_folder)
     files = {finding.place.file for _, finding in advice.findings}

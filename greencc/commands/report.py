@@ -1,5 +1,6 @@
-from collections.abc import Collection
-from dataclasses import replace
+from collections.abc import Callable, Collection
+from dataclasses import fields, replace
+from functools import wraps
 from pathlib import Path
 from typing import Any
 
@@ -7,15 +8,51 @@ import click
 from click.core import ParameterSource
 
 from greencc.base.errors import BadUsage
-from greencc.commands.options import PATH, count_option, format_option, options
+from greencc.commands.options import PATH, count_option, format_option, options, seconds
 from greencc.commands.output import output_option, protect_inputs, report_file
 from greencc.profile.folder import newest
 from greencc.profile.model import TABLES
+from greencc.profile.selection import Selection
 from greencc.profile.store import read_profile
 from greencc.reports.footprint import Rates
 from greencc.reports.formats import BRIEF_ROWS, FORMATS, Report
 from greencc.reports.listings import LISTINGS
 from greencc.reports.view import View, view
+
+_part_options = options(
+    click.option(
+        "--from", "from_seconds", type=seconds, metavar="S", help="Leave out the first S seconds."
+    ),
+    click.option(
+        "--to", "to_seconds", type=seconds, metavar="S", help="Leave out what came after second S."
+    ),
+    click.option(
+        "--thread",
+        "threads",
+        multiple=True,
+        metavar="TID",
+        help="Show only this thread, by id or name. May be repeated.",
+    ),
+    click.option(
+        "--region",
+        "regions",
+        multiple=True,
+        metavar="NAME",
+        help="Show only this region, with those inside it. May be repeated.",
+    ),
+)
+
+
+def part_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Add the options that choose a part of a run. The command gets them as one `selection`."""
+
+    @wraps(command)
+    def gathering(**values: Any) -> None:
+        chosen = {field.name: values.pop(field.name) for field in fields(Selection)}
+        command(selection=Selection(**chosen), **values)
+
+    return _part_options(gathering)
+
 
 # `annotate` has these options too.
 view_options = options(
@@ -37,10 +74,13 @@ def open_view(
     domain: str | None,
     per: str | None,
     output: Path | None,
+    selection: Selection,
     tables: Collection[str] = TABLES,
 ) -> View:
     path = path or newest()
-    shown = view(read_profile(path, tables), domain, per)
+    if selection:
+        tables = [name for name in TABLES if name in tables or name == "timeline"]
+    shown = view(read_profile(path, tables), domain, per, selection)
     protect_inputs(output, [path], "the profile itself")
     return shown
 
@@ -58,6 +98,7 @@ def open_view(
 @click.option("--grid-intensity", type=float, metavar="G_PER_KWH", help="Add grams of CO2e.")
 @click.option("--price", type=float, metavar="PER_KWH", help="Add the cost, in your currency.")
 @click.option("--no-source", is_flag=True, help="Keep source text out of the HTML.")
+@part_options
 @view_options
 def command(
     path: Path | None,
@@ -70,12 +111,14 @@ def command(
     domain: str | None,
     per: str | None,
     output: Path | None,
+    selection: Selection,
     **choices: Any,
 ) -> None:
     """Show a stored profile: the newest under .greencc/, unless one is named."""
     _check_options(form)
     chosen, rates = FORMATS[form], Rates(grid_intensity, price)
-    shown = replace(open_view(path, domain, per, output, chosen.tables_for(by)), function=function)
+    shown = open_view(path, domain, per, output, selection, chosen.tables_for(by))
+    shown = replace(shown, function=function)
     top = chosen.top if top is None else top or None
     with report_file(output) as file:
         chosen.write(file, Report(shown, by, top, rates, **choices))

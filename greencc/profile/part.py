@@ -15,7 +15,8 @@ are stacks. `block_factors` gives each block the numbers `keep` and `spread`. Th
     instruction  = its joules in the whole run * block / (its block's joules in the whole run)
 
 A region's part takes in the regions inside it. Samples are rounded last. Inclusive figures, lines
-and files follow from frames and instructions as they do in a whole run. Counts are left whole.
+and files follow from frames and instructions as they do in a whole run. Counts are left whole, as
+is all else that WHOLE_RUN names. Only samples have times, so a part has no traced joules.
 """
 
 import math
@@ -30,6 +31,12 @@ from greencc.profile.model import Activity, Frame, Function, Run
 
 UNPLACED = "[unplaced]"
 """Stands for the code of the rows that name none. It has energy only in a part."""
+WHOLE_RUN = (
+    *("calls", "count", "entries", "seconds", "instructions", "counted_joules", "traced"),
+    *("wakeups", "context_switches", "page_faults"),
+)
+"""The fields of rows that cannot be cut. A part has the whole run's values in them."""
+_AMOUNTS = ("samples", "cpu_seconds", "joules")
 _ROUNDING = 1e-9
 
 
@@ -64,6 +71,17 @@ def overlaps(starts: np.ndarray, ends: np.ndarray, part: Part) -> np.ndarray:
     return ratio(common.clip(0), ends - starts)
 
 
+def run_seconds(run: Run) -> float:
+    """Return when the timeline ends. For repeats, that is when the longest did."""
+    return float(run.timeline.column("end_seconds").max(initial=0))
+
+
+def joules_bounds(rows: Table[Activity], part: Part) -> tuple[float, float]:
+    """Return the part's joules without the spans that its ends cut, and with the whole of those."""
+    shares, joules = weights(rows, part), rows.column("joules")
+    return float(joules[shares > 1 - _ROUNDING].sum()), float(joules[shares > _ROUNDING].sum())
+
+
 def with_every_row_named(run: Run) -> Run:
     """Return the run with UNPLACED as its last function, and as its last frame if it has stacks."""
     function, frame = len(run.functions), len(run.frames)
@@ -95,10 +113,13 @@ def _sums(names: np.ndarray, amounts: np.ndarray, count: int) -> np.ndarray:
 
 
 def narrowed(run: Run, part: Part) -> Run:
-    """Return a run that has a timeline, with the part's joules, CPU time and samples."""
+    """Return a run that has a timeline, with the part's joules, times and samples.
+
+    Its timeline has the part's rows alone, cut to the part's ends.
+    """
     run = with_every_row_named(run)
     rows, shares = run.timeline, weights(run.timeline, part)
-    amounts = {name: rows.column(name) * shares for name in ("samples", "cpu_seconds", "joules")}
+    amounts = {name: rows.column(name) * shares for name in _AMOUNTS}
 
     def by(key: str, table: str) -> dict[str, np.ndarray]:
         count = len(getattr(run, table))
@@ -116,23 +137,34 @@ def narrowed(run: Run, part: Part) -> Run:
             [replace(row, **dict(zip(names, its, strict=True))) for row, *its in values],
         )
 
+    for function in result.functions:
+        function.traced_joules = 0.0
+
     (keep, spread), owners = block_factors(run), run.blocks.column("function")
     blocks, functions = by("block", "blocks"), by("function", "functions")["joules"]
     kept = keep * blocks["joules"]
     joules = kept + spread * (functions - sum_by(owners, kept, len(functions))).clip(0)[owners]
     of_joules = ratio(joules, run.blocks.column("joules"))
     of_samples = ratio(blocks["samples"], run.blocks.column("samples"))
-    traced = run.blocks.column("traced_joules") * of_joules
     result.blocks = run.blocks.replace(
-        samples=blocks["samples"], joules=joules, traced_joules=traced
+        samples=blocks["samples"], joules=joules, traced_joules=np.zeros(len(joules))
     )
     code, homes = run.instructions, run.instructions.column("block")
     result.instructions = code.replace(
         samples=(code.column("samples") * of_samples[homes]).round().astype(int),
         joules=code.column("joules") * of_joules[homes],
     )
+    result.inclusive_lines, result.shares = run.inclusive_lines[:0], []
+    result.timeline = rows.replace(
+        start_seconds=rows.column("start_seconds").clip(part.from_seconds),
+        end_seconds=rows.column("end_seconds").clip(None, part.to_seconds),
+        **amounts | {"samples": amounts["samples"].round().astype(int)},
+    ).take(shares > 0)
+    length = run_seconds(run)
+    seconds = min(part.to_seconds, length) - part.from_seconds
     result.totals = replace(
         run.totals,
+        wall_seconds=seconds if seconds < length else run.totals.wall_seconds,
         program_joules=float(amounts["joules"].sum()),
         cpu_seconds=float(amounts["cpu_seconds"].sum()),
     )

@@ -4,6 +4,7 @@ import json
 from dataclasses import asdict
 from typing import Any
 
+from greencc.reports import part_summary
 from greencc.reports.footprint import footprint
 from greencc.reports.formats import Report
 from greencc.reports.listings import LISTINGS
@@ -41,6 +42,7 @@ def summary(view: View) -> dict[str, Any]:
         "trace": profile.trace and asdict(profile.trace) | {"covered_share": view.covered_share()},
         "apart_joules": view.apart(),
         "partial": profile.partial,
+        "part": part_summary.as_json(view),
         "per": view.per_unit(),
         "intervals": {"confidence": CONFIDENCE} | intervals if len(profile.runs) > 1 else None,
         "warnings": profile.warnings,

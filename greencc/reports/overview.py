@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from greencc.base.words import count, listed, quantity
 from greencc.models.cpu_time import formula
+from greencc.reports import part_summary
 from greencc.reports.view import CONFIDENCE, View
 
 _DOMAINS = {"dram": "DRAM", "gpu": "GPU", "psys": "platform", "machine": "the whole machine"}
@@ -59,11 +60,13 @@ def origin(view: View) -> str:
 
 def share_basis(view: View) -> str:
     """Say what the joules of a function, a line or a block are."""
-    return f"apportioned from a total {origin(view)}" + (f", per {view.unit}" if view.unit else "")
+    per = f", per {view.unit}" if view.unit else ""
+    part = f", only {part_summary.name(view)}" if view.part else ""
+    return f"apportioned from a total {origin(view)}{per}{part}"
 
 
 def facts(view: View) -> list[str]:
-    profile, totals = view.profile, view.run.totals
+    profile, totals = view.profile, view.whole.run.totals
     wall, cpu = (quantity(s * view.units, "s") for s in (totals.wall_seconds, totals.cpu_seconds))
     possible = [
         (profile.ranks, f"{len(profile.ranks)} ranks"),
@@ -76,6 +79,8 @@ def facts(view: View) -> list[str]:
 
 def scaling(view: View) -> Iterator[str]:
     """Yield sentences on how the figures differ from those of one whole run."""
+    if view.part:
+        yield part_summary.sentence(view)
     if wall := view.interval("wall_seconds"):
         margin = quantity((wall["high"] - wall["mean"]) * view.units, "s")
         yield (
@@ -108,6 +113,8 @@ def headline(view: View) -> Headline:
 
 def breakdown(view: View) -> list[Figure]:
     """Return the total, then what was taken off it to leave the headline. Empty if nothing was."""
+    if view.part:  # the total is the whole run's
+        return []
     profile, totals = view.profile, view.run.totals
 
     def figure(label: str, part: str, basis: str, note: str) -> Figure:

@@ -9,7 +9,8 @@ from typing import Any
 from greencc.base.statistics import margin
 from greencc.profile.combine import divided, in_domain, mean_run
 from greencc.profile.model import Profile, Run
-from greencc.profile.part import Part
+from greencc.profile.part import Part, narrowed
+from greencc.profile.selection import Selection, find_part
 from greencc.profile.units import units_of
 from greencc.tracers.request import Tracing
 
@@ -27,6 +28,12 @@ class View:
     """Show only the rows that have this in a function's name."""
     part: Part | None = None
     """With it, the joules, times and samples in `run` are those of this part. Counts are not."""
+    narrowed_from: "View | None" = None
+
+    @property
+    def whole(self) -> "View":
+        """The view of the whole run, which is this one unless it shows a part."""
+        return self.narrowed_from or self
 
     def interval(self, total: str) -> dict[str, float] | None:
         """The mean of one of the totals over the repeats, with its confidence interval."""
@@ -89,11 +96,23 @@ class View:
         return dict(joules)
 
 
-def view(profile: Profile, domain: str | None = None, per: str | None = None) -> View:
+def view(
+    profile: Profile,
+    domain: str | None = None,
+    per: str | None = None,
+    selection: Selection | None = None,
+) -> View:
+    """A selection needs the profile's timeline, threads and regions."""
     if domain:
         profile = in_domain(profile, domain.lower())
     run = mean_run(profile)
-    if per is None:
-        return View(profile, run)
-    unit, units = units_of(run, per)
-    return View(profile, divided(run, units, whole_counts=False), unit, units)
+    unit, units = (None, 1.0) if per is None else units_of(run, per)
+
+    def per_unit(run: Run) -> Run:
+        return run if unit is None else divided(run, units, whole_counts=False)
+
+    whole = View(profile, per_unit(run), unit, units)
+    if not selection:
+        return whole
+    part = find_part(profile, run, selection)
+    return View(profile, per_unit(narrowed(run, part)), unit, units, part=part, narrowed_from=whole)
