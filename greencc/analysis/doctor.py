@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from greencc.base.cleanup import scratch_folder
@@ -22,7 +22,7 @@ from greencc.profile.header import Basis
 from greencc.record.choosing import choose
 from greencc.tracers import perf_events, timers
 from greencc.tracers.kernel_symbols import kernel_names
-from greencc.tracers.pt.session import find_pt
+from greencc.tracers.pt.check import check_pt
 from greencc.tracers.request import Request, Tracing
 from greencc.tracers.valgrind import find_valgrind
 
@@ -128,10 +128,6 @@ def _timers() -> str:
     return "sample dynamically linked programs where perf_event is refused"
 
 
-def _intel_pt() -> str:
-    return f"traces every block, in libraries too, through {find_pt()}"
-
-
 def _valgrind() -> str:
     tool = find_valgrind()
     return f"{tool} at {tool.path}; --tracer valgrind and simulate count libraries too, slowly"
@@ -170,16 +166,18 @@ def _model() -> str:
 def diagnose() -> Diagnosis:
     meters = [_probed(name, partial(_meter, name)) for name in METERS]
     events = _probed(EVENTS, _event_model)
+    pt = _probed(Tracing.PT, check_pt)
     sections = {
         "Building": list(_building()),
         "Sampling": [_probed("perf_event", _perf_event), _probed("timers", _timers)],
-        "Tracing": [_probed(Tracing.PT, _intel_pt), _probed(Tracing.VALGRIND, _valgrind)],
+        "Tracing": [pt, _probed(Tracing.VALGRIND, _valgrind)],
         "Energy": [*meters, events, _probed(MODEL, _model)],
     }
+    request = Request(tracer=None if pt.state == "ok" else Tracing.SAMPLE)
     try:
-        choice = choose(Request())
+        choice = choose(request)
     except (GreenccError, OSError):  # the meter's own row gives the cause
-        choice = choose(Request(meter=MODEL))
+        choice = choose(replace(request, meter=MODEL))
     tracer, sampler = Tracing.COUNT, None
     with suppress(GreenccError), scratch_folder() as scratch:
         (opened := perf_events.open_sampler(scratch, stacks=False)).close()

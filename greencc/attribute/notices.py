@@ -26,7 +26,7 @@ _WORTH_A_WORD = 0.05  # of the program's energy
 _WORTH_A_NAME = 0.005
 _REMEDIES = {
     "overflow": "The processor made packets faster than it could store them",
-    "lost data": "Raise `ulimit -l` for a larger buffer, and put TMPDIR on a faster disk",
+    "lost data": "Put TMPDIR on a faster disk, or raise kernel.perf_event_mlock_kb",
     "missing code": "Code that is made at run time, or whose file is gone, cannot be decoded",
     "mismatch": "The code that ran is not the code in the files",
 }

@@ -97,6 +97,14 @@ def children_cpu_seconds() -> float:
     return usage.ru_utime + usage.ru_stime
 
 
+def has_capability(number: int) -> bool:
+    """Return whether this process has a capability in effect, in its own user namespace."""
+    with suppress(OSError, IndexError):
+        effective = Path("/proc/self/status").read_bytes().rsplit(b"CapEff:", 1)[1].split()[0]
+        return bool(int(effective, 16) >> number & 1)
+    return False
+
+
 def seccomp_depth() -> int:
     """Return this process's seccomp mode plus its number of filters, which a sandbox raises."""
     return sum(_seccomp_status().values())

@@ -12,7 +12,9 @@ from greencc.record.choosing import NOT_TRACED
 from greencc.record.following import Sources
 from greencc.record.recording import Recording
 from greencc.record.slices import merge_slices
-from greencc.tracers.tracer import FileCounts, MappedFile, ThreadUse
+from greencc.tracers.pt.trace import Trace
+from greencc.tracers.request import Tracing
+from greencc.tracers.tracer import FileCounts, MappedFile, ThreadUse, Tracer, sparing_samples
 
 _MOST_CREDIBLE_LOSSES = 2**40
 
@@ -41,9 +43,19 @@ def finish(recording: Recording, sources: Sources, files: ExitStack) -> None:
     for file, counts in seen.items():
         recording.counters.setdefault(held.as_loaded(file), FileCounts({})).add(counts)
     if recording.trace:
-        merged = files.enter_context(scratch_file())
-        merge_slices(recording.samples, recording.trace.slices, merged)
+        _merge_trace(recording, recording.trace, files)
+
+
+def _merge_trace(recording: Recording, trace: Trace, files: ExitStack) -> None:
+    try:
+        with sparing_samples(recording):
+            merged = files.enter_context(scratch_file())
+            merge_slices(recording.samples, trace.slices, merged)
+            merged.flush()
         recording.samples = merged
+    except GreenccError as problem:
+        recording.tracer, recording.trace, recording.counts_libraries = Tracing.SAMPLE, None, False
+        recording.warnings.append(Notice.because(NOT_TRACED, Tracer.without_it, problem))
 
 
 def _losses(decoder: Decoder, out_of_room: bool) -> Iterator[Notice]:

@@ -6,6 +6,7 @@ The format is in tools/perf/Documentation/perf.data-file-format.txt of Linux.
 import os
 import struct
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import BinaryIO
@@ -24,7 +25,7 @@ COMPRESSED, PADDED_COMPRESSED = 81, 83
 _PAYLOAD_SIZES = {_TRACING_DATA: struct.Struct("<I"), _AUXTRACE: struct.Struct("<Q")}
 _EXCLUDE_USER, _EXCLUDE_KERNEL = 1 << 4, 1 << 5
 _INTEL_PT = 1
-_BUILD_IDS, _CPUS, _COMMAND_LINE, _EVENT_NAMES = 2, 7, 11, 12
+_BUILD_IDS, _CPUS, _COMMAND_LINE, _EVENT_NAMES, _TRACE_INDEX = 2, 7, 11, 12, 18
 _TEXTS = {3: "host", 4: "kernel", 6: "architecture", 8: "cpu", 9: "cpuid"}
 _KERNEL_MODE, _USER_MODE, _SIZED_BUILD_ID = 1, 2, 1 << 15
 
@@ -121,6 +122,31 @@ def read_perf_data(path: Path) -> PerfData:
         except (EOFError, struct.error) as error:
             raise damaged(path) from error
     return data
+
+
+def mend(path: Path) -> None:
+    """Complete a file that `perf record` never finished, so that it holds its whole records."""
+    with open(path, "r+b") as file:
+        try:
+            *sizes, start, length, _ = _HEADER.unpack(file.read(_HEADER.size))
+        except struct.error as error:
+            raise damaged(path) from error
+        if length:
+            return
+        end, traces = start, []
+        with suppress(EOFError, struct.error):
+            for kind, _, at, body in records(path, start, path.stat().st_size):
+                end = at + _RECORD.size + len(body)
+                if kind == _AUXTRACE:
+                    traces.append(_SECTION.pack(at, end - at))
+                    end += _PAYLOAD_SIZES[kind].unpack_from(body)[0]
+        # With this index, perf decodes the pieces of trace in order of time, and not as they come.
+        index = struct.pack("<Q", len(traces)) + b"".join(traces)
+        file.truncate(file.seek(end))
+        file.write(_SECTION.pack(end + _SECTION.size, len(index)) + index)
+        features = (1 << _TRACE_INDEX).to_bytes(32, "little")
+        file.seek(0)
+        file.write(MAGIC + _HEADER.pack(*sizes, start, end - start, features)[len(MAGIC) :])
 
 
 def records(path: Path, at: int, end: int) -> Iterator[tuple[int, int, int, bytes]]:

@@ -25,16 +25,17 @@ from greencc.core.events import (
 from greencc.meters.access import perf_remedy
 from greencc.meters.sysfs import online_cpus
 from greencc.tracers.kernel_symbols import kernel_names
+from greencc.tracers.locked_memory import (
+    FAULTS_RING_BYTES,
+    UNLIMITED,
+    read_limits,
+    wanted_ring_bytes,
+)
 from greencc.tracers.request import Request
 from greencc.tracers.sampler import PERIOD_NS, Sampler
 from greencc.tracers.timers import Timers
 from greencc.tracers.tracer import Evidence, MappedFile, Start
 
-# An ordinary user may lock 516 KiB per CPU in all, and `ulimit -l` beyond that.
-_LEAST_RING_BYTES = {False: 128 << 10, True: 512 << 10}  # without stacks, and with them
-_MOST_RING_BYTES = {False: 1 << 20, True: 4 << 20}
-_FAULTS_RING_BYTES = max(32 << 10, mmap.PAGESIZE)  # for 680 threads that end at once
-_MOST_LOCKED_BYTES = 64 << 20
 # Each sample takes the room of a whole copy. The ring is emptied when a quarter full.
 _SAMPLES_IN_A_RING = 32
 _LONGEST_REST_NS = 8_000_000  # closing waits for it
@@ -51,12 +52,14 @@ class PerfEvents(Sampler):
     name = "perf_event"
     counts_switches = True
 
-    def __init__(self, threads: Sequence[int] = (0,), stacks: bool = False) -> None:
+    def __init__(
+        self, threads: Sequence[int] = (0,), stacks: bool = False, most_ring_bytes: int = UNLIMITED
+    ) -> None:
         self.sees_kernel = True
         self.timers: Timers | None = None
         """They sample the kernel's time, where this may not."""
         cpus = online_cpus()
-        ring_bytes = _ring_bytes(len(cpus), stacks)
+        ring_bytes = min(wanted_ring_bytes(read_limits(), stacks), most_ring_bytes)
         while True:
             try:
                 with ExitStack() as opened:
@@ -96,9 +99,9 @@ class PerfEvents(Sampler):
             opened.callback(os.close, open_uninherited())
             # An ending thread writes to each CPU's ring, and would race with that CPU's samples.
             for cpu in cpus:
-                event = open_page_faults(cpu, self.sees_kernel, _FAULTS_RING_BYTES // 4)
+                event = open_page_faults(cpu, self.sees_kernel, FAULTS_RING_BYTES // 4)
                 opened.callback(os.close, event)
-                rings.append(opened.enter_context(_map(event, _FAULTS_RING_BYTES)))
+                rings.append(opened.enter_context(_map(event, FAULTS_RING_BYTES)))
                 poll.register(event, select.EPOLLIN | select.EPOLLET)
         self._pump = Pump(rings, mmap.PAGESIZE, copy_bytes, rest_ns)
         opened.callback(os.close, bell := os.eventfd(0))
@@ -151,13 +154,13 @@ def _map(event: int, size: int) -> mmap.mmap:
 def choose(request: Request) -> Start:
     if pid := request.pid:
         return lambda supplies: attach(pid, supplies.decoder)
-    return lambda supplies: open_sampler(supplies.scratch, request.stacks)
+    return lambda supplies: open_sampler(supplies.scratch, request.stacks, supplies.most_ring_bytes)
 
 
-def open_sampler(scratch: Path, stacks: bool) -> Sampler:
+def open_sampler(scratch: Path, stacks: bool, most_ring_bytes: int = UNLIMITED) -> Sampler:
     """Open perf events, or else the timers."""
     try:
-        events = PerfEvents(stacks=stacks)
+        events = PerfEvents(stacks=stacks, most_ring_bytes=most_ring_bytes)
     except OSError:
         return Timers(scratch, stacks)
     if stacks and not events.sees_kernel:  # for the lines that the kernel's time is owed to
@@ -177,13 +180,6 @@ def sees_kernel() -> bool:
             f"perf_event_open is refused ({refusal.strerror})", remedy(refusal)
         ) from refusal
     return events.sees_kernel
-
-
-def _ring_bytes(cpus: int, stacks: bool) -> int:
-    limit = resource.getrlimit(resource.RLIMIT_MEMLOCK)[0]
-    spare = min(limit, _MOST_LOCKED_BYTES) if limit >= 0 and os.geteuid() else _MOST_LOCKED_BYTES
-    wanted = min(max(spare // cpus, _LEAST_RING_BYTES[stacks]), _MOST_RING_BYTES[stacks])
-    return 1 << wanted.bit_length() - 1
 
 
 def attach(pid: int, decoder: Decoder) -> PerfEvents:

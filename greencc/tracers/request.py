@@ -58,6 +58,8 @@ class Request:
     duration_seconds: float | None = None
     cpus: list[int] | None = None
     """Where the program may run, in the order that its threads should take."""
+    node_ranks: int = 1
+    """How many ranks of a job may be recording on this machine. The recorder fills it in."""
     no_aslr: bool = False
     """Ask for the same addresses in every run. A container may refuse."""
     discard_output: bool = False

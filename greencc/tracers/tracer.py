@@ -2,16 +2,18 @@
 
 import os
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable
-from contextlib import ExitStack
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from greencc.base.errors import Failed, GreenccError
 from greencc.base.notices import Notice
 from greencc.core.events import Decoder
+from greencc.tracers.locked_memory import UNLIMITED
 from greencc.tracers.pt.trace import Trace
 from greencc.tracers.request import Tracing
 
@@ -46,6 +48,8 @@ class Supplies:
     """What is entered here lasts as long as the recording."""
     restart: Callable[[], None] = lambda: None
     """Leaves out the time so far, if the program was kept waiting."""
+    most_ring_bytes: int = UNLIMITED
+    """For the sampler on each CPU. A tracer that locks memory too may lower it."""
 
 
 class Events(NamedTuple):
@@ -187,6 +191,24 @@ class Tracer:
 
     def finish(self, evidence: Evidence) -> None:
         """Add what it saw. The program has done its work, so an error here costs only detail."""
+
+
+@contextmanager
+def sparing_samples(evidence: Evidence) -> Iterator[None]:
+    """Turn whatever ends the work on a trace, Ctrl-C included, into an error that costs only it."""
+    try:
+        yield
+    except GreenccError:
+        raise
+    except KeyboardInterrupt as interrupt:
+        evidence.interrupted = True
+        raise Failed("the trace's decoding was interrupted") from interrupt
+    except OSError as error:
+        cause = f"the trace could not be decoded ({error.strerror or error})"
+        raise Failed(cause, "see that TMPDIR has room") from error
+    except Exception as error:
+        cause = f"the trace could not be decoded ({error!r})"
+        raise Failed(cause, "report that as a fault of greencc") from error
 
 
 Start = Callable[[Supplies], Tracer]

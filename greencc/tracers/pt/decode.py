@@ -3,11 +3,15 @@
 import codecs
 import fcntl
 import os
+import resource
+import signal
 import subprocess
 import sys
 import sysconfig
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -16,14 +20,18 @@ from greencc import core
 from greencc.base.cleanup import child, scratch_file
 from greencc.base.errors import BadInput, Broken
 from greencc.base.reading import encoding_of, refuse_compressed
+from greencc.base.words import quantity
 from greencc.tracers.perf_data import MAGIC, PerfData
-from greencc.tracers.pt.perf import complaint, environment
+from greencc.tracers.pt.caps import DecodingCaps, lower_limit
+from greencc.tracers.pt.perf import complaint, environment, readable
 from greencc.tracers.pt.reader import Reader
 from greencc.tracers.tools import Tool
 
 DLFILTER = Path(core.__path__[0], "dlfilter" + sysconfig.get_config_var("EXT_SUFFIX")).resolve()
 _FIRST_WITH_DLFILTER = (5, 14)
 _CHUNK_BYTES = 1 << 20
+_LOOK_SECONDS = 0.1
+_STOPS = {signal.SIGHUP, signal.SIGINT, signal.SIGTERM}
 
 
 def script_command(perf: Tool, path: Path) -> list[str]:
@@ -35,7 +43,10 @@ def script_command(perf: Tool, path: Path) -> list[str]:
     return [*command, "-F", "pid,tid,time,flags,ip,addr"]
 
 
-def decode_perf_data(perf: Tool, data: PerfData, reader: Reader) -> None:
+def decode_perf_data(
+    perf: Tool, data: PerfData, reader: Reader, caps: DecodingCaps | None = None
+) -> str | None:
+    """If a cap ends it early, return which. The reader then has the trace's start."""
     if not data.has_intel_pt:
         raise BadInput(f"{data.path} holds no Intel PT", "record with `perf record -e intel_pt//u`")
     command = script_command(perf, data.path) + (["--symfs", reader.root] if reader.root else [])
@@ -43,21 +54,25 @@ def decode_perf_data(perf: Tool, data: PerfData, reader: Reader) -> None:
     times_ns = np.array([data.conversion.to_ns(tsc) for tsc in tscs], float)
     done = np.cumsum(sizes) / max(sum(sizes), 1)
     with scratch_file() as stderr, _progress_bar() as show:
+
+        def show_time(time_ns: int) -> None:
+            show(float(np.interp(time_ns, times_ns, done, left=0)))
+
         with child(
             command,
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=stderr,
             env=environment(),
+            # perf would answer the terminal's Ctrl-C by ending early, as if it had finished.
+            start_new_session=True,
+            preexec_fn=partial(_confine, caps) if caps else None,
         ) as process:
             assert process.stdout
             with suppress(OSError):
                 fcntl.fcntl(process.stdout, fcntl.F_SETPIPE_SZ, _CHUNK_BYTES)
-            buffer = memoryview(bytearray(_CHUNK_BYTES))
-            while size := os.readv(process.stdout.fileno(), [buffer]):
-                reader.feed(buffer[:size])
-                show(float(np.interp(reader.time_ns, times_ns, done, left=0)))
-            process.wait()
+            if reached := _pour(process, reader, caps, show_time):
+                return reached
         stderr.seek(0)
         said = stderr.read(_CHUNK_BYTES)
     if process.returncode and b"incompatible file format" in said:
@@ -71,6 +86,41 @@ def decode_perf_data(perf: Tool, data: PerfData, reader: Reader) -> None:
             f"{perf} cannot decode {data.path}: {complaint(said)}",
             "record again with `perf record -e intel_pt//u`",
         )
+    return None
+
+
+def _pour(
+    process: "subprocess.Popen[bytes]",
+    reader: Reader,
+    caps: DecodingCaps | None,
+    show: Callable[[int], None],
+) -> str | None:
+    assert process.stdout
+    buffer, began, flowing = memoryview(bytearray(_CHUNK_BYTES)), time.monotonic(), True
+    while flowing or process.poll() is None:
+        # They are held for a program that has outlived its window.
+        if signal.sigpending() & _STOPS:
+            raise KeyboardInterrupt
+        if caps and time.monotonic() - began > caps.seconds:
+            return f"decoding reached its cap of {caps.seconds:g} s"
+        if caps and reader.counts_bytes > caps.counts_bytes:
+            return f"the decoded counts reached their cap of {quantity(caps.counts_bytes, 'B')}"
+        if not flowing:
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(_LOOK_SECONDS)
+        elif readable([process.stdout.fileno()], _LOOK_SECONDS):
+            if size := os.readv(process.stdout.fileno(), [buffer]):
+                reader.feed(buffer[:size])
+                show(reader.time_ns)
+            flowing = size > 0
+    return None
+
+
+def _confine(caps: DecodingCaps) -> None:
+    """Runs in perf's process, before exec. The only file that it writes is its stderr."""
+    lower_limit(resource.RLIMIT_DATA, caps.memory_bytes)
+    signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+    lower_limit(resource.RLIMIT_FSIZE, _CHUNK_BYTES)
 
 
 def decode_text(path: Path, reader: Reader) -> None:

@@ -1,6 +1,8 @@
 """The perf program."""
 
 import os
+import select
+from collections.abc import Iterable
 
 from greencc.tracers.tools import Tool, find_tool
 
@@ -14,6 +16,14 @@ def find_perf() -> Tool:
 def environment() -> dict[str, str]:
     """perf's messages are read in English, and it must not wait on a network for debug files."""
     return os.environ | {"LC_ALL": "C", "DEBUGINFOD_URLS": ""}
+
+
+def readable(descriptors: Iterable[int], seconds: float) -> list[int]:
+    """Wait until any can be read. With many CPUs, they are beyond what `select` takes."""
+    poll = select.poll()
+    for descriptor in descriptors:
+        poll.register(descriptor, select.POLLIN)
+    return [descriptor for descriptor, _ in poll.poll(max(seconds, 0) * 1000)]
 
 
 def complaint(stderr: bytes) -> str:

@@ -48,6 +48,10 @@ class Reader:
     def time_ns(self) -> int:
         return self._walker.time_ns
 
+    @property
+    def counts_bytes(self) -> int:
+        return self._counts.tell()
+
     def feed(self, data: bytes | memoryview) -> None:
         unused = self._walker.feed(self._unused + data if self._unused else data, self._read_line)
         self._unused = _within_limit(unused)

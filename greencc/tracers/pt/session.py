@@ -1,42 +1,40 @@
 """Records Intel PT with `perf record`, attached to a program that stays greencc's own child."""
 
-import errno
 import os
-import resource
-import select
 import socket
-import subprocess
 import threading
 import time
-from contextlib import ExitStack, suppress
 from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
 
-from greencc.base.cleanup import child, scratch_file, scratch_folder
-from greencc.base.errors import Absent, Broken, Denied, Failed, Unavailable
+from greencc.base.cleanup import scratch_file, scratch_folder
+from greencc.base.errors import Absent, BadInput, Broken, Denied, Failed, GreenccError, Unavailable
+from greencc.base.notices import Notice
 from greencc.base.paths import sysfs_root
+from greencc.base.words import quantity
 from greencc.core.branches import read_tsc
-from greencc.tracers.perf_events import remedy, sees_kernel
-from greencc.tracers.pt.perf import complaint, environment, find_perf
+from greencc.tracers.locked_memory import read_limits
+from greencc.tracers.perf_events import sees_kernel
+from greencc.tracers.pt.buffers import plan_buffers
+from greencc.tracers.pt.caps import decoding_caps, trace_cap
+from greencc.tracers.pt.perf import find_perf, readable
+from greencc.tracers.pt.recorder import Recorder, start_recorder
 from greencc.tracers.pt.trace import Trace
 from greencc.tracers.pt.windows import Windows
 from greencc.tracers.request import Request, Tracing
 from greencc.tracers.tools import Tool
-from greencc.tracers.tracer import Evidence, Start, Supplies, Tracer
+from greencc.tracers.tracer import Evidence, Start, Supplies, Tracer, sparing_samples
 
-_EVENT_NAME = "greencc_pt"
 _FIRST_TO_PAUSE_ONE_EVENT = (5, 12)
-_TIMEOUT_SECONDS = 30
 # NTP changes the rate of CLOCK_MONOTONIC, so one comparison with the TSC does not last.
 _CLOCK_SECONDS = 1.0
 _GO, _STOP = b"g", b"s"
 _REFUSED = 125
-_DATA_PAGES, _FEWEST_TRACE_PAGES, _MOST_TRACE_PAGES = 32, 32, 1024
-# Of the 129 pages that a user may lock on each CPU, what the sampler and perf's other ring leave.
-_SPARE_PAGES = 129 - 2 * (_DATA_PAGES + 1)
+_TRACE_ALL = "use `--tracer pt` to trace all of it"
+_NOTHING = "Intel PT recorded none of the program", "set-user-ID ones are not traced"
 
 
 def find_pt() -> Tool:
@@ -72,9 +70,14 @@ class Session(Tracer):
         self._path = supplies.files.enter_context(scratch_folder()) / "perf.data"
         self._everything = request.tracer == Tracing.PT
         """It was asked for by name, so tracing never pauses and no program starts without it."""
+        plan = plan_buffers(read_limits(), request.stacks, self._everything, request.node_ranks)
+        self._tries, supplies.most_ring_bytes = plan.tries, plan.ring_bytes
+        self._cap_bytes = trace_cap(self._path.parent, self._everything, request.node_ranks)
+        self._cut: Notice | None = None
+        """Why the trace ends before the program does."""
         self._clock: list[tuple[int, int]] = []
         self._paused = False
-        self._failure: Unavailable | None = None
+        self._failure: GreenccError | None = None
         """Why perf did not start."""
         self._ours, self._theirs = socket.socketpair()
         self._thread = threading.Thread(target=self._serve, name="greencc-pt")
@@ -105,27 +108,40 @@ class Session(Tracer):
     def finish(self, evidence: Evidence) -> None:
         if self._failure:
             raise self._failure
-        counts = self._supplies.files.enter_context(scratch_file())
-        trace = self._decode(counts, evidence.ticks_ns(), from_exec=not self._request.pid)
-        if not len(trace.slices):
-            raise Failed("Intel PT recorded none of the program", "set-user-ID ones are not traced")
+        try:
+            with sparing_samples(evidence):
+                counts = self._supplies.files.enter_context(scratch_file())
+                trace = self._decode(counts, evidence.ticks_ns(), from_exec=not self._request.pid)
+            if not len(trace.slices):
+                raise BadInput(*_NOTHING)
+        except BadInput as problem:
+            if self._cut:
+                raise Failed(self._cut.subject, self._cut.remedy) from problem
+            raise
         evidence.tracer, evidence.trace = Tracing.PT, trace
-        evidence.counts_libraries = self._everything
+        evidence.counts_libraries = self._everything and not self._cut
+        evidence.warnings += [self._cut] if self._cut else []
 
     def _decode(self, counts: BinaryIO, ticks_ns: np.ndarray, from_exec: bool) -> Trace:
         """The trace, with its times on CLOCK_MONOTONIC as the meter's ticks are."""
         # Imported late, since most machines have no PT and every run pays for imports.
-        from greencc.tracers.perf_data import read_perf_data
+        from greencc.tracers.perf_data import mend, read_perf_data
         from greencc.tracers.pt.decode import decode_perf_data
         from greencc.tracers.pt.reader import Reader
 
+        mend(self._path)
         data = read_perf_data(self._path)
+        if not data.has_intel_pt:
+            raise BadInput(*_NOTHING)
         monotonic_ns = np.array([time_ns for _, time_ns in self._clock])
         perf_ns = np.array([data.conversion.to_ns(tsc) for tsc, _ in self._clock])
         reader = Reader(counts, _convert(ticks_ns, monotonic_ns, perf_ns).tolist(), from_exec)
-        decode_perf_data(self._perf, data, reader)
+        caps = None if self._everything else decoding_caps(self._cap_bytes)
+        if reached := decode_perf_data(self._perf, data, reader, caps):
+            self._cut = _cut_short(reached, _TRACE_ALL)
+        counts.flush()
         trace = reader.finish()
-        trace.whole = not self._paused
+        trace.whole = not (self._paused or self._cut)
         slices = trace.slices
         for end in ("first_ns", "last_ns"):
             slices[end] = _convert(slices[end], perf_ns, monotonic_ns)
@@ -136,12 +152,14 @@ class Session(Tracer):
         # A script with no #! line is started twice, the second time through a shell.
         with self._ours:
             while request := self._ours.recv(4):
+                pid = int.from_bytes(request, "little")
                 try:
-                    recorder = _Recorder(self._perf, self._path, int.from_bytes(request, "little"))
-                except (Unavailable, OSError) as error:
-                    self._failure = (
-                        _failure(str(error).encode()) if isinstance(error, OSError) else error
+                    self._path.unlink(missing_ok=True)  # or perf would keep it, as perf.data.old
+                    recorder = start_recorder(
+                        self._perf, self._path, pid, self._tries, self._cap_bytes
                     )
+                except GreenccError as error:
+                    self._failure = error
                     self._supplies.restart()
                     self._ours.send(_STOP if self._everything else _GO)
                     continue
@@ -150,25 +168,34 @@ class Session(Tracer):
                 finally:
                     recorder.stop()
                     self._compare_clocks()
+                self._cut = self._why_cut(recorder)
 
-    def _follow(self, recorder: "_Recorder") -> None:
+    def _why_cut(self, recorder: Recorder) -> Notice | None:
+        if not recorder.fault:
+            return None
+        if recorder.size < self._cap_bytes:
+            return _cut_short(f"`perf record` failed ({recorder.fault})", "")
+        cause = f"perf's file reached its cap of {quantity(self._cap_bytes, 'B')}"
+        return _cut_short(cause, "set TMPDIR to a larger disk" if self._everything else _TRACE_ALL)
+
+    def _follow(self, recorder: Recorder) -> None:
         self._compare_clocks()
         self._switch(recorder, not self._request.delay_seconds)
         self._supplies.restart()
         self._ours.send(_GO)
         start = time.monotonic() + self._request.delay_seconds
-        windows = None if self._everything else Windows()
+        windows = None if self._everything else Windows(self._cap_bytes)
         wait = self._request.delay_seconds
-        while not select.select([self._ours], [], [], min(wait, _CLOCK_SECONDS))[0]:
+        while not readable([self._ours.fileno()], min(wait, _CLOCK_SECONDS)):
             now = time.monotonic() - start
             wait = -now if now < 0 else windows.advance(now, recorder.size) if windows else np.inf
             self._switch(recorder, now >= 0 and (not windows or windows.open))
             if time.monotonic_ns() - self._clock[-1][1] >= _CLOCK_SECONDS * 1e9:
                 self._compare_clocks()
 
-    def _switch(self, recorder: "_Recorder", tracing: bool) -> None:
+    def _switch(self, recorder: Recorder, tracing: bool) -> None:
         self._paused |= not tracing
-        recorder.switch(tracing)
+        recorder.switch(tracing, unless=self._ours.fileno())
 
     def _compare_clocks(self) -> None:
         tries = [(read_tsc(), time.monotonic_ns(), read_tsc()) for _ in range(5)]
@@ -176,79 +203,9 @@ class Session(Tracer):
         self._clock.append(((before + after) // 2, time_ns))
 
 
-class _Recorder:
-    """A `perf record` that is tracing a process once it has been made."""
-
-    def __init__(self, perf: Tool, path: Path, pid: int) -> None:
-        self._path, self._tracing, self._running = path, True, ExitStack()
-        self._control, theirs = socket.socketpair()
-        self._control.settimeout(_TIMEOUT_SECONDS)
-        command = [perf.path, "record", "-e", f"intel_pt/name={_EVENT_NAME}/u", "-p", str(pid)]
-        command += ["-m", f"{_DATA_PAGES},{_trace_pages()}", "-o", str(path)]
-        command += ["--control", f"fd:{theirs.fileno()},{theirs.fileno()}"]
-        command += ["--no-buildid", "--no-buildid-cache", "--no-bpf-event"]
-        with scratch_file() as stderr:
-            # In a session of its own, the terminal's signals are left to the program.
-            recording = child(
-                command,
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.DEVNULL,
-                stderr=stderr,
-                env=environment(),
-                pass_fds=[theirs.fileno()],
-                start_new_session=True,
-            )
-            with theirs:
-                self._process = self._running.enter_context(recording)
-            if not self._tell("ping"):
-                self.stop()
-                stderr.seek(0)
-                raise _failure(stderr.read())
-
-    @property
-    def size(self) -> int:
-        try:
-            return self._path.stat().st_size
-        except OSError:
-            return 0
-
-    def switch(self, tracing: bool) -> None:
-        """Only the trace pauses. Mappings and task switches must be recorded throughout."""
-        if tracing != self._tracing:
-            self._tracing = tracing
-            self._tell(f"{'enable' if tracing else 'disable'} {_EVENT_NAME}")
-
-    def stop(self) -> None:
-        with self._control, self._running:
-            with suppress(OSError):  # perf ends by itself with the last process that it traces
-                self._control.send(b"stop\n")
-            with suppress(subprocess.TimeoutExpired):  # `child` then kills it
-                self._process.wait(_TIMEOUT_SECONDS)
-
-    def _tell(self, command: str) -> bool:
-        try:
-            self._control.send(f"{command}\n".encode())
-            return b"ack" in self._control.recv(64)
-        except OSError:
-            return False
-
-
-def _failure(stderr: bytes) -> Unavailable:
-    cause = f"`perf record` could not start Intel PT ({complaint(stderr)})"
-    if b"perf_event_mlock_kb" in stderr:
-        return Denied(cause, "raise `ulimit -l`")
-    if b"perf_event_paranoid" in stderr:
-        return Denied(cause, remedy(OSError(errno.EACCES, "")))
-    return Broken(cause, "see what `perf record -e intel_pt//u true` says")
-
-
-def _trace_pages() -> int:
-    """The largest buffer for each CPU that may be locked in memory. It is a power of two."""
-    limit, _ = resource.getrlimit(resource.RLIMIT_MEMLOCK)
-    if not os.geteuid() or limit == resource.RLIM_INFINITY:
-        return _MOST_TRACE_PAGES
-    pages = _SPARE_PAGES + limit // resource.getpagesize() // (os.cpu_count() or 1)
-    return min(max(1 << pages.bit_length() - 1, _FEWEST_TRACE_PAGES), _MOST_TRACE_PAGES)
+def _cut_short(cause: str, remedy: str) -> Notice:
+    effect = "Intel PT covers only the start of the run, and samples the rest,"
+    return Notice("trace-cut", f"{effect} because {cause}", remedy, cause)
 
 
 def _convert(times_ns: np.ndarray, known: np.ndarray, other: np.ndarray) -> np.ndarray:

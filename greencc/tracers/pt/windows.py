@@ -4,9 +4,6 @@ Its length is not known beforehand. So it is traced from its start until a third
 and then in windows whose starts grow further apart and which each take a part of what is left.
 """
 
-CAP_BYTES = 24 << 20
-"""About 30 million taken branches, which perf decodes in some seconds."""
-
 _FIRST_SHARE = 1 / 3
 _LATER_SHARE = 1 / 12
 _SPACING = 1.4
@@ -18,8 +15,8 @@ _POLL_SECONDS = 0.005
 class Windows:
     """Times are seconds from the start of the recording, and sizes those of the trace so far."""
 
-    def __init__(self) -> None:
-        self._full_at_bytes = CAP_BYTES * _FIRST_SHARE
+    def __init__(self, cap_bytes: int) -> None:
+        self._cap_bytes, self._full_at_bytes = cap_bytes, cap_bytes * _FIRST_SHARE
         self._opened_at, self._opened_bytes, self._closed_at = 0.0, 0, 0.0
         self._due_at = float("inf")
         self.open = True
@@ -30,7 +27,7 @@ class Windows:
             self.open, self._closed_at = False, now
             self._due_at = max(now * _SPACING, now + _SHORTEST_PAUSE_SECONDS)
         elif not self.open and now >= self._due_at:
-            allowed = (CAP_BYTES - size) * _LATER_SHARE
+            allowed = (self._cap_bytes - size) * _LATER_SHARE
             self._due_at = float("inf")
             if allowed >= _SMALLEST_WINDOW_BYTES:
                 # perf writes late and in large pieces, so a window is timed by the last one's rate.

@@ -62,13 +62,51 @@ def perf_on_path(perf, tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def intel_pt(perf_on_path, tmp_path, monkeypatch):
-    """A machine that shows Intel PT, and whose `perf record` is perf_record.py."""
+def shows_pt(tmp_path, monkeypatch):
+    """The folder of an intel_pt device, in the tree that greencc takes for /sys."""
     try:
         PerfEvents().close()
     except OSError as refusal:
         pytest.skip(f"perf_event_open is refused here: {refusal}")
-    (tmp_path / "sys/bus/event_source/devices/intel_pt").mkdir(parents=True)
+    (device := tmp_path / "sys/bus/event_source/devices/intel_pt").mkdir(parents=True)
     monkeypatch.setenv("GREENCC_SYSFS", str(tmp_path / "sys"))
+    return device
+
+
+@pytest.fixture
+def real_perf(shows_pt, perf_on_path, built, tmp_path):
+    """The real perf runs its code for Intel PT, on the kernel's dummy event. See pretends_pt.c.
+
+    Its arguments go to perf.txt, a line for each start, and its file is linked to kept.data.
+    Gives a function that installs it again with more shell lines.
+    """
+    # The bits that perf sets by default make 9, which is that event's number.
+    terms = {"pt": "config:0", "tsc": "config:3", "branch": "config1:0"}
+    terms |= {"noretcomp": "config:11", "mtc": "config:9", "mtc_period": "config:14-17"}
+    files = {"type": "1", **{f"format/{term}": bits for term, bits in terms.items()}}
+    (shows_pt / "format").mkdir()
+    for name, text in files.items():
+        (shows_pt / name).write_text(f"{text}\n")
+    (tmp_path / "sys/devices/system").mkdir(parents=True)
+    (tmp_path / "sys/devices/system/cpu").symlink_to("/sys/devices/system/cpu")
+    library = built("pt/pretends_pt.c", "-shared", "-fPIC", "-ldl", compiler="gcc")
+
+    def install(lines=""):
+        perf_on_path(
+            f"""if [ "$1" = record ]; then
+            echo "$*" >> {tmp_path}/perf.txt
+            : > "$9"; ln -f "$9" {tmp_path}/kept.data
+            export SYSFS_PATH={tmp_path}/sys LD_PRELOAD={library}
+            {lines}
+            fi"""
+        )
+
+    install()
+    return install
+
+
+@pytest.fixture
+def intel_pt(shows_pt, perf_on_path):
+    """A machine that shows Intel PT, and whose `perf record` is perf_record.py."""
     recorder = f"{sys.executable} {Path(__file__).with_name('perf_record.py')}"
     perf_on_path(f'[ "$1" = record ] && PYTHONPATH={ROOT} exec {recorder} "$@"')

@@ -8,7 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from greencc.tracers.pt.windows import CAP_BYTES, Windows
+from greencc.tracers.pt.caps import TRACE_BYTES
+from greencc.tracers.pt.windows import Windows
 from tests.support.commands import clang, function, profile, report, sh
 from tests.tracers.pt.truth import assert_counts
 
@@ -81,7 +82,7 @@ def test_auto_falls_back_and_says_why_without_running_twice(steps, spins, monkey
     document = profile(spins, "0.05", "0")
     assert (document["tracer"], document["trace"]) == ("sample", None)
     (warning,) = (warning for warning in document["warnings"] if "Intel PT" in warning)
-    assert "(Permission error mapping pages); raise `ulimit -l`" in warning
+    assert "(Permission error mapping pages), even with its smallest buffers" in warning
     assert len(Path("runs.txt").read_text().split()) == 1
 
 
@@ -105,7 +106,7 @@ def test_a_script_without_an_interpreter_line_runs_once(steps, spins):
     assert len(Path("runs.txt").read_text().split()) == 1
 
 
-def test_doctor_foretells_it(intel_pt):
+def test_doctor_foretells_it(steps):
     assert "and trace with Intel PT" in " ".join(sh("greencc", "doctor").stdout.split())
 
 
@@ -134,7 +135,7 @@ def test_the_real_perf_takes_the_options_and_commands(
         "0",
         cold=True,  # or greencc's process has another name
     )
-    assert any("holds no Intel PT" in warning for warning in report()["warnings"])
+    assert any("recorded none of the program" in warning for warning in report()["warnings"])
     events = sh(perf, "script", "-i", "kept.data", "-F", "comm,event").stdout.splitlines()
     # A sample every 250 µs, for the window only.
     assert 0 < len(events) < 1600
@@ -147,18 +148,18 @@ def test_the_real_perf_takes_the_options_and_commands(
 @pytest.mark.parametrize("bytes_per_second", [3e6, 2e8, 3e9])
 @pytest.mark.parametrize("seconds", [5, 600])
 def test_windows_reach_the_end_of_a_run_and_keep_to_the_cap(bytes_per_second, seconds):
-    windows, now, size, latest = Windows(), 0.0, 0.0, 0.0
+    windows, now, size, latest = Windows(TRACE_BYTES), 0.0, 0.0, 0.0
     while now < seconds:
         wait = windows.advance(now, int(size)) + 1e-5
         if windows.open:
             size, latest = size + wait * bytes_per_second, now
         now += wait
-    assert size <= CAP_BYTES
+    assert size <= TRACE_BYTES
     assert latest > seconds * 0.7
 
 
 def test_a_program_that_makes_little_trace_is_never_paused():
-    windows = Windows()
+    windows = Windows(TRACE_BYTES)
     for second in range(1000):
         windows.advance(second, second * 1000)
         assert windows.open

@@ -1,0 +1,162 @@
+"""A `perf record` of Intel PT: its start, its control commands and its end."""
+
+import ctypes
+import errno
+import resource
+import signal
+import socket
+import subprocess
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
+from functools import partial
+from pathlib import Path
+
+from greencc.base.cleanup import child, scratch_file
+from greencc.base.errors import Broken, Denied, Unavailable
+from greencc.base.processes import has_capability
+from greencc.meters.access import Grant
+from greencc.tracers.locked_memory import perf_setting
+from greencc.tracers.perf_events import remedy
+from greencc.tracers.pt.buffers import Buffers
+from greencc.tracers.pt.caps import lower_limit
+from greencc.tracers.pt.perf import complaint, environment, readable
+from greencc.tracers.tools import Tool
+
+TIMEOUT_SECONDS = 30.0
+_EVENT_NAME = "greencc_pt"
+_MOST_SAID_BYTES = 1 << 16
+_MORE_MLOCK_KB = 1024  # for each CPU: the sampler's usual rings, and perf's smallest usual buffers
+_CAP_SYS_PTRACE, _CAP_SYS_ADMIN, _CAP_PERFMON = 19, 21, 38
+_PR_CAPBSET_DROP = 24
+_LIBC = ctypes.CDLL(None)
+
+
+class _NoRoomToLock(Denied):
+    pass
+
+
+class Recorder:
+    """It is tracing a process once it has been made. Raises Unavailable or OSError."""
+
+    def __init__(self, perf: Tool, path: Path, pid: int, buffers: Buffers, cap_bytes: int) -> None:
+        self.buffers, self._path, self._tracing = buffers, path, True
+        self.fault: str | None = None
+        """Once it has stopped: what perf said, if it did not end well."""
+        command = [perf.path, "record", "-e", f"intel_pt/name={_EVENT_NAME}/u", "-p", str(pid)]
+        command += ["-m", "{},{}".format(*buffers), "-o", str(path)]
+        command += ["--no-buildid", "--no-buildid-cache", "--no-bpf-event"]
+        with ExitStack() as running:
+            self._control, theirs = map(running.enter_context, socket.socketpair())
+            self._stderr = running.enter_context(scratch_file())
+            # In a session of its own, the terminal's signals are left to the program.
+            recording = child(
+                [*command, "--control", f"fd:{theirs.fileno()},{theirs.fileno()}"],
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.DEVNULL,
+                stderr=self._stderr,
+                env=environment(),
+                pass_fds=[theirs.fileno()],
+                start_new_session=True,
+                preexec_fn=partial(_confine, cap_bytes, _can_do_without_perfmon()),
+            )
+            self._process = running.enter_context(recording)
+            theirs.close()
+            if not self._tell("ping"):
+                with suppress(subprocess.TimeoutExpired):  # it may close the socket, and then talk
+                    self._process.wait(1)
+                raise _refusal(self._said())
+            self._running = running.pop_all()
+
+    @property
+    def size(self) -> int:
+        try:
+            return self._path.stat().st_size
+        except OSError:
+            return 0
+
+    def switch(self, tracing: bool, unless: int) -> None:
+        """Pause or resume, and wait until perf has done so, or `unless` can be read.
+
+        Only the trace pauses: mappings and task switches must be recorded throughout. perf takes a
+        command only once it has caught up with its buffers, which may be never.
+        """
+        if tracing != self._tracing:
+            self._tracing = tracing
+            self._tell(f"{'enable' if tracing else 'disable'} {_EVENT_NAME}", unless)
+
+    def stop(self) -> None:
+        with self._running:
+            with suppress(OSError):  # perf ends by itself with the last process that it traces
+                self._control.send(b"stop\n")
+            try:
+                if (status := self._process.wait(TIMEOUT_SECONDS)) < 0:
+                    self.fault = f"it got signal {-status}"
+                elif status:
+                    self.fault = complaint(self._said())
+            except subprocess.TimeoutExpired:  # `child` then kills it
+                self.fault = f"it did not stop within {TIMEOUT_SECONDS:g} s"
+
+    def _tell(self, command: str, *unless: int) -> bool:
+        try:
+            self._control.send(f"{command}\n".encode())
+            ready = readable([self._control.fileno(), *unless], TIMEOUT_SECONDS)
+            return self._control.fileno() in ready and b"ack" in self._control.recv(64)
+        except OSError:
+            return False
+
+    def _said(self) -> bytes:
+        self._stderr.seek(0)
+        return self._stderr.read(_MOST_SAID_BYTES)
+
+
+def start_recorder(
+    perf: Tool, path: Path, pid: int, tries: Sequence[Buffers], cap_bytes: int
+) -> Recorder:
+    """Start with the first buffers that the kernel lets perf lock. Raises Unavailable."""
+    try:
+        for buffers in tries[:-1]:
+            with suppress(_NoRoomToLock):
+                return Recorder(perf, path, pid, buffers, cap_bytes)
+        return Recorder(perf, path, pid, tries[-1], cap_bytes)
+    except (OSError, subprocess.SubprocessError) as error:
+        raise _refusal(str(error).encode()) from error
+
+
+def more_locked_memory() -> Grant:
+    """An ordinary user cannot raise `ulimit -l`, so the remedy is the sysctl."""
+    settings = "/etc/sysctl.d/70-greencc-mlock.conf"
+    kb = perf_setting("mlock_kb") + _MORE_MLOCK_KB
+    return Grant(
+        "let perf lock more memory",
+        [
+            f"echo kernel.perf_event_mlock_kb={kb} | sudo tee {settings}",
+            f"sudo sysctl -p {settings}",
+        ],
+        f"Every user can then keep {kb} KiB for each CPU from being swapped out.",
+    )
+
+
+def _can_do_without_perfmon() -> bool:
+    """Without CAP_SYS_PTRACE, perf could not attach to a program that has more capabilities."""
+    return perf_setting("paranoid") <= 2 and has_capability(_CAP_SYS_PTRACE)
+
+
+def _confine(cap_bytes: int, without_perfmon: bool) -> None:
+    """Runs in perf's process, before exec."""
+    # The kernel refuses a write past the cap, and perf then gives up.
+    signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+    lower_limit(resource.RLIMIT_FSIZE, cap_bytes)
+    _, most = resource.getrlimit(resource.RLIMIT_MEMLOCK)
+    resource.setrlimit(resource.RLIMIT_MEMLOCK, (most, most))
+    # perf records the task switches of the whole machine if it may, and no option stops that.
+    for capability in (_CAP_SYS_ADMIN, _CAP_PERFMON) if without_perfmon else ():
+        _LIBC.prctl(_PR_CAPBSET_DROP, capability, 0, 0, 0)
+
+
+def _refusal(stderr: bytes) -> Unavailable:
+    cause = f"`perf record` could not start Intel PT ({complaint(stderr)})"
+    if b"perf_event_mlock_kb" in stderr:
+        return _NoRoomToLock(f"{cause}, even with its smallest buffers", more_locked_memory())
+    if b"perf_event_paranoid" in stderr:
+        return Denied(cause, remedy(OSError(errno.EACCES, "")))
+    return Broken(cause, "see what `perf record -e intel_pt//u true` says")
