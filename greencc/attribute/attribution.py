@@ -26,7 +26,7 @@ from greencc.attribute.shares import ENOUGH_SAMPLES, Tally, fractions, total
 from greencc.attribute.simulated import add_simulated
 from greencc.attribute.sources import add_sources
 from greencc.attribute.starts import name_starts
-from greencc.attribute.timeline import Leaf, add_timeline, by_span
+from greencc.attribute.timeline import Code, Leaf, add_timeline, by_span
 from greencc.attribute.traced import find_executed
 from greencc.base.arrays import ratio
 from greencc.base.notices import Notice
@@ -88,7 +88,8 @@ def attribute(recording: Recording) -> model.Profile:
         by_span(recording, booking.spans, its) for its in (time.unsampled.sum(axis=1), time.wall)
     )
     leaf_of = _leaf_finder(run, recording, files, leaves)
-    add_timeline(run, booking.spans, booking.ledger, threads, leaf_of, (unsampled, wall))
+    code = Code(leaf_of, _address_finder(recording, files), gains.threads)
+    add_timeline(run, booking.spans, threads, code, (unsampled, wall))
     warnings += advise(recording, files, run.totals.program_joules)
 
     isas = sorted({file.binary.elf.isa for file in files if file.binary and _is_counted(file)})
@@ -133,6 +134,18 @@ def _leaf_finder(
             return function_at(kernel, offset), NONE
         owner = _owner(recording, number)
         return function_at(owner if isinstance(owner, str) else ids[owner], offset), NONE
+
+    return find
+
+
+def _address_finder(recording: Recording, files: list[RanFile]) -> Callable[[int, int], int]:
+    """Return a look-up of a sample's address in its binary, or of NONE."""
+    elves = {file.mapped: file.binary.elf for file in files if file.binary}
+
+    def find(number: int, offset: int) -> int:
+        elf = elves.get(recording.files[number]) if number >= 0 else None
+        address = elf.address_at(offset) if elf else None
+        return NONE if address is None else address % 2**62
 
     return find
 

@@ -1,25 +1,37 @@
-"""When the program's energy was spent, by thread, region and stack."""
+"""When the program's energy was spent, by thread, region, stack and block."""
 
 from collections.abc import Callable, Mapping
+from typing import NamedTuple
 
 import numpy as np
 
 from greencc.base.arrays import group, ratio, sum_by
-from greencc.core.ledger import Ledger
 from greencc.profile import model
-from greencc.profile.columns import NONE, Table
+from greencc.profile.columns import NONE, Table, kinds
 from greencc.profile.timeline import beyond, laid_out, span_edges
 from greencc.record.recording import Recording
 from greencc.record.slices import TRACED
 
 _KEYS = ("span", "pid", "tid", "region", "stack", "file", "offset")
 _AMOUNTS = ("samples", "seconds", "joules")
-_NO_CODE = {"stack": NONE, "file": TRACED, "offset": 0}
+_NO_PLACE = {"file": TRACED, "offset": 0}
+_NO_CODE = _NO_PLACE | {"stack": NONE}
 _NO_TASK = {"pid": NONE, "tid": NONE, "region": NONE}
+_ROUNDING = 1e-9
 
 _Cells = dict[str, np.ndarray]
 Leaf = tuple[int, int]
 """The row of a function and that of a frame. Either may be NONE."""
+
+
+class Code(NamedTuple):
+    """What the places and stacks of samples came to in a run. A place is a file and an offset."""
+
+    leaf_of: Callable[[int, int, int], Leaf]
+    """Takes a stack and a place."""
+    address_of: Callable[[int, int], int]
+    gains: Mapping[tuple[int, int], float]
+    """What became of a sampled joule at each place, in its thread."""
 
 
 class SampledSpans:
@@ -35,12 +47,11 @@ class SampledSpans:
     def book(self, samples: np.ndarray, joules: np.ndarray, seconds_per_ns: float) -> None:
         if not len(samples):
             return
-        by_place = (samples["stack"] < 0) & (samples["file"] != TRACED)
-        new = {name: samples[name] for name in ("pid", "tid", "region", "stack")} | {
+        sampled = samples["file"] != TRACED
+        new = {name: samples[name] for name in ("pid", "tid", "region", "stack", "file")} | {
             "span": self.edges[1:-1].searchsorted((samples["time_ns"] - self._start_ns) / 1e9),
-            "file": np.where(by_place, samples["file"], TRACED),
-            "offset": samples["offset"].astype(np.int64) * by_place,
-            "samples": samples["file"] != TRACED,
+            "offset": samples["offset"].astype(np.int64) * sampled,
+            "samples": sampled,
             "seconds": samples["weight_ns"] * seconds_per_ns,
             "joules": joules,
         }
@@ -66,13 +77,11 @@ def _added(cells: _Cells) -> _Cells:
 
 def _folded(cells: _Cells) -> _Cells:
     """Many cells may yet become one row, so this keeps more of them than a profile does."""
-    for times, blank in ((4, _NO_CODE), (8, _NO_CODE | _NO_TASK)):
-        over = beyond(
-            times * model.MOST_SPAN_ROWS,
-            cells["span"],
-            cells["joules"],
-            np.arange(len(cells["span"])),
-        )
+    for times, blank in ((2, _NO_PLACE), (6, _NO_CODE), (10, _NO_CODE | _NO_TASK)):
+        each = np.arange(len(cells["span"]))
+        over = beyond(times * model.MOST_SPAN_ROWS, cells["span"], cells["joules"], each)
+        if blank is _NO_PLACE:  # without a stack, only the place tells the function
+            over &= cells["stack"] >= 0
         if over.any():
             cells = _added(cells | {n: np.where(over, its, cells[n]) for n, its in blank.items()})
     return cells
@@ -81,32 +90,21 @@ def _folded(cells: _Cells) -> _Cells:
 def add_timeline(
     run: model.Run,
     spans: SampledSpans,
-    ledger: Ledger,
     thread_rows: Mapping[tuple[int, int], int],
-    leaf_of: Callable[[int, int, int], Leaf],
+    code: Code,
     unsampled: tuple[np.ndarray, np.ndarray],
 ) -> None:
-    """`leaf_of` takes a sample's stack, file and offset.
-
-    `unsampled` has the CPU time that no sample stands for, and the wall time, in each span.
-    """
+    """`unsampled` has the CPU time that no sample stands for, and the wall time, in each span."""
     cells = spans.cells()
-    tasks = group(cells["pid"], cells["tid"])
-    keys = zip(*(cells[name][tasks.first].tolist() for name in ("pid", "tid")), strict=True)
-    thread = np.array([thread_rows.get(task, NONE) for task in keys], int)[tasks.of]
-    code = group(*(cells[name] for name in _NO_CODE))
-    stacks, files, offsets = (cells[name][code.first] for name in _NO_CODE)
-    leaves = map(leaf_of, stacks.tolist(), files.tolist(), offsets.astype(np.uint64).tolist())
-    function, frame = np.array(list(leaves), int).reshape(-1, 2)[code.of].T
-
-    # Each thread's cells add up to its own row, which is less its probes.
-    sampled = np.zeros(len(run.threads) + 1)
-    for pid, tid, *_, used in ledger.threads():
-        sampled[thread_rows[pid, tid]] += used
-    gains = ratio(np.array([*(row.joules for row in run.threads), 0]), sampled)
-    gains[NONE] = sum(row.joules for row in run.threads) / (sampled.sum() or 1)
-    joules = cells["joules"] * gains[thread]
-    joules *= min(run.totals.program_joules / (joules.sum() or 1), 1)
+    span, region, file = cells["span"], cells["region"], cells["file"]
+    offset = cells["offset"].astype(np.uint64)
+    thread = _each(lambda *task: thread_rows.get(task, NONE), cells["pid"], cells["tid"])
+    bare = cells["stack"] < 0
+    leaves = _each(code.leaf_of, cells["stack"], np.where(bare, file, TRACED), offset * bare)
+    function, frame = leaves.reshape(-1, 2).T.astype(int)
+    block = _blocks_at(run, function, _each(code.address_of, file, offset))
+    gains = _each(lambda *place: code.gains.get(place, np.nan), file, offset)
+    joules = _as_in_threads(run, cells["joules"], gains, function, thread.astype(int))
 
     # Counts give some of what was sampled in a function to others, which the samples missed.
     leaf = group(function, frame)
@@ -115,29 +113,88 @@ def add_timeline(
         for row, at in zip(function[leaf.first].tolist(), frame[leaf.first].tolist(), strict=True)
     ]
     named = joules * ratio(np.array(owned, float), leaf.sum(joules)).clip(0, 1)[leaf.of]
+    given = joules - named
+
+    # A region's own row leaves out some of that, and takes in some of the time without samples.
+    in_region = sum_by(region + 1, joules, len(run.regions) + 1)
+    surplus = in_region - [in_region[0], *(row.joules for row in run.regions)]
+    surplus *= abs(surplus) > _ROUNDING * in_region
+    can_leave = sum_by(region + 1, given, len(surplus))
+    left = given * ratio(surplus, can_leave).clip(0, 1)[region + 1]
+    rest = max(run.totals.program_joules - joules.sum(), 0)
+    taken = joules * ratio(-surplus, in_region).clip(0)[region + 1]
+    taken *= min(rest / (taken.sum() or 1), 1)
 
     seconds, wall = unsampled
-    count = len(seconds)
-    choices = seconds, sum_by(cells["span"], joules, count), wall
-    weights = next((its for its in choices if its.any()), np.ones(count))
-    rest = max(run.totals.program_joules - joules.sum(), 0) * weights / weights.sum()
-    none, zero = np.full(len(joules), NONE), np.zeros(len(joules), int)
-    nobody, nothing = np.full(count, NONE), np.zeros(count, int)
-    parts = {
-        "start_seconds": (zero, zero, nothing),
-        "end_seconds": (zero, zero, nothing),
-        "thread": (thread, thread, nobody),
-        "region": (cells["region"], cells["region"], nobody),
-        "function": (function, none, nobody),
-        "frame": (frame, none, nobody),
-        "block": (none, none, nobody),
-        "samples": (cells["samples"], zero, nothing),
-        "cpu_seconds": (cells["seconds"], zero, seconds),
-        "joules": (named, joules - named, rest),
+    choices = seconds, sum_by(span, joules, len(seconds)), wall
+    weights = next((its for its in choices if its.any()), np.ones(len(seconds)))
+    elsewhere = max(rest - taken.sum(), 0) * weights / weights.sum()
+    evidence = {"samples": cells["samples"], "cpu_seconds": cells["seconds"]}
+    where = {"function": function, "frame": frame, "block": block}
+    parts = [
+        _rows(joules=named, thread=thread, region=region, **where, **evidence),
+        _rows(joules=given - left, thread=thread, region=region),
+        _rows(joules=left, thread=thread),
+        _rows(joules=taken, region=region),
+        _rows(joules=elsewhere, cpu_seconds=seconds),
+    ]
+    numbers = np.concatenate([span, span, span, span, np.arange(len(seconds))])
+    run.timeline = laid_out(Table.joined(parts), spans.edges, numbers)
+
+
+def _each(look_up: Callable[..., object], *keys: np.ndarray) -> np.ndarray:
+    """Return a function's value for each row of keys, calling it once for each distinct row."""
+    alike = group(*keys)
+    found = np.array(list(map(look_up, *(column[alike.first].tolist() for column in keys))))
+    return found[alike.of]
+
+
+def _rows(**known: np.ndarray) -> Table[model.Activity]:
+    """Return rows that name nothing and have no amounts, but for the columns that are given."""
+    count = len(known["joules"])
+    amounts = ("start_seconds", "end_seconds", "samples", "cpu_seconds", "joules")
+    columns = {
+        name: known.get(name, np.full(count, 0 if name in amounts else NONE)).astype(kind.type)
+        for name, kind in kinds(model.Activity).items()
     }
-    rows = Table(model.Activity, {name: np.concatenate(its) for name, its in parts.items()})
-    numbers = np.concatenate([cells["span"], cells["span"], np.arange(count)])
-    run.timeline = laid_out(rows, spans.edges, numbers)
+    return Table(model.Activity, columns)
+
+
+def _blocks_at(run: model.Run, function: np.ndarray, address: np.ndarray) -> np.ndarray:
+    """Return the block of each function that holds each address, or NONE."""
+    blocks = run.blocks.take(run.blocks.column("samples") > 0)
+    if not blocks:
+        return np.full(len(function), NONE)
+    owners, starts = blocks.column("function"), blocks.column("address")
+    keys = owners + 1j * starts  # complex numbers sort by their two parts in turn
+    order = keys.argsort()
+    at = order[keys[order].searchsorted(function + 1j * address, "right") - 1]
+    holds = (starts[at] <= address) & (address < starts[at] + blocks.column("size")[at])
+    return np.where(holds & (owners[at] == function), blocks.column("id")[at], NONE)
+
+
+def _as_in_threads(
+    run: model.Run, sampled: np.ndarray, gains: np.ndarray, function: np.ndarray, thread: np.ndarray
+) -> np.ndarray:
+    """Return the program's joules of each cell, which add up to each thread's.
+
+    A cell whose place was folded away has no gain, and takes the mean of its function's others.
+    """
+    known, count = ~np.isnan(gains), len(run.functions) + 1
+    joules = sampled * np.nan_to_num(gains)
+    usual = joules.sum() / (sampled[known].sum() or 1) or 1
+    before, after = (sum_by(function + 1, its * known, count) for its in (sampled, joules))
+    means = np.append(usual, ratio(after, before, usual)[1:])
+    joules = np.where(known, joules, sampled * means[function + 1])
+
+    # The cells that were folded out of their threads hold what those then lack.
+    due = np.array([row.joules for row in run.threads], float)
+    have = sum_by(thread + 1, joules, len(due) + 1)
+    factors = ratio(due, have[1:]).clip(0, 1 if have[0] else None)
+    lacking = max(due.sum() - factors @ have[1:], 0)
+    joules *= np.append(lacking / (have[0] or 1), factors)[thread + 1]
+    joules *= min(run.totals.program_joules / (joules.sum() or 1), 1)
+    return joules
 
 
 def by_span(recording: Recording, spans: SampledSpans, by_window: np.ndarray) -> np.ndarray:

@@ -1,7 +1,7 @@
 """A timeline says when each thread ran what, and adds up, however profiles are combined."""
 
 import os
-from collections import defaultdict
+from collections import Counter, defaultdict
 from copy import deepcopy
 from pathlib import Path
 
@@ -59,6 +59,15 @@ def test_each_phase_has_its_own_time_thread_and_region(built, stacks):
     by_thread = sums(run, "thread")
     for position, thread in enumerate(run.threads):
         assert by_thread[position] == pytest.approx(thread.joules)
+    by_region, by_block = sums(run, "region"), Counter()
+    for region in run.regions:
+        assert by_region[region.id] == pytest.approx(region.joules)
+    for row in first + second:
+        by_block[row.block] += row.samples
+    phases_own = {first[0].function, second[0].function}
+    assert by_block == {
+        b.id: b.samples for b in run.blocks if b.samples and b.function in phases_own
+    }
     assert sum(row.samples for row in run.timeline) == sum(t.samples for t in run.threads)
     assert sum(row.cpu_seconds for row in run.timeline) == pytest.approx(run.totals.cpu_seconds)
 
