@@ -84,12 +84,11 @@ def attribute(recording: Recording) -> model.Profile:
     threads = add_threads_and_regions(run, recording, booking, gains)
     name_starts(run, recording, nodes, files)
     add_domains(run, threads, booking, domains, gains)
-    unsampled, wall = (
-        by_span(recording, booking.spans, its) for its in (time.unsampled.sum(axis=1), time.wall)
-    )
+    by_window = booking.spans.unsampled_joules, time.unsampled.sum(axis=1), time.wall
+    unsampled = [by_span(recording, booking.spans, its) for its in by_window]
     leaf_of = _leaf_finder(run, recording, files, leaves)
     code = Code(leaf_of, _address_finder(recording, files), gains.threads)
-    add_timeline(run, booking.spans, threads, code, (unsampled, wall))
+    add_timeline(run, booking.spans, threads, code, unsampled)
     warnings += advise(recording, files, run.totals.program_joules)
 
     isas = sorted({file.binary.elf.isa for file in files if file.binary and _is_counted(file)})

@@ -132,6 +132,7 @@ def _book_windows(
     booking.other_joules += float(other.sum())
     booking.idle_joules += float((total - other - mine).sum())
     booking.unsampled_joules += float((mine - placed).sum())
+    booking.spans.unsampled_joules[chunk.windows] += mine - placed
     paid: np.ndarray = weights * ratio(placed, seen)[chunk.window]
     return paid
 

@@ -1,6 +1,6 @@
 """When the program's energy was spent, by thread, region, stack and block."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -41,6 +41,8 @@ class SampledSpans:
         times_ns = recording.checkpoints["time_ns"]
         self._start_ns = times_ns[0]
         self.edges = span_edges(float(times_ns[-1] - times_ns[0]) / 1e9)
+        self.unsampled_joules = np.zeros(len(times_ns) - 1)
+        """In each window of the recording, where a meter tells them apart."""
         self._closed: list[_Cells] = []
         self._open = {name: np.zeros(0, np.int64) for name in (*_KEYS, *_AMOUNTS)}
 
@@ -92,9 +94,9 @@ def add_timeline(
     spans: SampledSpans,
     thread_rows: Mapping[tuple[int, int], int],
     code: Code,
-    unsampled: tuple[np.ndarray, np.ndarray],
+    unsampled: Sequence[np.ndarray],
 ) -> None:
-    """`unsampled` has the CPU time that no sample stands for, and the wall time, in each span."""
+    """`unsampled` has the joules and CPU time without samples, and the wall time, in each span."""
     cells = spans.cells()
     span, region, file = cells["span"], cells["region"], cells["file"]
     offset = cells["offset"].astype(np.uint64)
@@ -125,8 +127,8 @@ def add_timeline(
     taken = joules * ratio(-surplus, in_region).clip(0)[region + 1]
     taken *= min(rest / (taken.sum() or 1), 1)
 
-    seconds, wall = unsampled
-    choices = seconds, sum_by(span, joules, len(seconds)), wall
+    metered, seconds, wall = unsampled
+    choices = metered, seconds, sum_by(span, joules, len(seconds)), wall
     weights = next((its for its in choices if its.any()), np.ones(len(seconds)))
     elsewhere = max(rest - taken.sum(), 0) * weights / weights.sum()
     evidence = {"samples": cells["samples"], "cpu_seconds": cells["seconds"]}
@@ -145,15 +147,16 @@ def add_timeline(
 def _each(look_up: Callable[..., object], *keys: np.ndarray) -> np.ndarray:
     """Return a function's value for each row of keys, calling it once for each distinct row."""
     alike = group(*keys)
-    found = np.array(list(map(look_up, *(column[alike.first].tolist() for column in keys))))
-    return found[alike.of]
+    values = list(map(look_up, *(column[alike.first].tolist() for column in keys)))
+    found: np.ndarray = np.array(values)[alike.of]
+    return found
 
 
 def _rows(**known: np.ndarray) -> Table[model.Activity]:
     """Return rows that name nothing and have no amounts, but for the columns that are given."""
     count = len(known["joules"])
     amounts = ("start_seconds", "end_seconds", "samples", "cpu_seconds", "joules")
-    columns = {
+    columns: dict[str, np.ndarray] = {
         name: known.get(name, np.full(count, 0 if name in amounts else NONE)).astype(kind.type)
         for name, kind in kinds(model.Activity).items()
     }
@@ -181,7 +184,7 @@ def _as_in_threads(
     A cell whose place was folded away has no gain, and takes the mean of its function's others.
     """
     known, count = ~np.isnan(gains), len(run.functions) + 1
-    joules = sampled * np.nan_to_num(gains)
+    joules: np.ndarray = sampled * np.nan_to_num(gains)
     usual = joules.sum() / (sampled[known].sum() or 1) or 1
     before, after = (sum_by(function + 1, its * known, count) for its in (sampled, joules))
     means = np.append(usual, ratio(after, before, usual)[1:])

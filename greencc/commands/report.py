@@ -8,6 +8,7 @@ import click
 from click.core import ParameterSource
 
 from greencc.base.errors import BadUsage
+from greencc.base.notices import warn
 from greencc.commands.options import PATH, count_option, format_option, options, seconds
 from greencc.commands.output import output_option, protect_inputs, report_file
 from greencc.profile.folder import newest
@@ -18,6 +19,9 @@ from greencc.reports.footprint import Rates
 from greencc.reports.formats import BRIEF_ROWS, FORMATS, Report
 from greencc.reports.listings import LISTINGS
 from greencc.reports.view import View, view
+
+_SHOW_WARNINGS = ("text", "json", "markdown", "html")
+"""For the other formats, the warnings on a part go to the standard error."""
 
 _part_options = options(
     click.option(
@@ -122,6 +126,10 @@ def command(
     top = chosen.top if top is None else top or None
     with report_file(output) as file:
         chosen.write(file, Report(shown, by, top, rates, **choices))
+    if form not in _SHOW_WARNINGS:
+        for notice in shown.profile.warnings:
+            if notice not in shown.whole.profile.warnings:
+                warn(notice)
 
 
 def _check_options(form: str) -> None:

@@ -158,6 +158,7 @@ class Charge(Struct, frozen=True, gc=False):
     file: str
     line: int | None
     joules: float
+    samples: int
 
 
 def charged_table(run: Run) -> Table[Charge]:
@@ -169,13 +170,14 @@ def charged_table(run: Run) -> Table[Charge]:
     code, users = run.instructions, users_functions(run).tolist()
     own = code.column("user_file") != NONE
     columns: dict[str, Column] = {"file": code.texts("user_file"), "line": code.column("user_line")}
-    rows = Table(Charge, columns | {"joules": code.column("joules")}).take(own) + (
-        Charge(*line, frame.joules)
+    amounts = ("joules", "samples")
+    rows = Table(Charge, columns | {name: code.column(name) for name in amounts}).take(own) + (
+        Charge(*line, frame.joules, frame.samples)
         for frame, line in zip(run.frames, _nearest_lines(run), strict=True)
         if line and frame.joules and not users[frame.function]
     )
     lines = group(rows.column("file"), rows.column("line"))
-    return rows.take(lines.first).replace(joules=lines.sum(rows.column("joules")))
+    return rows.take(lines.first).replace(**{n: lines.sum(rows.column(n)) for n in amounts})
 
 
 def charged_lines(run: Run) -> dict[Line, float]:

@@ -83,7 +83,7 @@ def add_runs(runs: Sequence[Run], same_tasks: bool = False) -> Run:
     positions: dict[Hashable, int] = {}
     moves: list[dict[str, Any]] = [{} for _ in runs]
     for number, (run, moved) in enumerate(zip(runs, moves, strict=True)):
-        order = _task_order(run)
+        order = task_order(run)
         for table, identity in _IDENTITIES.items():
             references = {"row": ""} if table == "shares" else REFERENCES.get(table, {})
             rows, moved[table] = getattr(total, table), []
@@ -148,7 +148,7 @@ def _summed(rows: Table[Any], groups: Groups) -> Table[Any]:
     return rows.take(groups.first).replace(**sums)
 
 
-def _task_order(run: Run) -> dict[tuple[int, int], tuple[int, int]]:
+def task_order(run: Run) -> dict[tuple[int, int], tuple[int, int]]:
     """For each thread, the place of its process among the run's, and its place in that."""
     processes = groupby(sorted((thread.pid, thread.tid) for thread in run.threads), itemgetter(0))
     return {

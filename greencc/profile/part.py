@@ -15,8 +15,8 @@ are stacks. `block_factors` gives each block the numbers `keep` and `spread`. Th
     instruction  = its joules in the whole run * block / (its block's joules in the whole run)
 
 A region's part takes in the regions inside it. Samples are rounded last. Inclusive figures, lines
-and files follow from frames and instructions as they do in a whole run. Counts are left whole, as
-is all else that WHOLE_RUN names. Only samples have times, so a part has no traced joules.
+and files follow from frames and instructions as they do in a whole run. Counts are left whole.
+Only samples have times, so a part has no traced joules.
 """
 
 import math
@@ -31,11 +31,6 @@ from greencc.profile.model import Activity, Frame, Function, Run
 
 UNPLACED = "[unplaced]"
 """Stands for the code of the rows that name none. It has energy only in a part."""
-WHOLE_RUN = (
-    *("calls", "count", "entries", "seconds", "instructions", "counted_joules", "traced"),
-    *("wakeups", "context_switches", "page_faults"),
-)
-"""The fields of rows that cannot be cut. A part has the whole run's values in them."""
 _AMOUNTS = ("samples", "cpu_seconds", "joules")
 _ROUNDING = 1e-9
 
@@ -74,6 +69,10 @@ def overlaps(starts: np.ndarray, ends: np.ndarray, part: Part) -> np.ndarray:
 def run_seconds(run: Run) -> float:
     """Return when the timeline ends. For repeats, that is when the longest did."""
     return float(run.timeline.column("end_seconds").max(initial=0))
+
+
+def span_seconds(run: Run) -> float:
+    return run.timeline[0].end_seconds - run.timeline[0].start_seconds
 
 
 def joules_bounds(rows: Table[Activity], part: Part) -> tuple[float, float]:
@@ -160,11 +159,10 @@ def narrowed(run: Run, part: Part) -> Run:
         end_seconds=rows.column("end_seconds").clip(None, part.to_seconds),
         **amounts | {"samples": amounts["samples"].round().astype(int)},
     ).take(shares > 0)
-    length = run_seconds(run)
-    seconds = min(part.to_seconds, length) - part.from_seconds
+    seconds = max(min(part.to_seconds, run_seconds(run)) - part.from_seconds, 0)
     result.totals = replace(
         run.totals,
-        wall_seconds=seconds if seconds < length else run.totals.wall_seconds,
+        wall_seconds=min(seconds, run.totals.wall_seconds),
         program_joules=float(amounts["joules"].sum()),
         cpu_seconds=float(amounts["cpu_seconds"].sum()),
     )

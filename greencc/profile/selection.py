@@ -2,13 +2,15 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 from greencc.base.errors import BadUsage
 from greencc.base.words import listed, printable
 from greencc.profile.columns import NONE
+from greencc.profile.combine import task_order
 from greencc.profile.model import Profile, Run, Thread
-from greencc.profile.part import Part, run_seconds, weights
+from greencc.profile.part import Part, narrowed, run_seconds, weights
 from greencc.profile.units import region_path
 from greencc.tracers.request import Tracing
 
@@ -40,7 +42,7 @@ def find_part(profile: Profile, run: Run, selection: Selection) -> Part:
     """Return the part of the profile's mean run, or raise an error that says what the run has."""
     _require_timeline(profile, run)
     threads = {at for word in selection.threads for at in _threads(run, str(word))}
-    regions = {at for name in selection.regions for at in regions_named(run, name)}
+    regions = {at for name in selection.regions for at in _regions(run, name)}
     part = Part(
         *_times(run, selection), tuple(sorted(threads)) or None, tuple(sorted(regions)) or None
     )
@@ -48,6 +50,50 @@ def find_part(profile: Profile, run: Run, selection: Selection) -> Part:
     if not weights(rows, part) @ (rows.column("joules") + rows.column("cpu_seconds")):
         raise _empty(run, part)
     return part
+
+
+def in_each_repeat(profile: Profile, mean: Run, part: Part) -> list[Run]:
+    """Return the same part of each repeat, without its machine code.
+
+    As in their mean, threads are matched by the order in which they started, and regions by path.
+    """
+    orders = [
+        [order[thread.pid, thread.tid] for thread in run.threads]
+        for run in profile.runs
+        for order in [task_order(run)]
+    ]
+    in_mean = list(dict.fromkeys(key for order in orders for key in order))
+
+    def matched(chosen: Sequence[int] | None, theirs: list[Any], its: list[Any]) -> Any:
+        keys = {theirs[at] for at in chosen or () if at != NONE}
+        found = [at for at, key in enumerate(its) if key in keys]
+        return chosen and (*found, *[NONE] * (NONE in chosen))
+
+    def paths(run: Run) -> list[str]:
+        return [region_path(run, region.id) for region in run.regions]
+
+    return [
+        narrowed(
+            replace(run, blocks=run.blocks[:0], instructions=run.instructions[:0]),
+            replace(
+                part,
+                threads=matched(part.threads, in_mean, order),
+                regions=matched(part.regions, paths(mean), paths(run)),
+            ),
+        )
+        for run, order in zip(profile.runs, orders, strict=True)
+    ]
+
+
+def require_countable(run: Run, selection: Selection, part: Part, per: str) -> None:
+    """Refuse to divide a part's energy by work that may have been done outside it."""
+    named = [r.id for r in run.regions if per in (r.name, region_path(run, r.id))]
+    if named and not (selection.cuts_time or part.threads) and {*named} <= {*(part.regions or ())}:
+        return
+    raise BadUsage(
+        printable(f"--per {per} is counted over the whole run, and not in this part"),
+        "give --per the number in this part, or choose only a --region that holds the --per region",
+    )
 
 
 def _require_timeline(profile: Profile, run: Run) -> None:
@@ -116,14 +162,14 @@ def _names(thread: Thread) -> set[str]:
     return set(filter(None, (thread.name, start, start and start.partition("(")[0])))
 
 
-def regions_named(run: Run, name: str) -> list[int]:
+def _regions(run: Run, name: str) -> list[int]:
     """Return the regions that have this name or path, and those inside them."""
-    found: dict[int | None, int] = {}
+    found: set[int] = set()
     for region in run.regions:  # a parent always comes before its children
         if region.parent in found or name in (region.name, region_path(run, region.id)):
-            found[region.id] = region.id
+            found.add(region.id)
     if found or name == OUTSIDE:
-        return list(found.values()) or [NONE]
+        return sorted(found) or [NONE]
     known = listed([region_path(run, region.id) for region in run.regions] or [""], _MOST_LISTED)
     raise BadUsage(
         printable(f"this run has no region {name}"),

@@ -7,9 +7,11 @@ from operator import attrgetter
 from greencc.base.arrays import distinct
 from greencc.base.names import short_name, short_names
 from greencc.base.words import count, quantity, short_path
+from greencc.binary.demangling import demangle
 from greencc.profile.calls import Line, call_graph
 from greencc.profile.model import Function, Instruction
-from greencc.reports import overview
+from greencc.profile.targets import import_finder
+from greencc.reports import overview, part_summary
 from greencc.reports.cells import brief_place, runs
 from greencc.reports.reasons import in_full, reasons
 from greencc.reports.sites import Margin, direct_callees, home, homes, margins
@@ -20,6 +22,7 @@ from greencc.reports.view import View
 _LEAST_NAME_WIDTH = 30
 _MOST_CALLEES = 3
 _WORTH_A_REASON = 0.01  # of the simulated cost
+_WHOLE_COUNTS = "Calls and counts cannot be cut by time, and cover the whole run."
 # By the least share of the costliest row that earns the style.
 _HEAT = ((0.5, "bold red"), (0.1, "yellow"), (0.0, ""))
 
@@ -31,6 +34,7 @@ class Annotator:
         self._page, self._view, self._run = page, view, view.run
         self._tree, self._context, self._assembly = tree, context, assembly
         self._graph, self._callee_of = call_graph(view.run), direct_callees(view.run)
+        self._import_of = import_finder(view.run)
         self._reasons = {
             (row["file"], row["line"]): row
             for row in reasons(view.run)
@@ -40,6 +44,9 @@ class Annotator:
 
     def show(self, subject: Sequence[Function] | str) -> None:
         self._page.say((f"Joules are {overview.share_basis(self._view)}.", "dim"))
+        if self._view.part:
+            notes = [part_summary.cut_note(self._view), _WHOLE_COUNTS]
+            self._page.say((" ".join(filter(None, notes)), "dim"))
         if isinstance(subject, str):
             self._show_file(subject)
         else:
@@ -167,9 +174,12 @@ class Annotator:
         notes = []
         if file and (not before or before.probe or home(before) != (file, line)):
             notes.append(f"{os.path.basename(file)}:{line or '?'}")
-        if callee is not None:
+        name = None if callee is None else self._run.functions[callee].name
+        if imported := self._import_of(self._run.blocks[instruction.block], instruction):
+            name = demangle(imported.symbol)
+        if name:
             room = self._room(start + " ".join([*notes, "-> "]))
-            notes.append(f"-> {short_name(self._run.functions[callee].name, room)}")
+            notes.append(f"-> {short_name(name, room)}")
         return " ".join(notes)
 
     def _room(self, rest: str) -> int:

@@ -24,7 +24,8 @@ def render_callgrind(report: Report) -> str:
         f"creator: greencc {__version__}",
         f"cmd: {printable(overview.title(view))}",
         f"desc: Energy: {basis}",
-        "desc: Calls: exact for direct calls in counted code, and otherwise given as 1",
+        "desc: Calls: exact for direct calls in counted code, and otherwise given as 1"
+        + "; they cover the whole run" * bool(view.part),
         "positions: instr line",
         f"event: nJ : Nanojoules, {basis}",
         "events: nJ",

@@ -6,6 +6,7 @@ import json
 from collections.abc import Sequence
 
 from greencc.base.words import printable
+from greencc.reports import part_summary
 from greencc.reports.formats import Report
 from greencc.reports.listings import LISTINGS
 from greencc.reports.tables import Row
@@ -14,8 +15,17 @@ _FORMULA_STARTS = ("=", "+", "-", "@")
 
 
 def render_listing(report: Report) -> str:
-    rows = LISTINGS[report.by].rows_of(report.view)
-    return render_csv(rows[: report.top], report.view.profile.basis)
+    view, listing = report.view, LISTINGS[report.by]
+    rows = listing.rows_of(view)[: report.top]
+    if not view.part:
+        return render_csv(rows, view.profile.basis)
+    whole = [key for row in rows[:1] for key in row if key in part_summary.WHOLE_RUN_COLUMNS]
+    part = {
+        "part": part_summary.name(view),
+        "part_share": part_summary.share(view),
+        "whole_run_columns": " ".join(whole) if listing.narrows else "all",
+    }
+    return render_csv([row | part for row in rows], view.profile.basis)
 
 
 def render_csv(rows: Sequence[Row], basis: str) -> str:

@@ -12,6 +12,12 @@ from greencc.reports.schema import SCHEMA
 from greencc.reports.view import CONFIDENCE, View
 
 _REPEATED = ("wall_seconds", "cpu_seconds", "total_joules", "program_joules", "counted_joules")
+_WHOLE_RUN = (
+    *(f"energy.{name}_joules" for name in ("total", "idle", "other", "probe", "low", "high")),
+    *("intervals.total_joules", "intervals.counted_joules", "footprint.total"),
+    *("counted", "trace", "apart_joules", "by_domain", "power", "ranks"),
+)
+"""The keys that a part of a run leaves as they are, besides some of the rows' keys."""
 
 
 def summary(view: View) -> dict[str, Any]:
@@ -42,7 +48,7 @@ def summary(view: View) -> dict[str, Any]:
         "trace": profile.trace and asdict(profile.trace) | {"covered_share": view.covered_share()},
         "apart_joules": view.apart(),
         "partial": profile.partial,
-        "part": part_summary.as_json(view),
+        "part": part_summary.as_json(view, _WHOLE_RUN),
         "per": view.per_unit(),
         "intervals": {"confidence": CONFIDENCE} | intervals if len(profile.runs) > 1 else None,
         "warnings": profile.warnings,
@@ -52,9 +58,17 @@ def summary(view: View) -> dict[str, Any]:
 
 def render_json(report: Report) -> str:
     view, run = report.view, report.view.run
-    document = summary(view) | {
+    document: dict[str, Any] = summary(view) | {
         f"{by}s": list(table.rows_of(view)[: report.top]) for by, table in LISTINGS.items()
     }
+    if view.part:
+        document["part"]["whole_run_keys"] += [
+            f"{by}s.{key}"
+            for by in LISTINGS
+            for row in document[f"{by}s"][:1]
+            for key in row
+            if key in part_summary.WHOLE_RUN_COLUMNS and f"{by}s" not in _WHOLE_RUN
+        ]
     document["by_domain"] = [asdict(domain) for domain in run.domains]
     document["power"] = [asdict(span) for span in run.power]
     if report.rates:

@@ -30,12 +30,14 @@ def render_markdown(report: Report) -> str:
 
 
 def _listing(view: View, listing: Listing, top: int | None) -> list[str]:
-    rows, headings = listing.rows_of(view), list(filter(None, listing.headings()))
-    cells = [listing.cells(view, row) for row in rows[:top]]
+    rows = listing.rows_of(view)
+    columns, cells, note = listing.grid(view, rows[:top])
+    headings = list(filter(None, columns))
     for column in (-2, -1) if listing.ends_in_function else (-2,):
         shorten_column(cells, column, _NAME_WIDTH)
     cells = [row[: len(headings)] for row in cells]
-    parts = [table(headings, cells, right=len(listing.headings()) - 2)]
+    parts = [table(headings, cells, right=len(columns) - 2)]
     notes = [] if listing.whole_runs else [f"Rows are {overview.share_basis(view)}."]
     notes += [f"{len(rows) - len(cells):,} more are not shown."] if rows[len(cells) :] else []
+    notes += [note] if note else []
     return [*parts, escape(" ".join(notes))] if notes else parts

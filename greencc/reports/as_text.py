@@ -41,13 +41,15 @@ def _show_listing(page: Page, view: View, by: str, top: int | None) -> None:
     shown = list(rows[:top])
     if by == "function" and top and not view.function:  # mere callers would fill a short profile
         shown = [row for row in shown if row["joules"] or row["calls"]]
-    cells = [listing.cells(view, row) for row in shown]
+    headings, cells, note = listing.grid(view, shown)
     shares = [row[listing.joules] for row in shown]
-    page.listing(listing.headings(), cells, shares, listing.ends_in_function)
+    page.listing(headings, cells, shares, listing.ends_in_function)
     if rest := rows[len(shown) :]:
         joules = quantity(sum(values_of(rest, listing.joules)), "J")
         in_all = f", {joules} in all" if listing.adds_up else ""
         page.say((f"and {len(rest):,} more{in_all}", "dim"))
+    if note:
+        page.say((note, "dim"))
 
 
 def _show_heading(page: Page, view: View) -> None:

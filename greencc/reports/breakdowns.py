@@ -3,6 +3,7 @@
 from dataclasses import asdict
 from typing import Any
 
+from greencc.profile.selection import NOT_SAMPLED, OUTSIDE
 from greencc.profile.units import region_path
 from greencc.reports.tables import Row, with_errors
 from greencc.reports.view import View
@@ -36,7 +37,7 @@ def threads(view: View) -> list[Row]:
     rest = run.totals.program_joules - sum(thread.joules for thread in run.threads)
     if rest > 1e-6 * run.totals.program_joules:
         seconds = max(run.totals.cpu_seconds - sum(t.cpu_seconds for t in run.threads), 0)
-        names = {"kind": "thread", "pid": None, "tid": None, "name": "[not sampled]"}
+        names = {"kind": "thread", "pid": None, "tid": None, "name": NOT_SAMPLED}
         rows.append(names | {"samples": 0, "cpu_seconds": seconds, "joules": rest})
     for row in rows:
         row["watts"] = row["joules"] / run.totals.wall_seconds
@@ -78,7 +79,7 @@ def regions(view: View) -> list[Row]:
 
     joules = rest(run.totals.program_joules, "joules")
     outside = {
-        "name": "[outside]",
+        "name": OUTSIDE,
         "entries": None,
         "seconds": None,
         "cpu_seconds": rest(run.totals.cpu_seconds, "cpu_seconds"),
@@ -100,7 +101,7 @@ def repeats(view: View) -> list[Row]:
     }
     return [
         {"repeat": number} | _per_unit(view, asdict(run.totals)) | conditions
-        for number, run in enumerate(profile.runs, 1)
+        for number, run in enumerate(view.repeats, 1)
     ]
 
 

@@ -11,7 +11,7 @@ from greencc.analysis.advice.finding import Finding
 from greencc.analysis.advice.kinds import KINDS
 from greencc.analysis.advice.ranking import Advice
 from greencc.base.words import quantity
-from greencc.reports import overview
+from greencc.reports import overview, part_summary
 from greencc.reports.cells import percent, place
 from greencc.reports.markdown import escape
 from greencc.reports.schema import json_text
@@ -59,6 +59,12 @@ def basis(advice: Advice) -> str:
     return f"Joules at stake are parts of the program's {joules}, of a total {origin}."
 
 
+def _lead(advice: Advice, view: View) -> str:
+    """Return what stands above the findings."""
+    part = f"{part_summary.sentence(view)}. " if view.part else ""
+    return part + (basis(advice) if advice.findings else NONE_FOUND)
+
+
 def at_stake(row: dict[str, Any]) -> str:
     return f"{quantity(row['joules'], 'J')} ({percent(row['share'])}) {row['basis']}"
 
@@ -91,9 +97,9 @@ def best_lines(advice: Advice, profile_name: str) -> list[list[Styled]]:
     return [[lead], *map(_heading, found[:_BEST])]
 
 
-def show_findings(page: Page, advice: Advice) -> None:
+def show_findings(page: Page, advice: Advice, view: View) -> None:
     page.say((shlex.join(advice.profile.command), "bold"))
-    page.say(basis(advice) if advice.findings else NONE_FOUND)
+    page.say(_lead(advice, view))
     for row in rows(advice):
         page.say()
         page.say(*_heading(row), wrap=False)
@@ -107,11 +113,12 @@ def show_findings(page: Page, advice: Advice) -> None:
     page.warn(advice.profile.warnings)
 
 
-def render_json(advice: Advice) -> str:
+def render_json(advice: Advice, view: View) -> str:
     profile = advice.profile
     document = {
         **profile.as_json("command", "meter", "basis"),
         "program_joules": advice.run.totals.program_joules,
+        "part": part_summary.as_json(view, ["findings.evidence", "findings.figures"]),
         "findings": rows(advice),
         "not_sought": [kind.name for kind in advice.unsought],
         "notices": [vars(notice) for notice in (*advice.notices, *profile.warnings)],
@@ -119,9 +126,9 @@ def render_json(advice: Advice) -> str:
     return json_text(document) + "\n"
 
 
-def render_markdown(advice: Advice) -> str:
+def render_markdown(advice: Advice, view: View) -> str:
     parts = [f"### Findings for {escape(shlex.join(advice.profile.command))}"]
-    parts.append(escape(basis(advice) if advice.findings else NONE_FOUND))
+    parts.append(escape(_lead(advice, view)))
     for number, row in enumerate(rows(advice), 1):
         details = (row["evidence"], f"At stake: {row['stake']}.", row["advice"])
         heading = f"{number}. **{row['title']}** at {escape(_from_here(row))}: {at_stake(row)}"
@@ -131,7 +138,7 @@ def render_markdown(advice: Advice) -> str:
     return "\n\n".join(parts) + "\n"
 
 
-def render_sarif(advice: Advice) -> str:
+def render_sarif(advice: Advice, view: View) -> str:
     """Paths are relative to the checkout of the run or, with none, to the folder of the run."""
     from greencc.reports import sarif  # which a run's summary should not wait for
 
@@ -144,7 +151,7 @@ def render_sarif(advice: Advice) -> str:
     for row in rows(advice):
         file = row["file"].removeprefix(top)
         where = "" if sarif.in_repository(file) else f"{place(file, row['line'])}: "
-        said = f"{where}{row['title']}, {at_stake(row)}. {row['evidence']} {basis(advice)} "
+        said = f"{where}{row['title']}, {at_stake(row)}. {row['evidence']} {_lead(advice, view)} "
         facts = {key: row[key] for key in ("joules", "share", "basis", "figures")}
         results.append(
             sarif.Result(rules[row["kind"]], said + row["advice"], file, row["line"], facts)
@@ -154,7 +161,7 @@ def render_sarif(advice: Advice) -> str:
     return sarif.render_sarif(list(rules.values()), results)
 
 
-DOCUMENTS: dict[str, Callable[[Advice], str]] = {
+DOCUMENTS: dict[str, Callable[[Advice, View], str]] = {
     "json": render_json,
     "markdown": render_markdown,
     "sarif": render_sarif,

@@ -55,7 +55,8 @@ def footprint_lines(view: View, rates: Rates) -> list[str]:
     def sentence(key: str, words: Callable[[float], str]) -> str:
         own, whole = amounts["program"][key], amounts["total"][key]
         span = f" (model range {' to '.join(map(words, model.range_of(own)))})" if model else ""
-        return f"{words(own)} for the program{span}, out of {words(whole)} for the total."
+        who, total = ("this part", "whole run's total") if view.part else ("the program", "total")
+        return f"{words(own)} for {who}{span}, out of {words(whole)} for the {total}."
 
     if rates.grams_per_kwh is not None:
         emissions = sentence("co2e_grams", lambda grams: quantity(grams, "g"))

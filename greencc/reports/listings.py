@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,8 +11,9 @@ import numpy as np
 from greencc.base.words import count, short_path
 from greencc.reports import breakdowns, tables
 from greencc.reports.cells import amount, percent, place, runs
+from greencc.reports.part_summary import WHOLE_RUN_COLUMNS
 from greencc.reports.reasons import reasons
-from greencc.reports.rows import Row, Rows
+from greencc.reports.rows import Row, Rows, values_of
 from greencc.reports.view import View
 from greencc.tracers.request import Tracing
 
@@ -19,6 +21,8 @@ LARGE_TABLES = ("blocks", "instructions")
 """Machine code is most of a profile, and many reports show none of it."""
 SOLVED = ("instructions", "count")
 """The keys whose values are lower bounds in a row that is `inexact`."""
+_WHOLE_RUN_MARK = "*"
+_ROUNDING = 1e-13  # of a part's energy
 _FUNCTION_KEYS = {"name", "function", "caller", "callee"}
 _TEXT_OF_KIND: dict[str, Callable[[Any], str]] = {
     "J": amount,
@@ -68,10 +72,14 @@ class Listing:
     """What text says in place of a listing with no rows."""
     reads: Collection[str] = ()
     """Which of the profile's LARGE_TABLES it needs."""
+    narrows: bool = True
+    """Whether its rows are those of a part, where a view shows one."""
 
     def rows_of(self, view: View) -> Sequence[Row]:
         """Return its rows. If the view is narrowed to a function, only those that name it."""
         rows = self.rows(view)
+        if view.part and not self.whole_runs:
+            rows = _with_energy(rows, _ROUNDING * view.run.totals.program_joules)
         if not view.function or not rows or not (keys := rows[0].keys() & _FUNCTION_KEYS):
             return rows
         return [row for row in rows if any(view.function in str(row[key]) for key in keys)]
@@ -83,13 +91,41 @@ class Listing:
     def ends_in_function(self) -> bool:
         return self.text[-1].key in _FUNCTION_KEYS
 
-    def headings(self) -> list[str]:
-        return ["Energy", "Share", "±", *(column.heading for column in self.text)]
+    def grid(self, view: View, rows: Sequence[Row]) -> "Grid":
+        """Return some of its rows as text. There is no column of errors if no row has one."""
+        whole = (view if self.narrows else view.whole).run.totals.program_joules or 1
+        errors = any(error_of(row) is not None for row in rows)
+        marked = [bool(view.part) and column.key in WHOLE_RUN_COLUMNS for column in self.text]
+        headings = [c.heading + _WHOLE_RUN_MARK * m for c, m in zip(self.text, marked, strict=True)]
 
-    def cells(self, view: View, row: Row) -> list[str]:
-        joules, error, whole = row[self.joules], error_of(row), view.run.totals.program_joules or 1
-        figures = [amount(joules), percent(joules / whole), percent(error and error / whole)]
-        return figures + [column.cell(row, view.profile.folder) for column in self.text]
+        def cells(row: Row) -> list[str]:
+            joules, error = row[self.joules], error_of(row)
+            figures = [amount(joules), percent(joules / whole)]
+            figures += [percent(error and error / whole)] * errors
+            return figures + [column.cell(row, view.profile.folder) for column in self.text]
+
+        note = None
+        if view.part and not self.narrows:
+            note = "These rows cannot be cut, and cover the whole run."
+        elif any(marked):
+            note = f"{_WHOLE_RUN_MARK} This cannot be cut by time, and covers the whole run."
+        return Grid(["Energy", "Share", *["±"] * errors, *headings], list(map(cells, rows)), note)
+
+
+class Grid(NamedTuple):
+    headings: list[str]
+    cells: list[list[str]]
+    note: str | None
+    """What a reader of a part of a run must know of the columns."""
+
+
+def _with_energy(rows: Sequence[Row], least_joules: float) -> Sequence[Row]:
+    """Leave out the code and the threads that ran only in other parts of the run."""
+    own, inclusive = values_of(rows, "joules"), values_of(rows, "inclusive_joules")
+    kept = [max(one, other or 0) > least_joules for one, other in zip(own, inclusive, strict=True)]
+    if isinstance(rows, Rows):
+        return Rows(rows.order[np.array(kept, bool)], rows.getters)
+    return list(compress(rows, kept))
 
 
 def error_of(row: Row) -> float | None:
@@ -267,5 +303,6 @@ LISTINGS = {
         html=[_HOST, _RANK, Column("joules", "Energy", "J"), _WALL, _CPU],
         has_rows=lambda view: view.profile.ranks,
         whole_runs=True,
+        narrows=False,
     ),
 }

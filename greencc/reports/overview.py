@@ -61,7 +61,9 @@ def origin(view: View) -> str:
 def share_basis(view: View) -> str:
     """Say what the joules of a function, a line or a block are."""
     per = f", per {view.unit}" if view.unit else ""
-    part = f", only {part_summary.name(view)}" if view.part else ""
+    part = ""
+    if view.part:
+        part = f", only {part_summary.name(view)} ({part_summary.share(view):.1%} of the run)"
     return f"apportioned from a total {origin(view)}{per}{part}"
 
 
@@ -81,7 +83,7 @@ def scaling(view: View) -> Iterator[str]:
     """Yield sentences on how the figures differ from those of one whole run."""
     if view.part:
         yield part_summary.sentence(view)
-    if wall := view.interval("wall_seconds"):
+    if wall := view.whole.interval("wall_seconds"):
         margin = quantity((wall["high"] - wall["mean"]) * view.units, "s")
         yield (
             f"Means of {len(view.profile.runs)} runs, with {CONFIDENCE:.0%} confidence intervals; "
@@ -106,7 +108,9 @@ def headline(view: View) -> Headline:
     if interval := view.interval("program_joules"):
         span = _span(max(interval["low"], 0), interval["high"])
         bounds.append(f"{CONFIDENCE:.0%} confidence interval {span}")
-    notes = [note for note in (_model_note(view), _evidence_note(view)) if note]
+    notes = list(
+        filter(None, (_model_note(view), _evidence_note(view), part_summary.cut_note(view)))
+    )
     bounds = bounds or ["one run, so no confidence interval"]
     return Headline(quantity(joules, "J"), basis, source, bounds, notes)
 
@@ -137,7 +141,7 @@ def breakdown(view: View) -> list[Figure]:
 
 def apart(view: View) -> list[Figure]:
     """Return the measured domains that are no part of the total."""
-    note = "apart from the total, with idle and others"
+    note = "apart from the total, with idle and others" + ", in the whole run" * bool(view.part)
     names = {domain_name(domain): joules for domain, joules in view.apart().items()}
     return [Figure(n[0].upper() + n[1:], joules, "measured", note) for n, joules in names.items()]
 
@@ -157,6 +161,8 @@ def _model_note(view: View) -> str | None:
 
 def _evidence_note(view: View) -> str:
     samples = sum(function.samples for function in view.run.functions)
+    if view.part:
+        return f"Apportioned by {samples:,} sample{'s' * (samples != 1)}."
     covered, instructions = view.covered_share(), view.run.totals.counted_instructions
     evidence = [] if covered is None else [f"Intel PT ({covered:.1%} of the CPU time)"]
     evidence += [f"{samples:,} samples"] if view.profile.sampler else []

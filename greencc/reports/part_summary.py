@@ -1,19 +1,24 @@
 """Says which part of a run a report shows, and how far to trust its figures."""
 
 import math
+from collections.abc import Iterable
+from dataclasses import fields
 from typing import Any
 
 from greencc.base.words import listed, quantity
 from greencc.profile.columns import NONE
-from greencc.profile.part import WHOLE_RUN, Part, joules_bounds, run_seconds
+from greencc.profile.model import SimulatedCost
+from greencc.profile.part import Part, joules_bounds, run_seconds, span_seconds
 from greencc.profile.selection import region_label, thread_label
 from greencc.reports.view import View
 
-_WHOLE_RUN_KEYS = (
-    *(f"energy.{name}_joules" for name in ("total", "idle", "other", "probe", "low", "high")),
-    *("counted", "counted_share", "trace", "apart_joules", "by_domain", "power"),
-    *("footprint.total", "reasons", "repeats", "ranks"),
-)
+WHOLE_RUN_COLUMNS = {
+    *("calls", "count", "traced", "instructions", "counted_instructions", "counted_joules"),
+    *("entries", "seconds", "wakeups", "context_switches", "page_faults", "traced_seconds"),
+    *("total_joules", "idle_joules", "other_joules", "probe_joules", "counted_share", "reason"),
+    *(field.name for field in fields(SimulatedCost) if field.type is float),
+}
+"""The keys of rows that cannot be cut by time, and so have the whole run's values in a part."""
 
 
 def name(view: View) -> str | None:
@@ -48,7 +53,18 @@ def sentence(view: View) -> str:
     return f"Part of the run: {name(view)}, with {share(view):.1%} of the run's {whole}"
 
 
-def as_json(view: View) -> dict[str, Any] | None:
+def cut_note(view: View) -> str | None:
+    """Return a sentence on the part's ends, if they fall inside spans that have energy."""
+    if not view.part:
+        return None
+    low, high = (quantity(its, "J") for its in joules_bounds(view.whole.run.timeline, view.part))
+    span = quantity(span_seconds(view.whole.run), "s")
+    said = f"Time is kept in spans of {span}. The part has {low} without those that it cuts"
+    return f"{said}, and {high} with them." if low != high else None
+
+
+def as_json(view: View, whole_run_keys: Iterable[str]) -> dict[str, Any] | None:
+    """`whole_run_keys` are those of the document that cover the whole run."""
     if not (part := view.part):
         return None
     run = view.whole.run
@@ -65,6 +81,7 @@ def as_json(view: View) -> dict[str, Any] | None:
         "share": share(view),
         "low_joules": low,
         "high_joules": high,
-        "whole_run_keys": _WHOLE_RUN_KEYS,
-        "whole_run_row_keys": WHOLE_RUN,
+        "span_seconds": span_seconds(run),
+        "samples": sum(function.samples for function in view.run.functions),
+        "whole_run_keys": list(whole_run_keys),
     }

@@ -82,7 +82,12 @@ def causes(run: Run, charged: Table[Charge] | None = None) -> Rows:
         if run.frames
         else _nothing,
     }
-    return Rows((-joules).argsort(kind="stable"), getters)
+    samples = charged.column("samples")
+    samples = np.append(samples, max(sum(f.samples for f in run.functions) - samples.sum(), 0))
+    rows = _finish(run, getters | {"samples": _of(samples)}, joules, np.zeros(len(joules)))
+    if run.totals.traced_seconds:  # which of a line's joules were traced is not known
+        return Rows(rows.order, {**rows.getters, "error_joules": _nothing})
+    return rows
 
 
 def calls(run: Run) -> list[Row]:

@@ -2,7 +2,8 @@
 
 import math
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from statistics import fmean
 from typing import Any
 
@@ -10,7 +11,8 @@ from greencc.base.statistics import margin
 from greencc.profile.combine import divided, in_domain, mean_run
 from greencc.profile.model import Profile, Run
 from greencc.profile.part import Part, narrowed
-from greencc.profile.selection import Selection, find_part
+from greencc.profile.part_limits import limits
+from greencc.profile.selection import Selection, find_part, in_each_repeat, require_countable
 from greencc.profile.units import units_of
 from greencc.tracers.request import Tracing
 
@@ -29,25 +31,36 @@ class View:
     part: Part | None = None
     """With it, the joules, times and samples in `run` are those of this part. Counts are not."""
     narrowed_from: "View | None" = None
+    """Its profile lacks the warnings on the part, which come first among this one's."""
 
     @property
     def whole(self) -> "View":
         """The view of the whole run, which is this one unless it shows a part."""
         return self.narrowed_from or self
 
+    @cached_property
+    def repeats(self) -> list[Run]:
+        """Each run of the profile, narrowed as this view is, and not divided by the units."""
+        if not self.part:
+            return self.profile.runs
+        return in_each_repeat(self.profile, self.whole.run, self.part)
+
     def interval(self, total: str) -> dict[str, float] | None:
         """The mean of one of the totals over the repeats, with its confidence interval."""
         values = [getattr(run.totals, total) for run in self.profile.runs]
         if len(values) < 2 or None in values:
             return None
+        values = [getattr(run.totals, total) for run in self.repeats]
         mean, reach = fmean(values) / self.units, margin(values, 1 - CONFIDENCE) / self.units
+        if self.part:  # the mean run has spans of its own, so a cut falls a little differently
+            mean = getattr(self.run.totals, total)
         return {"mean": mean, "low": mean - reach, "high": mean + reach}
 
     def function_margins(self) -> dict[tuple[str, int | None], float]:
         """Half the confidence interval of each function's joules, by its name and address."""
-        runs = self.profile.runs
+        runs = self.repeats if self.profile.runs[1:] else []
         joules: dict[tuple[str, int | None], list[float]] = defaultdict(lambda: [0.0] * len(runs))
-        for number, run in enumerate(runs if len(runs) > 1 else ()):
+        for number, run in enumerate(runs):
             for function in run.functions:
                 joules[function.name, function.address][number] += function.joules
         return {key: margin(values, 1 - CONFIDENCE) / self.units for key, values in joules.items()}
@@ -61,12 +74,12 @@ class View:
             "unit": self.unit,
             "units": self.units,
             "joules": totals.program_joules,
-            "joules_with_idle": with_idle if self.profile.idle else None,
+            "joules_with_idle": with_idle if self.profile.idle and not self.part else None,
         }
 
     def covered_share(self) -> float | None:
         """The part of the CPU time that Intel PT saw."""
-        totals = self.run.totals
+        totals = self.whole.run.totals
         if totals.traced_seconds is None or not totals.cpu_seconds:
             return None
         return min(totals.traced_seconds / totals.cpu_seconds, 1.0)
@@ -115,4 +128,10 @@ def view(
     if not selection:
         return whole
     part = find_part(profile, run, selection)
-    return View(profile, per_unit(narrowed(run, part)), unit, units, part=part, narrowed_from=whole)
+    if per is not None and unit == per:
+        require_countable(run, selection, part, per)
+    notices = [*limits(profile, run, part, domain and domain.lower()), *profile.warnings]
+    shown = per_unit(narrowed(run, part))
+    return View(
+        replace(profile, warnings=notices), shown, unit, units, part=part, narrowed_from=whole
+    )

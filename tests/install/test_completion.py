@@ -16,6 +16,7 @@ SHELLS = {
 TYPED = {
     "ann\t": "annotate",
     "report --form\tspeed\t": "report --format speedscope",
+    "advise --reg\t": "advise --region",
     "help doc\t": "help doctor",
     "-O2 -c uniq\t": "-O2 -c unique.c",
     "uniq\t": "unique.c",

@@ -1,4 +1,5 @@
 import os
+import platform
 import re
 import shutil
 from pathlib import Path
@@ -11,7 +12,7 @@ from greencc.profile.store import read_profile, write_profile
 from greencc.reports.sites import call_sites, margins
 from greencc.reports.source import MOST_BYTES, SourceTree
 from greencc.reports.subject import find_subject
-from tests.support.commands import PROGRAMS, function, report
+from tests.support.commands import PROGRAMS, function, report, sh
 
 SOURCE = PROGRAMS / "reports/calls_and_recurses.c"
 
@@ -165,3 +166,13 @@ def test_lines_are_numbered_as_a_compiler_numbers_them():
     text = SourceTree(model.Run(None)).read(os.path.abspath("a.c"))
     assert text.lines == ["one", "two\\x0c\\u2028", "    three"]
     assert "not read at the run" in text.notice
+
+
+@pytest.mark.parametrize("flags", [(), ("-fno-plt",)])
+def test_a_call_through_the_plt_or_the_got_names_its_target(built, show, flags):
+    if flags and platform.machine() != "x86_64":
+        pytest.skip("only x86-64 names a slot in the call itself")
+    program = built("reports/two_parts.c", "-pthread", *flags)
+    sh("greencc", "run", "-q", "--tracer=count", "-o", "p", program)
+    calls = re.findall(r"\| (?:call|bl) .*-> (\w+)$", show("annotate", "p", "main"), re.M)
+    assert calls[-3:] == ["usleep", "pthread_create", "pthread_join"]

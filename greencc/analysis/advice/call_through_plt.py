@@ -48,4 +48,5 @@ def _of_stubs(evidence: Evidence, binary: str, calls: list[Call]) -> Finding:
         ". ".join(way for way, part in ways.items() if part >= times * _WORTH_A_WORD),
         {"calls": times, "calls_to_itself": inwards},
         tunable=True,
+        calls=[(call.place, call.times) for call in calls],
     )

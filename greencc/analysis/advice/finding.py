@@ -1,7 +1,7 @@
 """What a rule finds."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -19,6 +19,14 @@ class Stake(Word):
     """The samples fell in the very work that the advice removes."""
     ESTIMATED = "estimated"
     """A rule says which part of the code's energy that work is."""
+
+
+class Reach(Word):
+    """The code whose energy a finding's joules are a share of."""
+
+    LINES = "lines"
+    BINARY = "binary"
+    ALLOCATOR = "allocator"
 
 
 class Place(NamedTuple):
@@ -42,6 +50,9 @@ class Finding:
     """A build setting may fix it."""
     loop_lines: frozenset[tuple[str, int | None]] = frozenset()
     """Those of a loop that clang could be asked about."""
+    reach: Reach = Reach.LINES
+    calls: Sequence[tuple[Place, int]] = ()
+    """Where it is about the calls of several lines: each of those, with its count."""
 
 
 def brief(name: str) -> str:

@@ -1,5 +1,6 @@
 """Applies every rule that a profile has the data for, and ranks what they find."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from greencc.analysis.advice.evidence.whole import Evidence
@@ -31,9 +32,9 @@ class Advice:
     notices: list[Notice] = field(default_factory=list)
 
 
-def advise(profile: Profile, run: Run) -> Advice:
+def advise(profile: Profile, run: Run, least_joules: float | None = None) -> Advice:
     """`run` is the whole of the profile's one run, or the mean of its repeats."""
-    advice, evidence = Advice(profile, run), Evidence(run)
+    advice, evidence = Advice(profile, run), Evidence(run, least_joules)
     if not (run.totals.program_joules > 0 and any(map(evidence.code.is_users, run.functions))):
         cause = "No energy lies on a line of yours, so there is nothing to advise on"
         remedy = "Build with greencc or with -g, and record with the default tracer"
@@ -46,16 +47,19 @@ def advise(profile: Profile, run: Run) -> Advice:
             cause = f"The profile {lack}, so {names} {'were' if kinds[1:] else 'was'} not sought"
             advice.notices.append(Notice("kinds-not-sought", cause, remedy, str(need.name).lower()))
             advice.unsought += kinds
-    advice.notices += _on_sampling(evidence)
-    advice.findings = [
+    advice.notices += on_sampling(evidence)
+    advice.findings = rank(
         (kind, finding)
         for kind in KINDS
         if kind not in advice.unsought
         for finding in kind.find(evidence)
         if finding.joules >= evidence.least_joules
-    ]
-    advice.findings.sort(key=lambda found: (-found[1].joules, found[1].place.function))
+    )
     return advice
+
+
+def rank(findings: Iterable[tuple[Kind, Finding]]) -> list[tuple[Kind, Finding]]:
+    return sorted(findings, key=lambda found: (-found[1].joules, found[1].place.function))
 
 
 def _what_it_has(evidence: Evidence) -> Need:
@@ -72,7 +76,7 @@ def _what_it_has(evidence: Evidence) -> Need:
     return has
 
 
-def _on_sampling(evidence: Evidence) -> list[Notice]:
+def on_sampling(evidence: Evidence) -> list[Notice]:
     run = evidence.run
     samples = sum(function.samples for function in run.functions)
     if run.totals.traced_seconds or samples * evidence.least_joules >= (

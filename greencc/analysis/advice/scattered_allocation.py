@@ -7,7 +7,7 @@ from greencc.analysis.advice.allocation_churn import FEWEST_CALLS
 from greencc.analysis.advice.evidence.allocations import ROLES
 from greencc.analysis.advice.evidence.roles import Role
 from greencc.analysis.advice.evidence.whole import Evidence
-from greencc.analysis.advice.finding import Finding
+from greencc.analysis.advice.finding import Finding, Reach
 
 _FEWEST_LINES = 5
 _MOST_TRIED = 30
@@ -42,4 +42,5 @@ def find(evidence: Evidence) -> Iterator[Finding]:
             "Link a faster allocator, such as mimalloc or jemalloc",
             {"allocator_share": share, "lines": lines, "samples": samples},
             tunable=True,
+            reach=Reach.ALLOCATOR,
         )

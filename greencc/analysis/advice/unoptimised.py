@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from greencc.analysis.advice.evidence.whole import Evidence
-from greencc.analysis.advice.finding import Finding, Place, brief
+from greencc.analysis.advice.finding import Finding, Place, Reach, brief
 from greencc.base.words import count, listed
 from greencc.profile.model import Function
 
@@ -47,6 +47,7 @@ def find(evidence: Evidence) -> Iterator[Finding]:
             "Build with -O2, or with CMAKE_BUILD_TYPE=Release",
             {"unoptimised_share": share, "instructions": instructions},
             tunable=True,
+            reach=Reach.BINARY,
         )
 
 

@@ -1,6 +1,7 @@
 """A run's machine code, looked up by function."""
 
 import re
+from collections.abc import Callable
 from functools import cache, cached_property
 from typing import NamedTuple
 
@@ -14,11 +15,11 @@ from greencc.binary.lines import Location
 from greencc.binary.origin import users_location
 from greencc.profile.columns import Table
 from greencc.profile.model import Block, Function, Import, Instruction, Run
+from greencc.profile.targets import import_finder
 
 _ARGUMENTS = ({"di", "x0"}, {"si", "x1"}, {"d", "x2"})
 _PASSING = ("call", "jmp", "b ", "bl", "notrack", "bnd")
 _TRANSFER = re.compile(r"(?:(?:notrack|bnd) )?(?:(call|bl|blr\w*)|jmp|b) (.*)")
-_SLOT = re.compile(r"qword ptr \[rip ([+-]) (\w+)\]")
 _HEADERS = (".h", ".H", ".hh", ".hpp", ".hxx", ".h++", ".inl", ".inc", ".ipp", ".tcc", ".def")
 
 
@@ -85,8 +86,8 @@ class Code:
         return {(function.object, function.address): function for function in self._run.functions}
 
     @cached_property
-    def _imports(self) -> dict[tuple[int | None, int | None], Import]:
-        return {(row.object, row.address): row for row in self._run.imports}
+    def _import_of(self) -> Callable[[Block, Instruction], Import | None]:
+        return import_finder(self._run)
 
     def is_users(self, function: Function) -> bool:
         if function.object is None or not function.file:
@@ -150,11 +151,7 @@ class Code:
         if not (found and last.user_file and last.block == block.id):
             return None
         owner, target = self._run.functions[block.function].object, direct_target(last.text)
-        if slot := _SLOT.fullmatch(found[2]):
-            address: int | None = block.address + block.size + int(slot[1] + slot[2], 0)
-        else:
-            address = target
-        imported = self._imports.get((owner, address))
+        imported = self._import_of(block, last)
         start = imported.definition if imported else target
         callee = self._starts.get((owner, start)) if start else None
         if not (found[1] or imported or (callee and callee.id != block.function)):

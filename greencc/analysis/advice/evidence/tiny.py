@@ -46,6 +46,7 @@ class Tiny(NamedTuple):
             advice,
             {"calls": times, "instructions_per_call": each},
             tunable=True,
+            calls=[(call.place, call.times) for call in calls],
         )
 
 

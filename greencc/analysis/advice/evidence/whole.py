@@ -19,10 +19,10 @@ _CALL_PICOJOULES = 3000  # with its return
 
 
 class Evidence:
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: Run, least_joules: float | None = None) -> None:
         totals = run.totals
         self.run, self.code = run, Code(run)
-        self.least_joules = LEAST_SHARE * totals.program_joules
+        self.least_joules = least_joules or LEAST_SHARE * totals.program_joules
         """A finding with fewer is not shown."""
         self.results: dict[object, Any] = {}
         """Those of the functions that are `shared`."""
