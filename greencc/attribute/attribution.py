@@ -43,6 +43,7 @@ from greencc.profile.header import Baseline, Basis, TraceSummary
 from greencc.record.jit import JIT
 from greencc.record.recording import Recording
 from greencc.record.slices import TRACED
+from greencc.tracers.pt.trace import Trace
 from greencc.tracers.request import Tracing
 from greencc.tracers.timers import LIBRARY
 from greencc.tracers.tracer import MappedFile
@@ -107,7 +108,7 @@ def attribute(recording: Recording) -> model.Profile:
         commit=recording.commit,
         warnings=list(dict.fromkeys(warnings)),
         runs=[run],
-        trace=TraceSummary(trace.whole, trace.branches, dict(trace.errors)) if trace else None,
+        trace=trace and _trace_summary(trace),
         partial=recording.partial,
     )
     if readings and not power_model:
@@ -115,6 +116,11 @@ def attribute(recording: Recording) -> model.Profile:
         profile.domains = list(dict.fromkeys(c.domain for c in readings.channels if c.in_total))
         profile.idle = Baseline(readings.idle.watts, readings.idle.source)
     return profile
+
+
+def _trace_summary(trace: Trace) -> TraceSummary:
+    whole = trace.whole and not trace.limited_by
+    return TraceSummary(whole, trace.branches, dict(trace.errors), trace.limited_by)
 
 
 def _leaf_finder(

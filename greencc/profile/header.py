@@ -109,6 +109,8 @@ class TraceSummary:
     whole: bool
     branches: dict[str, int]
     gaps: dict[str, int]
+    limited_by: str | None = None
+    """An imported trace's address filter or snapshots. The program's CPU time is then unknown."""
 
 
 @dataclass(frozen=True)

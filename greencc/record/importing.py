@@ -21,6 +21,7 @@ from greencc.meters.meter import Channel, write_rows
 from greencc.meters.wattmeter_csv import read_energy_csv, split_heading
 from greencc.models.microarchitecture import Cpu, detect_cpu
 from greencc.profile.header import Machine
+from greencc.record.imported_scope import attached_names, mark_limits, recorded_command
 from greencc.record.packed import PackedRows
 from greencc.record.recorded_files import SYMFS, has_build_id
 from greencc.record.recorded_kernel import recorded_kernel_names
@@ -74,6 +75,7 @@ def import_recording(path: Path, root: str, energy: EnergyLog | None) -> Iterato
             spool = files.enter_context(scratch_file())
             recording.readings = _readings(energy, log, start_ns, end_ns, spool, warnings)
         recording.warnings += warnings
+        recording.partial |= bool(data and attached_names(data, recording.thread_names))
         recording.attached, recording.cpu = True, _recording_cpu(data)
         recording.machine = _machine(data, recording.cpu)
         yield recording
@@ -92,8 +94,9 @@ def _from_trace(
     trace = reader.finish()
     _check_trace(path, trace, missing, from_text=data is None)
     merge_slices(none, trace.slices, samples)
+    warnings = mark_limits(trace, data)
     return Recording(
-        command=_command(path, data),
+        command=recorded_command(path, data, reader.first_program, trace.thread_names),
         started_at=path.stat().st_mtime,
         ending=Ending(None, int(trace.slices["busy_ns"].clip(1).sum()) / 1e9, 0.0),
         checkpoints=_checkpoints(trace.slices["first_ns"].min(), trace.slices["last_ns"].max()),
@@ -103,6 +106,8 @@ def _from_trace(
         tracer=Tracing.PT,
         trace=trace,
         counts_libraries=True,
+        partial=bool(trace.limited_by),
+        warnings=warnings,
     )
 
 
@@ -114,7 +119,7 @@ def _from_samples(data: PerfData, root: str, files: ExitStack) -> Recording:
     held, totals = files.enter_context(closing(replay.held)), replay.totals
     mapped = [held.as_loaded(MappedFile(*file)) for file in replay.decoder.files]
     return Recording(
-        command=_command(data.path, data, replay.first_program),
+        command=recorded_command(data.path, data, replay.first_program, replay.decoder.names),
         started_at=data.modified_at - (totals.last_ns - totals.first_ns) / 1e9,
         ending=Ending(None, (totals.cpu_ns - totals.kernel_ns) / 1e9, totals.kernel_ns / 1e9),
         checkpoints=_checkpoints(totals.first_ns, totals.last_ns),
@@ -227,15 +232,6 @@ def _readings(
     return Readings(
         f"csv:{energy.path.name}", [Channel("logged", None, True)], spool, idle, period_ns
     )
-
-
-def _command(path: Path, data: PerfData | None, program: str | None = None) -> list[str]:
-    """`program` is the name that the kernel gave the first process: 15 letters of its file's."""
-    words = data.command_line[1:] if data else []
-    for at, word in enumerate(words):
-        if word == "--" or os.path.basename(word)[:15] == program:
-            return words[at + (word == "--") :] or [os.fspath(path)]
-    return [os.fspath(path)]
 
 
 def _recording_cpu(data: PerfData | None) -> Cpu:

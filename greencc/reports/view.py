@@ -78,9 +78,9 @@ class View:
         }
 
     def covered_share(self) -> float | None:
-        """The part of the CPU time that Intel PT saw."""
-        totals = self.whole.run.totals
-        if totals.traced_seconds is None or not totals.cpu_seconds:
+        """The part of the CPU time that Intel PT saw, if that is known."""
+        totals, trace = self.whole.run.totals, self.profile.trace
+        if totals.traced_seconds is None or not totals.cpu_seconds or (trace and trace.limited_by):
             return None
         return min(totals.traced_seconds / totals.cpu_seconds, 1.0)
 

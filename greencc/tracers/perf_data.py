@@ -23,8 +23,10 @@ _RECORD = struct.Struct("<IHH")
 _EVENT, _TRACING_DATA, _BUILD_ID, _AUXTRACE_INFO, _AUXTRACE, _FEATURE = 64, 66, 67, 70, 71, 80
 COMPRESSED, PADDED_COMPRESSED = 81, 83
 _PAYLOAD_SIZES = {_TRACING_DATA: struct.Struct("<I"), _AUXTRACE: struct.Struct("<Q")}
-_EXCLUDE_USER, _EXCLUDE_KERNEL = 1 << 4, 1 << 5
+_EXCLUDE_USER, _EXCLUDE_KERNEL, _ENABLE_ON_EXEC = 1 << 4, 1 << 5, 1 << 12
 _INTEL_PT = 1
+# Of its AUXTRACE_INFO, whose fields are listed in tools/perf/util/intel-pt.h.
+_SNAPSHOT_MODE, _FILTER_LENGTH, _FILTER = slice(72, 80), slice(136, 144), slice(144, None)
 _BUILD_IDS, _CPUS, _COMMAND_LINE, _EVENT_NAMES, _TRACE_INDEX = 2, 7, 11, 12, 18
 _TEXTS = {3: "host", 4: "kernel", 6: "architecture", 8: "cpu", 9: "cpuid"}
 _KERNEL_MODE, _USER_MODE, _SIZED_BUILD_ID = 1, 2, 1 << 15
@@ -80,6 +82,9 @@ class PerfData:
     conversion: TimeConversion = _NO_CONVERSION
     chunks: list[tuple[int, int]] = field(default_factory=list)
     """For each piece of trace, the TSC's value when it was written, and its bytes."""
+    address_filter: str = ""
+    snapshots: bool = False
+    """perf kept only the end of the trace, each time that it was asked to."""
     build_ids: dict[str, str] = field(default_factory=dict)
     texts: dict[str, str] = field(default_factory=dict)
     """The recording machine's host, kernel, architecture, cpu and cpuid, where they are given."""
@@ -90,6 +95,11 @@ class PerfData:
     @property
     def has_intel_pt(self) -> bool:
         return self.conversion is not _NO_CONVERSION and bool(self.chunks)
+
+    @property
+    def follows_its_command(self) -> bool:
+        """perf recorded a command that it started, and not running processes or whole CPUs."""
+        return any(event.flags & _ENABLE_ON_EXEC for event in self.events)
 
 
 def damaged(path: Path) -> BadInput:
@@ -175,6 +185,8 @@ def _read_records(data: PerfData) -> None:
             tracer, *conversion = struct.unpack_from("<I4x8xQQQ", body)
             if tracer == _INTEL_PT:
                 data.conversion = TimeConversion(*conversion)
+                data.snapshots = any(body[_SNAPSHOT_MODE])
+                data.address_filter = text(body[_FILTER]) if any(body[_FILTER_LENGTH]) else ""
         elif kind == _AUXTRACE:
             payload, tsc = struct.unpack_from("<Q8xQ", body)
             data.chunks.append((tsc, payload))

@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import struct
+import subprocess
 from collections import Counter
 from pathlib import Path
 
@@ -215,3 +216,17 @@ def test_the_manuals_example():
 def test_a_truncated_recording(recorded):
     os.truncate(path := recorded(), path.stat().st_size // 2)
     assert "perf.data is truncated" in refusal()
+
+
+@pytest.mark.parametrize("option", ["-p {} --", "-gp{}", "--pid={} --"])
+def test_an_attached_recording_is_named_after_its_process(option):
+    with subprocess.Popen(["yes"], stdout=subprocess.DEVNULL) as process:
+        try:
+            # perf's command gives the length of the recording: here, a tick of CPU time.
+            ticks = f"$(cut -d' ' -f14 /proc/{process.pid}/stat)"
+            wait = f"end=$(({ticks} + 2)); while [ {ticks} -lt $end ]; do sleep 0.02; done"
+            record(command=[*option.format(process.pid).split(), "sh", "-c", wait])
+        finally:
+            process.kill()
+    document = imported()
+    assert (document["command"], document["partial"]) == (["yes"], True)

@@ -38,8 +38,9 @@ class Timeline:
 
 
 class Recording:
-    def __init__(self, steps: Steps, timeline: Timeline) -> None:
-        self._steps, self._pid = steps, steps.tids[0]
+    def __init__(self, steps: Steps, timeline: Timeline, address_filter: str = "") -> None:
+        """The filter is only named in the file."""
+        self._steps, self._pid, self._filter = steps, steps.tids[0], address_filter.encode()
         self._first, self._last = timeline.tsc[0], timeline.tsc[-1]
         self._encoders = [Encoder() for _ in range(max(timeline.cpus) + 1)]
         # Each arrival or departure: its time, its CPU, the thread, and whether it departs.
@@ -117,8 +118,9 @@ class Recording:
     def _preamble(self) -> Iterator[bytes]:
         clock = CLOCK.shift, CLOCK.multiplier, CLOCK.zero
         yield _record(_TIME_CONV, struct.pack("<3Q", *clock))
-        bits = (1, 0x400, 0x800, 2, 0, 1, 0x200, 0x3C000, TSC_PER_CRYSTAL_TICK, 1, 2, 20, 0)
-        yield _record(_AUXTRACE_INFO, struct.pack("<Q17Q", 1, _PMU, *clock, *bits))
+        bits = (1, 0x400, 0x800, 2, 0, 1, 0x200, 0x3C000, TSC_PER_CRYSTAL_TICK, 1, 2, 20)
+        info = struct.pack("<Q17Q", 1, _PMU, *clock, *bits, len(self._filter))
+        yield _record(_AUXTRACE_INFO, info + (self._filter and _padded(self._filter + b"\0")))
         pid, tsc = self._pid, self._first - 2 * MARGIN_TSC
         ids = struct.pack("<ii", pid, pid)
         name = _padded(os.path.basename(self._steps.mappings[0].path).encode()[:15] + b"\0")

@@ -103,6 +103,10 @@ def _flags(kind: str) -> int:
     return sum(1 << bit for bit, letter in enumerate(_LETTERS) if letter in letters)
 
 
+def ends_at_branch(flags: int) -> bool:
+    return flags in {_flags(_END) | _flags(name) for name in ("call", "return", "jcc")}
+
+
 def kind_name(flags: int) -> str:
     for name in (_BEGIN, _END):
         if flags & _flags(name) == _flags(name):

@@ -37,6 +37,8 @@ class Reader:
         self._errors: Counter[str] = Counter()
         self._undecoded: set[str] = set()
         self._names: dict[int, str] = {}
+        self.first_program: str | None = None
+        """The name of the first process that was seen to start."""
         self._handlers = [
             (lines.MAPPING, self._map),
             (lines.NAMING, self._name),
@@ -71,6 +73,7 @@ class Reader:
             self._errors,
             self._undecoded,
             self._names,
+            ends_at_branches=any(map(lines.ends_at_branch, self._walker.kinds())),
             root=self.root,
         )
 
@@ -101,6 +104,7 @@ class Reader:
     def _name(self, found: Match[str]) -> None:
         self._names[int(found["tid"])] = found["name"]
         if found["exec"]:
+            self.first_program = self.first_program or found["name"]
             self._walker.paused = False
             self._walker.forget_code(int(found["pid"]))
             self._mappings.pop(int(found["pid"]), None)

@@ -21,6 +21,7 @@ SLICE = np.dtype(
 COUNT = np.dtype([("slice", "i4"), ("span", "i4"), ("times", "i8")])
 
 KERNEL = "[kernel]"
+TRACE_CUT = "trace-cut"
 _ROWS_AT_ONCE = 1 << 16
 
 
@@ -56,6 +57,10 @@ class Trace:
     thread_names: dict[int, str]
     whole: bool = True
     """Tracing never paused."""
+    limited_by: str | None = None
+    """What kept an imported trace from the rest of its program, whose CPU time is then unknown."""
+    ends_at_branches: bool = False
+    """Tracing stopped at a plain call, return or jump, as only an address filter makes it."""
     root: str = ""
     """The folder that the recorded paths lie under."""
 

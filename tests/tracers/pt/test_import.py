@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 from greencc.binary.binary import Binary
-from tests.support.commands import eventually, function, is_running, sh
+from tests.support.commands import eventually, function, is_running, sh, warned
 from tests.support.pt_recording import CLOCK, Recording, steady
 from tests.support.pt_steps import Kind
 from tests.tracers.pt.truth import assert_counts, imported, refusal
@@ -60,6 +60,21 @@ def test_an_overflow_loses_only_what_it_hid(stepped):
     assert_counts(steps.counts(left_out=lost))
     assert document["trace"]["gaps"] == {"overflow": 1}
     assert any("lower bounds" in warning for warning in document["warnings"])
+
+
+@pytest.mark.parametrize("kind", ["filter", "start"])
+def test_an_address_filter_leaves_the_covered_share_unknown(stepped, kind):
+    steps = stepped()
+    text = f"{kind} 0x1000/0x1000@{steps.mappings[0].path}"
+    Recording(steps, steady(steps), text).write(DATA)
+    assert text in sh("sh", "-c", "perf script -D | grep -m2 'Filter string'").stdout
+    document = imported(DATA)
+    assert (document["trace"]["covered_share"], document["trace"]["whole"]) == (None, False)
+    assert document["partial"]
+    assert warned(document, f"limited by the address filter `{text}`")
+    # A range is traced whenever it runs, but what follows a `start` may have run before it too.
+    assert function(document, "dispatch")["calls"] == (1 if kind == "filter" else None)
+    assert "Intel PT (an unknown share" in sh("greencc", "report", "profile.greencc").stdout
 
 
 def test_a_perf_with_no_dlfilter_is_read_as_text(stepped, perf_on_path):

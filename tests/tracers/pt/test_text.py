@@ -96,3 +96,9 @@ def test_time_in_the_vdso_is_named_and_is_no_fault():
     for name in ("[vdso]", "main"):
         assert function(document, name)["cpu_seconds"] == pytest.approx(0.002)
     assert not any("vdso" in warning for warning in document["warnings"])
+
+
+@pytest.mark.parametrize(("end", "share"), [("syscall", 1), ("call", None), ("return", None)])
+def test_an_address_filter_shows_where_tracing_ends(end, share):
+    Path("trace.txt").write_text(TEXT.replace("syscall", end))
+    assert imported("trace.txt")["trace"]["covered_share"] == share
