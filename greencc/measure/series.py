@@ -19,11 +19,13 @@ from greencc.base.statistics import Looks
 from greencc.base.stderr import StderrTail
 from greencc.profile.combine import require_same_meter
 from greencc.profile.model import Profile, Totals
+from greencc.record.finishing import drop_trace
 from greencc.record.program import Program
 from greencc.record.recorder import record
 from greencc.record.recording import Recording
 from greencc.record.signals import INTERRUPTS, Signals
 from greencc.tracers.request import Request
+from greencc.tracers.tracer import sparing_samples
 
 _LONGEST_COMMAND = 200
 _POLL_SECONDS = 0.25
@@ -113,7 +115,8 @@ def run_series(
                         request.stderr.show()
                     check_status(recording.status, request.command, index=index)
                 if number > 0:
-                    profile = attribute(recording)
+                    profile = _attribute(recording)
+                    stop_if(strict and recording.interrupted, 0)
                     require_same_meter(meter := meter or profile.meter, profile.meter)
                     take(Trial(number, index, profile), recording)
         except GreenccError as error:
@@ -123,6 +126,16 @@ def run_series(
         if (status := recording.status) or recording.interrupted:
             break
     return status
+
+
+def _attribute(recording: Recording) -> Profile:
+    if recording.trace:
+        try:
+            with sparing_samples(recording):
+                return attribute(recording)
+        except GreenccError as problem:
+            drop_trace(recording, problem)
+    return attribute(recording)
 
 
 @contextmanager

@@ -12,7 +12,7 @@ from greencc.record.choosing import NOT_TRACED
 from greencc.record.following import Sources
 from greencc.record.recording import Recording
 from greencc.record.slices import merge_slices
-from greencc.tracers.pt.trace import Trace
+from greencc.tracers.pt.trace import TRACE_CUT, Trace
 from greencc.tracers.request import Tracing
 from greencc.tracers.tracer import FileCounts, MappedFile, ThreadUse, Tracer, sparing_samples
 
@@ -52,10 +52,17 @@ def _merge_trace(recording: Recording, trace: Trace, files: ExitStack) -> None:
             merged = files.enter_context(scratch_file())
             merge_slices(recording.samples, trace.slices, merged)
             merged.flush()
-        recording.samples = merged
+        recording.samples, recording.samples_alone = merged, recording.samples
     except GreenccError as problem:
-        recording.tracer, recording.trace, recording.counts_libraries = Tracing.SAMPLE, None, False
-        recording.warnings.append(Notice.because(NOT_TRACED, Tracer.without_it, problem))
+        drop_trace(recording, problem)
+
+
+def drop_trace(recording: Recording, problem: GreenccError) -> None:
+    """Make a recording what it would have been without Intel PT, and say why."""
+    recording.samples = recording.samples_alone or recording.samples
+    recording.tracer, recording.trace, recording.counts_libraries = Tracing.SAMPLE, None, False
+    recording.warnings = [each for each in recording.warnings if each.code != TRACE_CUT]
+    recording.warnings.append(Notice.because(NOT_TRACED, Tracer.without_it, problem))
 
 
 def _losses(decoder: Decoder, out_of_room: bool) -> Iterator[Notice]:

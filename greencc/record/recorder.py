@@ -16,7 +16,7 @@ from greencc.base.notices import warn
 from greencc.core.events import Decoder
 from greencc.meters.choice import CPU_TIME_MODELS
 from greencc.meters.event_energy import open_event_energy
-from greencc.meters.meter import write_rows
+from greencc.meters.meter import Meter, write_rows
 from greencc.meters.registers import RAPL_PERIOD_NS
 from greencc.record.choosing import Choice, choose
 from greencc.record.commit import commit_of
@@ -24,7 +24,7 @@ from greencc.record.finishing import finish
 from greencc.record.following import Follower, Sources
 from greencc.record.held import HeldFiles
 from greencc.record.idle import idle_power
-from greencc.record.machine import describe_machine
+from greencc.record.machine import describe_machine, node_ranks
 from greencc.record.packed import PackedRows
 from greencc.record.program import Attached, Program, Target, survivors_warning
 from greencc.record.recording import SAMPLE, Idle, Readings, Recording, ThreadEnergy
@@ -42,6 +42,7 @@ def record(request: Request) -> Iterator[Recording]:
 
     If the program outlives its window, leaving the block waits for it, and sets `status`.
     """
+    request = replace(request, node_ranks=node_ranks())
     choice = choose(request)
     with ExitStack() as files, ExitStack() as lifetime:
         recording, sources, target = _follow(request, choice, files, lifetime)
@@ -82,7 +83,7 @@ def _follow(
 
     with ExitStack() as tracing:
         # The meter goes first, since tracers would follow any helper that it started after them.
-        if meter and choice.tracing == Tracing.NONE and meter.period_ns <= RAPL_PERIOD_NS:
+        if meter and not _polls(request, meter):
             read = tracing.enter_context(meter.reading(warnings))
             sources.on_checkpoint = lambda time_ns: write_rows(spool, [time_ns, *read()])
         elif meter:
@@ -131,6 +132,15 @@ def _follow(
         status=ending.exit_code or 0,
     )
     return recording, sources, target
+
+
+def _polls(request: Request, meter: Meter) -> bool:
+    """A fast meter is otherwise read once in each window.
+
+    Its detail is of no use without samples, or where it shows what other ranks are doing too.
+    """
+    has_use = request.tracer != Tracing.NONE and request.node_ranks == 1
+    return has_use or meter.period_ns > RAPL_PERIOD_NS
 
 
 def _hold_program(request: Request, held: HeldFiles) -> None:

@@ -96,6 +96,8 @@ class Recording(Evidence):
     samples: Spool
     """Rows of SAMPLE, in order of time."""
     readings: Readings | None
+    samples_alone: Spool | None = None
+    """As they were before a trace's slices took the place of some."""
     held: HeldFiles = field(default_factory=HeldFiles)
     folder: str = field(default_factory=os.getcwd)
     program: str | None = None

@@ -16,8 +16,10 @@ from greencc.meters.sysfs import number, online_cpus
 UNLIMITED = 1 << 62
 FAULTS_RING_BYTES = max(32 << 10, mmap.PAGESIZE)  # for 680 threads that end at once
 _LEAST_RING_BYTES = {False: 128 << 10, True: 512 << 10}  # without stacks, and with them
+SHRUNK_RING_BYTES = 256 << 10  # a smaller one holds too few copies of the stack
 _MOST_RING_BYTES = {False: 1 << 20, True: 4 << 20}
 _MOST_LOCKED_BYTES = 64 << 20
+_MOST_BYTES_OF_ALL_RANKS = 1 << 30
 _CAP_IPC_LOCK = 14
 
 
@@ -44,8 +46,10 @@ def perf_setting(name: str) -> int:
     return number(Path(f"/proc/sys/kernel/perf_event_{name}")) or 0
 
 
-def wanted_ring_bytes(limits: Limits, stacks: bool) -> int:
+def wanted_ring_bytes(limits: Limits, stacks: bool, ranks: int = 1) -> int:
     """Return the size that the sampler tries first for each CPU's ring. It is a power of two."""
     spare = min(UNLIMITED if limits.exempt else limits.soft_bytes, _MOST_LOCKED_BYTES)
-    wanted = min(max(spare // limits.cpus, _LEAST_RING_BYTES[stacks]), _MOST_RING_BYTES[stacks])
+    spare, least = min(spare, _MOST_BYTES_OF_ALL_RANKS // ranks), _LEAST_RING_BYTES[stacks]
+    least = min(least, SHRUNK_RING_BYTES) if ranks > 1 else least
+    wanted = min(max(spare // limits.cpus, least), _MOST_RING_BYTES[stacks])
     return 1 << wanted.bit_length() - 1

@@ -53,13 +53,20 @@ class PerfEvents(Sampler):
     counts_switches = True
 
     def __init__(
-        self, threads: Sequence[int] = (0,), stacks: bool = False, most_ring_bytes: int = UNLIMITED
+        self,
+        threads: Sequence[int] = (0,),
+        stacks: bool = False,
+        most_ring_bytes: int = UNLIMITED,
+        ranks: int = 1,
     ) -> None:
+        """`ranks` of one job may be doing the same on this machine."""
         self.sees_kernel = True
         self.timers: Timers | None = None
         """They sample the kernel's time, where this may not."""
         cpus = online_cpus()
-        ring_bytes = min(wanted_ring_bytes(read_limits(), stacks), most_ring_bytes)
+        self._unlikely = set(cpus) - os.sched_getaffinity(0) if ranks > 1 else set()
+        """The CPUs of other ranks. The program can still move there, so they get small rings."""
+        ring_bytes = min(wanted_ring_bytes(read_limits(), stacks, ranks), most_ring_bytes)
         while True:
             try:
                 with ExitStack() as opened:
@@ -74,8 +81,10 @@ class PerfEvents(Sampler):
         self, opened: ExitStack, threads: Sequence[int], cpus: list[int], size: int, stacks: bool
     ) -> None:
         copy_bytes = min(max(size // _SAMPLES_IN_A_RING, min(size // 8, 8192)), MOST_COPY_BYTES)
-        copy_bytes, wake_bytes = (copy_bytes, copy_bytes) if stacks else (0, size // 4)
-        rest_ns = min(size // 4 // copy_bytes * PERIOD_NS, _LONGEST_REST_NS) if stacks else 0
+        smallest = min(self._ring_bytes(cpu, size) for cpu in cpus)
+        room = min(size // 4, smallest // 2)
+        copy_bytes, wake_bytes = (copy_bytes, copy_bytes) if stacks else (0, room)
+        rest_ns = min(room // copy_bytes * PERIOD_NS, _LONGEST_REST_NS) if stacks else 0
         self._clocks: list[int] = []
         owners: dict[int, int] = {}
         rings = []
@@ -89,7 +98,7 @@ class PerfEvents(Sampler):
             opened.callback(os.close, event)
             self._clocks.append(event)
             if owners.setdefault(cpu, event) == event:
-                rings.append(opened.enter_context(_map(event, size)))
+                rings.append(opened.enter_context(_map(event, self._ring_bytes(cpu, size))))
                 poll.register(event, select.EPOLLIN | select.EPOLLET)
             else:
                 fcntl.ioctl(event, _SET_OUTPUT, owners[cpu])
@@ -99,9 +108,10 @@ class PerfEvents(Sampler):
             opened.callback(os.close, open_uninherited())
             # An ending thread writes to each CPU's ring, and would race with that CPU's samples.
             for cpu in cpus:
-                event = open_page_faults(cpu, self.sees_kernel, FAULTS_RING_BYTES // 4)
+                faults_bytes = self._ring_bytes(cpu, FAULTS_RING_BYTES)
+                event = open_page_faults(cpu, self.sees_kernel, faults_bytes // 4)
                 opened.callback(os.close, event)
-                rings.append(opened.enter_context(_map(event, FAULTS_RING_BYTES)))
+                rings.append(opened.enter_context(_map(event, faults_bytes)))
                 poll.register(event, select.EPOLLIN | select.EPOLLET)
         self._pump = Pump(rings, mmap.PAGESIZE, copy_bytes, rest_ns)
         opened.callback(os.close, bell := os.eventfd(0))
@@ -111,6 +121,9 @@ class PerfEvents(Sampler):
         opened.callback(thread.join)
         opened.callback(os.eventfd_write, bell, 1)
         opened.callback(self._pump.stop)
+
+    def _ring_bytes(self, cpu: int, usual: int) -> int:
+        return max(usual // 4, mmap.PAGESIZE) if cpu in self._unlikely else usual
 
     def _open_clock(self, tid: int, cpu: int, copy_bytes: int, wake_bytes: int) -> int:
         try:
@@ -154,13 +167,17 @@ def _map(event: int, size: int) -> mmap.mmap:
 def choose(request: Request) -> Start:
     if pid := request.pid:
         return lambda supplies: attach(pid, supplies.decoder)
-    return lambda supplies: open_sampler(supplies.scratch, request.stacks, supplies.most_ring_bytes)
+    return lambda supplies: open_sampler(
+        supplies.scratch, request.stacks, supplies.most_ring_bytes, request.node_ranks
+    )
 
 
-def open_sampler(scratch: Path, stacks: bool, most_ring_bytes: int = UNLIMITED) -> Sampler:
+def open_sampler(
+    scratch: Path, stacks: bool, most_ring_bytes: int = UNLIMITED, ranks: int = 1
+) -> Sampler:
     """Open perf events, or else the timers."""
     try:
-        events = PerfEvents(stacks=stacks, most_ring_bytes=most_ring_bytes)
+        events = PerfEvents(stacks=stacks, most_ring_bytes=most_ring_bytes, ranks=ranks)
     except OSError:
         return Timers(scratch, stacks)
     if stacks and not events.sees_kernel:  # for the lines that the kernel's time is owed to
@@ -184,8 +201,10 @@ def sees_kernel() -> bool:
 
 def attach(pid: int, decoder: Decoder) -> PerfEvents:
     """Sample a live process and its children, and tell the decoder what they already have."""
-    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))  # one event per thread and CPU
+    # There is an event for each thread and CPU, and Intel PT may have locked the user's share.
+    for kind in (resource.RLIMIT_NOFILE, resource.RLIMIT_MEMLOCK):
+        _, most = resource.getrlimit(kind)
+        resource.setrlimit(kind, (most, most))
     threads = []
     for member in family(pid):
         with suppress(OSError):

@@ -2,10 +2,14 @@
 
 from typing import NamedTuple
 
-from greencc.tracers.locked_memory import FAULTS_RING_BYTES, Limits, wanted_ring_bytes
+from greencc.tracers.locked_memory import (
+    FAULTS_RING_BYTES,
+    SHRUNK_RING_BYTES,
+    Limits,
+    wanted_ring_bytes,
+)
 
 PAGE_BYTES = 4096
-_LEAST_SHRUNK_RING_BYTES = 256 << 10  # a smaller one holds too few copies of the stack
 _USUAL_TOTAL_BYTES, _TOTAL_BYTES_IF_NAMED = 64 << 20, 512 << 20
 
 
@@ -52,8 +56,8 @@ def plan_buffers(limits: Limits, stacks: bool, named: bool = False, ranks: int =
     def left_by(ring_bytes: int) -> int:
         return shared_bytes - (ring_bytes + FAULTS_RING_BYTES + 2 * PAGE_BYTES) * limits.cpus
 
-    ring_bytes = wanted_ring_bytes(limits, stacks)
-    while ring_bytes > _LEAST_SHRUNK_RING_BYTES and not limits.exempt:
+    ring_bytes = wanted_ring_bytes(limits, stacks, ranks)
+    while ring_bytes > SHRUNK_RING_BYTES and not limits.exempt:
         if left_by(ring_bytes) + limits.soft_bytes >= 0 and largest(left_by(ring_bytes)):
             break
         ring_bytes //= 2

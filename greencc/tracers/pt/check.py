@@ -9,7 +9,7 @@ from greencc.tracers.locked_memory import read_limits
 from greencc.tracers.perf_events import open_sampler
 from greencc.tracers.pt.buffers import PAGE_BYTES, plan_buffers
 from greencc.tracers.pt.caps import trace_cap
-from greencc.tracers.pt.recorder import start_recorder
+from greencc.tracers.pt.recorder import TRY_PERF, start_recorder
 from greencc.tracers.pt.session import find_pt
 
 
@@ -25,9 +25,6 @@ def check_pt() -> str:
         recorder = start_recorder(perf, folder / "perf.data", waiting.pid, plan.tries, cap_bytes)
         recorder.stop()
     if recorder.fault:
-        raise Broken(
-            f"`perf record` started Intel PT and then failed ({recorder.fault})",
-            "see what `perf record -e intel_pt//u true` says",
-        )
+        raise Broken(f"`perf record` started Intel PT and then failed ({recorder.fault})", TRY_PERF)
     kib = recorder.buffers.trace_pages * PAGE_BYTES >> 10
     return f"traces every block, in libraries too; {perf} started with {kib} KiB for each CPU"

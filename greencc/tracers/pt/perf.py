@@ -1,6 +1,7 @@
 """The perf program."""
 
 import os
+import re
 import select
 from collections.abc import Iterable
 
@@ -27,7 +28,10 @@ def readable(descriptors: Iterable[int], seconds: float) -> list[int]:
 
 
 def complaint(stderr: bytes) -> str:
-    """The start of what perf said as it failed, on one line."""
-    said = [line.strip() for line in stderr.decode(errors="replace").splitlines()]
+    """Return the line in which perf says why it failed. Warnings may come before it."""
+    _, heading, rest = stderr.decode(errors="replace").rpartition("Error:\n")
+    said = [line.strip() for line in rest.splitlines()]
     said = [line for line in said if line and not line.endswith(":")]
+    if not heading:
+        said = [line for line in said if re.search("error|fail", line, re.IGNORECASE)] or said
     return said[0].rstrip(".") if said else "it gave no reason"

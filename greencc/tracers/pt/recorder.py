@@ -1,7 +1,6 @@
 """A `perf record` of Intel PT: its start, its control commands and its end."""
 
 import ctypes
-import errno
 import resource
 import signal
 import socket
@@ -16,12 +15,12 @@ from greencc.base.errors import Broken, Denied, Unavailable
 from greencc.base.processes import has_capability
 from greencc.meters.access import Grant
 from greencc.tracers.locked_memory import perf_setting
-from greencc.tracers.perf_events import remedy
 from greencc.tracers.pt.buffers import Buffers
 from greencc.tracers.pt.caps import lower_limit
 from greencc.tracers.pt.perf import complaint, environment, readable
 from greencc.tracers.tools import Tool
 
+TRY_PERF = "see what `perf record -e intel_pt//u true` says"
 TIMEOUT_SECONDS = 30.0
 _EVENT_NAME = "greencc_pt"
 _MOST_SAID_BYTES = 1 << 16
@@ -155,8 +154,7 @@ def _confine(cap_bytes: int, without_perfmon: bool) -> None:
 
 def _refusal(stderr: bytes) -> Unavailable:
     cause = f"`perf record` could not start Intel PT ({complaint(stderr)})"
-    if b"perf_event_mlock_kb" in stderr:
+    if b"error mapping pages" in stderr:
         return _NoRoomToLock(f"{cause}, even with its smallest buffers", more_locked_memory())
-    if b"perf_event_paranoid" in stderr:
-        return Denied(cause, remedy(OSError(errno.EACCES, "")))
-    return Broken(cause, "see what `perf record -e intel_pt//u true` says")
+    # greencc has opened perf events of its own by now, so the usual remedies do not apply.
+    return (Denied if b"perf_event_paranoid" in stderr else Broken)(cause, TRY_PERF)

@@ -22,7 +22,7 @@ from greencc.tracers.pt.buffers import plan_buffers
 from greencc.tracers.pt.caps import decoding_caps, trace_cap
 from greencc.tracers.pt.perf import find_perf, readable
 from greencc.tracers.pt.recorder import Recorder, start_recorder
-from greencc.tracers.pt.trace import Trace
+from greencc.tracers.pt.trace import TRACE_CUT, Trace
 from greencc.tracers.pt.windows import Windows
 from greencc.tracers.request import Request, Tracing
 from greencc.tracers.tools import Tool
@@ -59,7 +59,11 @@ def find_pt() -> Tool:
 
 
 def choose(request: Request) -> Start:
-    return partial(Session, find_pt(), request)
+    perf = find_pt()
+    # perf takes no list of CPUs beside a process, so each rank's would have buffers on all.
+    if request.node_ranks > 1 and request.tracer != Tracing.PT:
+        raise Absent("ranks that share a node are sampled", "use `--tracer pt` to trace them")
+    return partial(Session, perf, request)
 
 
 class Session(Tracer):
@@ -205,7 +209,7 @@ class Session(Tracer):
 
 def _cut_short(cause: str, remedy: str) -> Notice:
     effect = "Intel PT covers only the start of the run, and samples the rest,"
-    return Notice("trace-cut", f"{effect} because {cause}", remedy, cause)
+    return Notice(TRACE_CUT, f"{effect} because {cause}", remedy, cause)
 
 
 def _convert(times_ns: np.ndarray, known: np.ndarray, other: np.ndarray) -> np.ndarray:

@@ -107,6 +107,26 @@ def real_perf(shows_pt, perf_on_path, built, tmp_path):
 
 @pytest.fixture
 def intel_pt(shows_pt, perf_on_path):
-    """A machine that shows Intel PT, and whose `perf record` is perf_record.py."""
+    """A machine that shows Intel PT, and whose `perf record` is perf_record.py.
+
+    Gives a function that installs it again, with shell lines for perf's other subcommands.
+    """
     recorder = f"{sys.executable} {Path(__file__).with_name('perf_record.py')}"
-    perf_on_path(f'[ "$1" = record ] && PYTHONPATH={ROOT} exec {recorder} "$@"')
+
+    def install(lines=""):
+        perf_on_path(f'[ "$1" = record ] && PYTHONPATH={ROOT} exec {recorder} "$@"\n{lines}')
+
+    install()
+    return install
+
+
+@pytest.fixture
+def steps(intel_pt, stepped):
+    """What that stand-in records."""
+    Path("steps.pickle").write_bytes(pickle.dumps(stepped()))
+    return stepped()
+
+
+@pytest.fixture
+def spins(built):
+    return built("pt/spins.c")

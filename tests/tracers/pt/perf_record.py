@@ -48,6 +48,15 @@ def follow(pid, event, control, acknowledge, output):
                 tracing = {f"enable {event}": True, f"disable {event}": False}.get(command, tracing)
 
 
+def leave_unfinished(path, share):
+    """perf writes the size of its data, and what follows that, only as it ends."""
+    with open(path, "r+b") as file:
+        file.truncate(int(os.path.getsize(path) * share))
+        file.seek(48)
+        file.write(bytes(8))
+    sys.exit("failed to write perf data, error: No space left on device")
+
+
 def main():
     parser = argparse.ArgumentParser()
     for option in ("-e", "-p", "-m", "-o", "--control"):
@@ -68,6 +77,8 @@ def main():
         pauses = set((np.flatnonzero(np.diff(span)) + 1).tolist())
         steps = replace(steps, tids=[int(options.p)] * len(tsc))
         Recording(steps, Timeline(tsc.tolist(), [0] * len(tsc), pauses=pauses)).write(options.o)
+        if share := os.environ.get("RECORD_DIES_AT"):
+            leave_unfinished(options.o, float(share))
 
 
 main()

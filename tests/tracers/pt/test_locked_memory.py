@@ -73,8 +73,8 @@ def test_the_kernel_grants_the_first_try(real_perf, new_user):
     assert said[-1].endswith("started with 128 KiB for each CPU")
 
 
-def test_a_run_starts_it_and_keeps_its_samples(real_perf, new_user, built):
-    run = ["greencc", "run", "-qo", "profile.greencc", built("pt/spins.c"), "0.05", "0"]
+def test_a_run_starts_it_and_keeps_its_samples(real_perf, new_user, spins):
+    run = ["greencc", "run", "-qo", "profile.greencc", spins, "0.05", "0"]
     sh("prlimit", "--memlock=65536", *new_user, *run)
     assert report()["sampler"] == "perf_event"
     assert warned(report(), "recorded none of the program")  # which a software event cannot

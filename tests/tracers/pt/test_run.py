@@ -1,28 +1,17 @@
 """`greencc run` on a machine that shows Intel PT. perf_record.py stands in for the hardware."""
 
 import os
-import pickle
 import signal
 import subprocess
 from pathlib import Path
 
 import pytest
 
+from greencc.tracers.locked_memory import perf_setting
 from greencc.tracers.pt.caps import TRACE_BYTES
 from greencc.tracers.pt.windows import Windows
-from tests.support.commands import clang, function, profile, report, sh
+from tests.support.commands import UNPRIVILEGED, clang, function, profile, report, sh, warned
 from tests.tracers.pt.truth import assert_counts
-
-
-@pytest.fixture
-def steps(intel_pt, stepped):
-    Path("steps.pickle").write_bytes(pickle.dumps(stepped()))
-    return stepped()
-
-
-@pytest.fixture
-def spins(built):
-    return built("pt/spins.c")
 
 
 def test_a_short_program_is_traced_whole_by_default(steps, spins):
@@ -84,6 +73,15 @@ def test_auto_falls_back_and_says_why_without_running_twice(steps, spins, monkey
     (warning,) = (warning for warning in document["warnings"] if "Intel PT" in warning)
     assert "(Permission error mapping pages), even with its smallest buffers" in warning
     assert len(Path("runs.txt").read_text().split()) == 1
+
+
+def test_a_refused_event_is_not_taken_for_a_lack_of_memory(real_perf, perf, spins):
+    """perf's advice on that names perf_event_mlock_kb too."""
+    real_perf(f"exec {' '.join(UNPRIVILEGED)} {perf} record -a -e cpu-clock -o all.data true")
+    if perf_setting("paranoid") < 1:
+        pytest.skip("every user may sample the whole machine")
+    assert warned(profile(spins, "0", "0"), "could not start Intel PT (Access to performance")
+    assert len(Path("perf.txt").read_text().splitlines()) == 1
 
 
 def test_tracer_pt_refuses_before_the_program_runs(steps, spins, monkeypatch):
