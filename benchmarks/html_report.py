@@ -21,23 +21,30 @@ from greencc.tracers.request import Tracing
 
 LOAD_LIMIT_SECONDS = 3.0
 ACTION_LIMIT_SECONDS = 0.2
+_SPANS, _THREADS = 200, 4
 _ACTIONS = {
-    "sort by name": "document.querySelector('#table .head button').click()",
-    "search": "search.value = 'solve1'; search.oninput({target: search})",
-    "clear the search": "search.value = ''; search.oninput({target: search})",
+    "sort by name": "page.go({sort: 'name'})",
+    "search": "page.go({search: 'solve1'})",
+    "clear the search": "page.go({search: '', sort: ''})",
     "scroll": "byId('table').scrollTop = 5e5",
-    "zoom and show code": "flame.enter(2)",
+    "zoom and show code": "page.stacks.graph.caller.enter(2)",
     "zoom out": "byId('unzoom').click()",
+    "choose a span": "page.go({from: 0.25, to: 0.75})",
+    "choose a thread": "byId('lane-names').firstChild.click()",
+    "the whole run": "byId('whole').click()",
+    "all lines": "page.go({table: 'line'})",
 }
 
 
 def made_up_profile(functions: int, folder: Path) -> model.Profile:
-    """Each function has a frame in a random tree, and two blocks of four instructions."""
+    """Each function has a frame in a random tree, two blocks of four instructions, and a time."""
     chance = random.Random(1)
     run = model.Run(model.Totals(0, 0, 1, 1, 0, 0, 0, 0, 0, None, None))
     run.objects.append(model.Object(0, str(folder / "app"), None, True))
     blocks: list[model.Block] = []
     instructions: list[model.Instruction] = []
+    timeline: list[model.Activity] = []
+    run.threads = [model.Thread(1, tid, "app", 0, 0.0, 0.0) for tid in range(1, _THREADS + 1)]
     for id in range(functions):
         file, line = str(folder / f"part{id // 500}.cpp"), id % 500 * 3 + 1
         name = f"app::Solver<std::vector<int, std::allocator<int> > >::solve{id}(int, double)"
@@ -49,6 +56,10 @@ def made_up_profile(functions: int, folder: Path) -> model.Profile:
         )
         parent = chance.randrange(id) if id else None
         run.frames.append(model.Frame(id, parent, id, file, line + 1, 1, joules))
+        span, thread = id * _SPANS // functions, id % _THREADS
+        times = span / _SPANS, (span + 1) / _SPANS
+        timeline.append(model.Activity(*times, thread, None, id, id, 1, 1 / functions, joules))
+        run.threads[thread].joules += joules
         for half in (0, 1):
             block, start, place = len(blocks), address + 16 * half, (file, line + half)
             blocks.append(model.Block(block, id, start, 16, 4, 0, 1, 0, joules / 2, *place))
@@ -56,6 +67,7 @@ def made_up_profile(functions: int, folder: Path) -> model.Profile:
                 model.Instruction(block, at, "add eax, 1", False, 1, *place, 0, joules / 8, *place)
                 for at in range(start, start + 16, 4)
             ]
+    run.timeline += timeline
     run.blocks += blocks
     run.instructions += instructions
     run.totals.total_joules = run.totals.program_joules = sum(f.joules for f in run.functions)

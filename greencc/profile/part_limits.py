@@ -9,9 +9,9 @@ from greencc.profile.columns import NONE
 from greencc.profile.model import Profile, Run
 from greencc.profile.part import Part, joules_bounds, span_seconds, weights
 
-_ENOUGH_SAMPLES = 100
-_WORTH_A_WORD = 0.05  # of the part's energy
-_ROUGH = 0.2
+ENOUGH_SAMPLES = 100
+WORTH_A_WORD = 0.05  # of the part's energy
+ROUGH = 0.2
 
 
 def limits(profile: Profile, run: Run, part: Part, domain: str | None) -> Iterator[Notice]:
@@ -20,7 +20,7 @@ def limits(profile: Profile, run: Run, part: Part, domain: str | None) -> Iterat
     joules = rows.column("joules") * shares
     whole = float(joules.sum()) or math.inf
     low, high = joules_bounds(rows, part)
-    if high - low > _ROUGH * whole:
+    if high - low > ROUGH * whole:
         span = span_seconds(run)
         yield Notice(
             "part-cuts-spans",
@@ -36,10 +36,10 @@ def limits(profile: Profile, run: Run, part: Part, domain: str | None) -> Iterat
             "What Intel PT saw is not kept by time, so this part is divided among functions by the "
             "stacks that were sampled beside the trace",
         )
-    elif samples < _ENOUGH_SAMPLES:
+    elif samples < ENOUGH_SAMPLES:
         yield _few_samples(samples)
     named = rows.column("function") != NONE
-    if (share := joules[~named].sum() / whole) > _WORTH_A_WORD:
+    if (share := joules[~named].sum() / whole) > WORTH_A_WORD:
         yield Notice(
             "part-unplaced",
             f"{share:.0%} of this part is shown as [unplaced], so its functions' joules are too "
@@ -50,7 +50,7 @@ def limits(profile: Profile, run: Run, part: Part, domain: str | None) -> Iterat
         has_code = [function.address is not None for function in run.functions]
         unlined = named & (rows.column("block") == NONE)
         unlined[unlined] = [has_code[at] for at in rows.column("function")[unlined].tolist()]
-        if (share := joules[unlined].sum() / whole) > _ROUGH:
+        if (share := joules[unlined].sum() / whole) > ROUGH:
             yield Notice(
                 "part-lines-rough",
                 f"For {share:.0%} of this part only the function is kept by time, so that energy "

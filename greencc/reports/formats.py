@@ -63,7 +63,7 @@ FORMATS = {
     "json": Format("as_json:render_json", _ALL_TABLES, _ROWS + _RATES),
     "csv": Format("as_csv:render_listing", _SMALL_TABLES, _ROWS),
     "markdown": Format("as_markdown:render_markdown", _SMALL_TABLES, _ROWS + _RATES, BRIEF_ROWS),
-    "html": Format("html.page:render_html", _ALL_TABLES, _RATES + _SOURCE),
+    "html": Format("html.page:render_html", _ALL_TABLES | {"timeline"}, _RATES + _SOURCE),
     "callgrind": Format("as_callgrind:render_callgrind", _ALL_TABLES),
     "speedscope": Format("as_stacks:render_speedscope", _SMALL_TABLES),
     "folded": Format("as_stacks:render_folded", _SMALL_TABLES),

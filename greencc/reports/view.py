@@ -32,6 +32,8 @@ class View:
     """With it, the joules, times and samples in `run` are those of this part. Counts are not."""
     narrowed_from: "View | None" = None
     """Its profile lacks the warnings on the part, which come first among this one's."""
+    domain: str | None = None
+    """The one that `--domain` chose, in the view of a whole run."""
 
     @property
     def whole(self) -> "View":
@@ -124,7 +126,7 @@ def view(
     def per_unit(run: Run) -> Run:
         return run if unit is None else divided(run, units, whole_counts=False)
 
-    whole = View(profile, per_unit(run), unit, units)
+    whole = View(profile, per_unit(run), unit, units, domain=domain and domain.lower())
     if not selection:
         return whole
     part = find_part(profile, run, selection)

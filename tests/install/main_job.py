@@ -4,11 +4,14 @@ Run it with any Python: it uses only the standard library. The argument, if any,
 greencc must choose. Its own folders have spaces and accents in their names.
 """
 
+import base64
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
+import zlib
 from pathlib import Path
 
 SOURCE, BUILD = Path("la source été").absolute(), Path("le build été").absolute()
@@ -54,6 +57,8 @@ def main(sampler=None):
     expect(run("greencc", "report", "--by", "region"), "search")
     run("greencc", "report", "--format", "html", "-o", "énergie.html")
     page = (BUILD / "énergie.html").read_text(encoding="utf-8")
+    for packed in re.findall(r'"texts":"([^"]*)"', page):
+        page += zlib.decompress(base64.b64decode(packed)).decode()
     expect(page, "collatz_steps", "3 * number + 1", "<style", "<script")
     profiles = ".greencc/steps.greencc", ".greencc/tests/steps.greencc"
     run("greencc", "diff", *profiles, "--fail-above", "2%")

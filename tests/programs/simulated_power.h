@@ -16,8 +16,8 @@ static inline volatile struct load *open_loads(void) {
   int file = open(getenv("SIMULATED_LOADS"), O_RDWR | O_CREAT, 0600);
   if (file < 0 || ftruncate(file, LOADS * sizeof(struct load)))
     exit(98);
-  return mmap(0, LOADS * sizeof(struct load), PROT_READ | PROT_WRITE,
-              MAP_SHARED, file, 0);
+  return (struct load *)mmap(0, LOADS * sizeof(struct load),
+                             PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
 }
 
 /* Returns the joules drawn since the last change. */

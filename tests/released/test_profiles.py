@@ -8,6 +8,7 @@ import pytest
 
 from greencc.profile.store import read_profile, write_profile
 from tests.released.expected import PRINTED, assert_kept, csv_rows, stored_tables
+from tests.support.tab import with_packed_texts
 
 PROFILES = ["measured", "modelled", "rank0", "rank1", "merged", "traced"]
 # For each --by, a column of its CSV whose values the text shows too.
@@ -76,7 +77,8 @@ def test_a_table_shows_every_row(greencc, form, by, monkeypatch):
 
 @pytest.mark.parametrize("name", ["measured", "modelled", "merged", "traced"])
 def test_the_page_has_every_function_its_source_and_the_warnings(greencc, name):
-    page = html.unescape(greencc(f"report {name}.greencc --format html --source-dir sources"))
+    page = greencc(f"report {name}.greencc --format html --source-dir sources")
+    page = with_packed_texts(html.unescape(page))
     old = PRINTED[f"report {name}.greencc --format json"]
     assert old["warnings"]
     for text in (*(row["name"] for row in old["functions"]), *old["warnings"], "3 * n + 1"):

@@ -1,7 +1,9 @@
 """The page in headless Chromium, used with the keyboard and the mouse."""
 
 import json
+import os
 import re
+import subprocess
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,63 +14,223 @@ from greencc.base.words import count, quantity
 from greencc.profile import model
 from greencc.profile.header import RankShare
 from greencc.profile.store import read_profile, write_profile
-from greencc.reports.html import data
-from tests.support.commands import RUN, function, report, sh
+from greencc.reports.html import places
+from tests.support.commands import PROGRAMS, RUN, build, report, sh
+from tests.support.sysfs import write_zone
+from tests.support.tab import Tab, with_packed_texts
+
+SOURCES = PROGRAMS / "reports" / "page"
+CHOSEN_CODE = "#code [aria-selected=true]"
+# Every row of the open table, and not only those in sight, with its figures before rounding.
+ALL_ROWS = """page.tables.items.map(item => Object.fromEntries(page.tables.table.columns.map(
+  ({key}) => [key, page.tables.rows.values[key](item)]).map(([key, v]) => [key, v?.whole ?? v])))"""
+TABLES = {
+    **{"function": "Functions", "cause": "Your lines", "line": "All lines", "call": "Calls"},
+    **{"block": "Blocks", "file": "Files", "thread": "Threads", "region": "Regions"},
+}
 
 
-class Tab:
+@pytest.fixture(scope="module")
+def phases(made_once, built):
+    """A C++ program's profile and page. A simulated meter reads 10 W more, and then 30 W."""
+    simulator = built("simulated_rapl.c", compiler="gcc")
+
+    def make(folder):
+        program = build(SOURCES / "main.cpp", SOURCES / "hungry.cpp", output=folder / "app")
+        counter = write_zone(folder / "sys", "0", "package-0", "00000000", range_uj=90_000_000)
+        meter = {"GREENCC_SYSFS": str(folder / "sys"), "SIMULATED_LOADS": str(folder / "loads")}
+        options = {"env": os.environ | meter, "cwd": folder}
+        with subprocess.Popen([simulator, counter, "90000000", "12"], **options) as process:
+            try:
+                sh(*RUN, "--idle", "12", program, **options)
+            finally:
+                process.kill()
+        sh("greencc", "report", "profile.greencc", "--format=html", "-o", "page.html", cwd=folder)
+
+    return made_once("the page's profile", make) / "profile.greencc"
+
+
+class Reader(Tab):
     def __init__(self, browser, show):
-        self.browser, self._show = browser, show
+        super().__init__(browser)
+        self._show = show
 
     def open(self, profile, *options, **screen):
         self._show("report", profile, "--format", "html", "-o", "page.html", *options)
         self.browser.open(Path("page.html"), **screen)
 
-    def each(self, selector, value="e.textContent"):
-        return self.browser.evaluate(
-            f"[...document.querySelectorAll({selector!r})].map(e => {value})"
-        )
+    def search(self, text):
+        self.press("#table", "/")
+        self.browser.send("Input.insertText", text=text)
 
-    def text(self, selector):
-        return "\n".join(self.each(selector))
+    def choose(self, text, table="Functions"):
+        """Click a row, having scrolled to it."""
+        self.click("#tabs button", table)
+        texts = "page.tables.items.map(item => page.tables.render(item).textContent)"
+        row = next(n for n, its in enumerate(self.value(texts)) if text in its)
+        self.browser.evaluate(f"byId('table').scrollTop = {row} * ROW_HEIGHT")
+        self.click(f"#table-{row}")
 
-    def rows(self, selector):
-        return self.each(f"{selector} .rows .row", "[...e.children].map(c => c.textContent)")
+    def value(self, script):
+        return self.browser.evaluate(script, painted=False)
 
-    def press(self, selector, *keys):
-        self.each(selector, "e.focus()")
-        self.browser.press(*keys)
+    def chosen_code(self):
+        """Return the chosen row of the code pane by its headings. Its text is under "text"."""
+        headings = [*self.each("#code .head > *")[:-1], "text"]
+        return dict(zip(headings, self.each(f"{CHOSEN_CODE} > *"), strict=True))
+
+    def names(self):
+        return self.each("#table .named")
+
+    def lies_in(self, inner, outer):
+        a, b = self.box(inner), self.box(outer)
+        starts = all(a[side] >= b[side] - 1 for side in ("left", "top"))
+        return starts and all(a[side] <= b[side] + 1 for side in ("right", "bottom"))
 
 
 @pytest.fixture
 def tab(browser, show):
-    yield Tab(browser, show)
-    assert browser.errors() == []
-    requests = [e for e in browser.events if e.get("method") == "Network.requestWillBeSent"]
-    assert [e["params"]["request"]["url"] for e in requests] == [
-        Path("page.html").absolute().as_uri()
+    yield (reader := Reader(browser, show))
+    reader.assert_quiet()
+
+
+@pytest.fixture
+def page(tab, phases):
+    tab.browser.open(phases.with_name("page.html"), 1366, 768)
+    return tab
+
+
+def line_of(file, words):
+    lines = (SOURCES / file).read_text().splitlines()
+    return next(number for number, text in enumerate(lines, 1) if words in text)
+
+
+def assert_same_rows(shown, expected, folder):
+    """Rows with no energy may be left out of a part, and rows that tie come in any order."""
+    keys = list(shown[0])
+
+    def cells(row):
+        found = {key: row.get(key) for key in keys}
+        if "file" in keys:
+            path = row["file"] + (f":{row['line']}" if row.get("line") else "")
+            found["file"] = path if path[0] == "[" else os.path.normpath(folder / path)
+        return found
+
+    def order(row):
+        names = [str(row[key]) for key in keys if isinstance(row[key], str) or key == "address"]
+        return names, round(row["joules"], 9), row.get("calls") or 0
+
+    ours, theirs = ([cells(r) for r in rows if r["joules"] > 1e-13] for rows in (shown, expected))
+    for row in theirs if "pid" in keys else ():
+        row |= {key: row[key] and str(row[key]) for key in ("pid", "tid")}
+    for mine, wanted in zip(sorted(ours, key=order), sorted(theirs, key=order), strict=True):
+        numbers = {key: value for key, value in wanted.items() if isinstance(value, float)}
+        assert mine == wanted | {k: pytest.approx(v, rel=1e-9) for k, v in numbers.items()}
+
+
+def assert_agrees(tab, profile, *options, tables=TABLES):
+    document = report(profile, *options)
+    for name, label in tables.items():
+        tab.click("#tabs button", label)
+        rows = tab.value(ALL_ROWS)
+        assert_same_rows(rows, document[f"{name}s"], Path(read_profile(profile, ()).folder))
+        assert tab.rows("#table")[0][0].startswith(quantity(rows[0]["joules"], "J"))
+    return document
+
+
+def part_options(tab):
+    return tab.text("#part code").split()
+
+
+# The figures
+
+
+def test_every_figure_is_the_json_reports_whole_and_narrowed(page, phases):
+    whole = assert_agrees(page, phases)
+    assert page.text(".amount") == quantity(whole["energy"]["program_joules"], "J")
+    chart = page.box("#power")
+    page.browser.drag(*(chart["x"] + chart["width"] * at for at in (0.3, 0.8)), chart["y"] + 20)
+    for lane, options in ((None, 4), ("second", 6), ("region hungry/inner", 8)):
+        if lane:
+            page.click("#lane-names button", lane)
+        assert len(part_options(page)) == options
+        part = assert_agrees(page, phases, *part_options(page))
+        assert quantity(part["energy"]["program_joules"], "J") in page.text("#part")
+        assert part["energy"]["program_joules"] < whole["energy"]["program_joules"]
+
+
+def test_repeats_per_unit_agree_and_open_on_the_part_that_was_asked_for(tab, phases):
+    profile = read_profile(phases)
+    rank = RankShare(0, "node", 0, 0, 1, 1, 1, {}, None, None, 1, None)
+    write_profile(replace(profile, runs=profile.runs * 2, ranks=[rank]), Path("p"))
+    options = ["--per", "8", "--from", "0.05", "--region", "hungry"]
+    tab.open("p", "--by", "cause", *options)
+    assert tab.text("#tabs [aria-selected=true]") == "Your lines"
+    assert part_options(tab) == options[2:]
+    assert "divided by the whole run's 8 units" in tab.text("#part-limits")
+    assert_agrees(tab, Path("p"), *options, tables={"line": "All lines", "region": "Regions"})
+    for label, rows in (("Repeats", "2 rows"), ("Ranks", "1 row")):
+        tab.click("#tabs button", label)
+        assert tab.text("#table-scope, #table-count") == f"These rows are whole runs.\n{rows}"
+
+
+def test_the_timeline_shows_the_meter_and_narrows_every_view(page, phases):
+    def watts():
+        return float(re.search(r"package ([\d.]+) W", page.text("#power-legend"))[1])
+
+    (run,) = read_profile(phases).runs
+    (second,) = (at for at, thread in enumerate(run.threads) if thread.tid != thread.pid)
+    turn = min(row.start_seconds for row in run.timeline if row.thread == second)
+    flame = "document.querySelector('#flame canvas').toDataURL()"
+    whole = page.value(flame)
+    assert sorted(re.sub(r"\d+ ", "", lane) for lane in page.each("#lane-names button")) == [
+        *("region frugal", "region hungry", "region hungry/inner", "thread app", "thread second")
     ]
+    page.press("#to", *f"{turn - 0.001:.3f}", "Enter")
+    early = watts()
+    assert page.text("#code-title") == page.names()[0] == "shared"
+    assert "work hungry.cpp" not in page.names()
+    assert page.value(flame) != whole
+    assert "* covers the whole run" in page.text("#table-scope")
+    assert {"Calls*", "Count*"} <= set(page.each(".head > *"))
+    page.click("#whole")
+    page.press("#from", *f"{turn:.3f}", "Enter")
+    assert early < 32 < watts()
+    assert page.text("#code-title") == "work hungry.cpp"
+    page.press("#power", "Escape", "ArrowRight", "Shift+ArrowRight", "Shift+ArrowRight")
+    assert part_options(page)[::2] == ["--from", "--to"]
+    page.browser.back()
+    assert part_options(page) == []
+    page.choose("process", "Threads")
+    assert part_options(page)[::2] == ["--thread", "--thread"]
 
 
-def test_a_modelled_run_is_labelled_and_has_no_power_curve(tab, recursive):
-    document = report(recursive)
+def test_a_small_part_has_the_warnings_of_the_command_line(page, phases):
+    (run,) = read_profile(phases).runs
+    row = max(run.timeline, key=lambda row: row.samples)
+    start, end = (row.start_seconds + (row.end_seconds - row.start_seconds) * n for n in (0.1, 0.9))
+    page.browser.evaluate(f"page.go({{from: {start}, to: {end}}})")
+    warnings = " ".join(report(phases, *part_options(page))["warnings"])
+    for pattern in (r"from 0 J to \S+ \w?J", r"only \d+ samples?"):
+        assert re.search(pattern, warnings)[0] in page.text("#part-limits")
+
+
+def test_a_modelled_run_is_labelled_and_has_a_timeline(tab, recursive):
+    energy = report(recursive)["energy"]
     tab.open(recursive)
-    assert tab.each(".amount") == [quantity(document["energy"]["program_joules"], "J")]
-    low, high = (
-        quantity(document["energy"][f"program_{end}_joules"], "J") for end in ("low", "high")
-    )
+    low, high = (quantity(energy[f"program_{end}_joules"], "J") for end in ("low", "high"))
     assert tab.text(".bounds") == f"model range {low} to {high}"
     assert tab.each(".badge")[0] == "modelled"
-    assert "measured" not in tab.browser.evaluate("document.body.innerText")
-    assert "no meter was read" in tab.text("#no-power")
-    assert not tab.each("#power")
-    for shown, row in zip(tab.rows("#table"), document["functions"][:3], strict=False):
-        assert shown[0] == row["name"]
-        assert shown[1].startswith(quantity(row["joules"], "J"))
+    assert "measured" not in tab.text("main")
+    assert re.fullmatch(r"Mean powerprogram \S+ m?W, modelled", tab.text("#power-legend"))
+    tab.press("#from", *"0.01", "Enter")
+    tables = {name: TABLES[name] for name in ("function", "call")}  # recursion counts once
+    assert_agrees(tab, recursive, "--from", "0.01", tables=tables)
 
 
-def test_power_is_drawn_by_domain_and_socket(tab, recursive):
+def test_power_is_drawn_by_domain_and_socket_without_a_timeline(tab, recursive):
     profile = read_profile(recursive)
+    profile.runs[0].timeline = []
     profile.runs[0].power = [
         model.Power(start, start + 1, domain, socket, watts + 10 * start)
         for start in (0, 1)
@@ -76,131 +238,270 @@ def test_power_is_drawn_by_domain_and_socket(tab, recursive):
     ]
     metered = {"meter": "simulated", "basis": "measured", "model": None, "domains": ["package"]}
     write_profile(replace(profile, **metered), Path("p"))
-    tab.open("p")
-    means = ["mean", "package 0 35.0 W", "package 1 25.0 W", "DRAM 0 7.00 W"]
-    assert tab.each("#power-legend > span") == means
-    tab.press("#power", "ArrowLeft")
-    assert tab.each("#power-legend > span")[:2] == ["at 1.96 s", "package 0 40.0 W"]
+    tab.open("p", fragment="#from=0.5&thread=0")
+    means = ["package 0 35.0 W", "package 1 25.0 W", "DRAM 0 7.00 W"]
+    assert tab.each("#power-legend > span")[1:] == [f"{mean}, from the meter" for mean in means]
+    tab.press("#power", "Shift+ArrowLeft")
+    assert tab.text("#power-legend").startswith("Power at 1.96 spackage 0 40.0 W")
+    assert tab.text("#part").startswith("No part can be chosen: this profile has no timeline")
 
 
-def test_tables_sort_filter_and_lead_to_the_code(tab, recursive):
-    tab.open(recursive)
-    tab.press("#table .head > :last-child button", "Enter")
-    assert [row[0] for row in tab.rows("#table")[:2]] == ["heavy", "leaf"]
-    tab.press("#table", "/", *"HEAVY")
-    assert [row[0] for row in tab.rows("#table")] == ["heavy"]
-    inclusive = function(report(recursive), "heavy")["inclusive_joules"]
-    assert f"Matches: {quantity(inclusive, 'J')}" in tab.text("#matched")
-    tab.press("#table", "ArrowDown", "Enter")
-    assert tab.text("#code-title") == "heavy"
-    assert re.search("Callers.*main.*Callees.*leaf", tab.text("#calls"))
-
-
-def test_every_table_opens_and_leads_somewhere(tab, recursive):
-    profile = read_profile(recursive)
-    profile.runs[0].regions = [model.Region(0, None, "load", 1, 0.1, joules=0.01)]
-    profile.runs[0].threads.append(model.Thread(1, 2, "worker", 0, 0.0, 0.0))
-    rank = RankShare(0, "node", 0, 0, 1, 1, 1, {}, None, None, 1, None)
-    write_profile(replace(profile, runs=profile.runs * 2, ranks=[rank]), Path("p"))
-    tab.open("p", "--by", "cause", "--per", "leaf")
-    seen = []
-    for _ in tab.each("#tabs button"):
-        seen += tab.each("#tabs [aria-selected=true]")
-        assert tab.rows("#table")
-        tab.press("#table", "ArrowDown", "Enter")
-        assert tab.rows("#code") or re.search(
-            "only your own source|is a library's", tab.text("#code-notice")
-        )
-        tab.press("#tabs [aria-selected=true]", "ArrowRight")
-    assert seen == [
-        *("Your lines", "All lines", "Calls", "Blocks", "Files"),
-        *("Threads", "Regions", "Repeats", "Ranks", "Functions"),
+def test_a_simulation_has_its_reasons_and_its_instructions(tab):
+    profile = made_up_profile(3, Path.cwd())
+    run = profile.runs[0]
+    run.simulated = [
+        model.SimulatedCost(f.id, *[f.file, f.line] * 2, False, *[float(f.id + 1)] * 11)
+        for f in run.functions
     ]
+    write_profile(profile, Path("p"))
+    tab.open("p")
+    tables = {"reason": "Why", "line": "All lines"}
+    assert_agrees(tab, Path("p"), tables=tables)
+    tab.press("#to", *"0.55", "Enter")
+    assert_agrees(tab, Path("p"), "--to", "0.55", tables=tables)
 
 
-def test_the_flame_graph_zooms(tab, recursive):
-    tab.open(recursive)
-    picture = "document.getElementById('flame').toDataURL()"
-    whole = tab.browser.evaluate(picture)
-    tab.press("#flame")
-
-    def seek(name, key):
-        for _ in range(10):
-            if tab.text("#flame-status").endswith(f"· {name}"):
-                return
-            tab.browser.press(key)
-        pytest.fail(f"{key} does not lead to {name}")
-
-    seek("main", "ArrowDown")
-    tab.browser.press("ArrowDown")
-    seek("light", "ArrowRight")
-    seek("heavy", "ArrowLeft")
-    tab.browser.press("Enter")
-    assert tab.text("#code-title") == "heavy"
-    tab.browser.press("Escape")
-    tab.each("#flame", "e.blur()")
-    assert tab.browser.evaluate(picture) == whole
-    (box,) = tab.each("#flame", "e.getBoundingClientRect().toJSON()")
-    tab.browser.click(box["x"] + 5, box["y"] + 33)
-    assert tab.each("#unzoom", "e.disabled") == [False]
-    assert tab.browser.evaluate(picture) != whole
+# A row leads to its own code
 
 
-def test_a_line_opens_into_blocks_and_assembly(tab, recursive):
-    tab.open(recursive)
-    assert tab.text("#code [aria-selected=true]").endswith("// hot")
-    tab.press("#code", "Enter")
-    hottest = next(row for row in report(recursive)["blocks"] if row["function"] == "leaf")
-    assert f"{count(hottest['count'])}Block {hottest['address']:x}" in tab.text("#code .block")
-    assert "mul" in tab.text("#code .inner") or "madd" in tab.text("#code .inner")
-    tab.press("#code", "Enter")
-    assert not tab.each("#code .inner")
-    tab.press("#assembly", "Enter")
-    assert "// hot" not in tab.text("#code")
-    assert tab.each("#code .block")
+def test_a_function_opens_on_its_own_costliest_line_as_annotate_gives(page, phases, show):
+    line = line_of("mixing.h", "% 1000003")
+    for name, row in (("shared", "shared"), ("a_reader_with_a_long_name<std::map<int, float", "")):
+        annotated = show("annotate", phases, name, "--no-assembly")
+        joules, times = re.search(
+            rf"(\S+ \w?J) +(?:\S+ \w?J +)?(\S.*?) +{line} \|", annotated
+        ).groups()
+        page.choose(row or "scan float")
+        if not row:  # its costliest line is in the other of its two files
+            assert "inner_product" in page.chosen_code()["text"]
+            page.press("#files", *"mixing")
+        shown = page.chosen_code()
+        assert (shown["Self"], shown["Count"], shown["Line"]) == (joules, times, str(line))
 
 
-def test_source_can_be_left_out(tab, recursive):
+def test_static_functions_of_one_name_are_told_apart(page):
+    for file, caller in (("main.cpp", "main"), ("hungry.cpp", "hungry_phase")):
+        page.choose(f"{caller}work {file}", "Calls")
+        assert page.text("#code-title") == f"work {file}"
+        assert f"page/{file}:" in page.text("#code-facts")
+
+
+def test_a_line_has_one_self_figure_and_its_inlined_code_another(page, phases, show):
+    line = line_of("hungry.cpp", "inner_product")
+    (row,) = (
+        r for r in report(phases)["causes"] if (r["file"][-10:], r["line"]) == ("hungry.cpp", line)
+    )
+    annotated = re.search(rf"(\S+ \w?J) .* {line} \|", show("annotate", phases, "hungry.cpp"))
+    page.choose(f"hungry.cpp:{line}", "Your lines")
+    shown = page.chosen_code()
+    assert (shown["Self"] or "0 J") == quantity(row["self_joules"], "J")
+    assert shown["+ Inlined"] == annotated[1] != shown["Self"]
+    page.press("#code", "Enter")
+    assert "stl_numeric.h:" in page.text("#code .inner")
+    page.browser.press("Enter")
+    assert not page.each("#code .inner")
+
+
+def test_a_block_is_highlighted_and_assembly_names_its_files(page, phases):
+    blocks = [row for row in report(phases)["blocks"] if "::scan" in row["function"]]
+    block = blocks[len(blocks) // 2]
+    page.choose(f"{block['address']:x}", "Blocks")
+    shown = page.chosen_code()
+    assert shown["text"] == f"Block {block['address']:x}"
+    assert (shown["Block"], shown["Count"]) == (
+        quantity(block["joules"], "J"),
+        count(block["count"]),
+    )
+    page.choose(f"{blocks[0]['address']:x}", "Blocks")
+    line = line_of("hungry.cpp", "inner_product")
+    assert f"hungry.cpp:{line} > stl_numeric.h:" in page.text("#code .comment")
+
+
+def test_a_library_header_has_its_source(page, phases):
+    row = next(row for row in report(phases)["lines"] if "stl_" in row["file"] and row["line"])
+    page.choose(f"{Path(row['file']).name}:{row['line']}", "All lines")
+    text = Path(row["file"]).read_text().expandtabs(4).splitlines()[row["line"] - 1]
+    shown = page.chosen_code()
+    assert (shown["Self"], shown["text"]) == (quantity(row["joules"], "J"), text)
+    page.choose("_M_erase")
+    assert page.text("#views [aria-selected=true]") == "Source"
+    assert "_M_erase" in page.text("#code .rows")
+
+
+def test_a_finding_is_listed_and_leads_to_its_line(tab, built):
+    sh(*RUN, "--tracer", "count", built("../docs/project/app.c", "-O0"))
+    advice = sh("greencc", "advise", "profile.greencc", "--format", "json").stdout
+    (finding,) = json.loads(advice)["findings"]
+    tab.open("profile.greencc")
+    tab.click("#panels button", "Findings (1)")
+    assert tab.each("#findings .evidence") == [finding["evidence"]]
+    assert tab.each("#findings .badge") == [finding["basis"]]
+    tab.click("#findings button", f"app.c:{finding['line']}")
+    assert tab.chosen_code()["Line"] == str(finding["line"])
+    assert "--tracer count does not keep when" in tab.text("#part")
+
+
+# One state
+
+
+def test_back_reload_and_a_sent_address_keep_the_choice(page, phases):
+    def seen():
+        chosen = "#part, #code-title, #table-scope, #matched, #code [aria-selected=true]"
+        return page.text(f"{chosen}, .tabs [aria-selected=true], #table-count")
+
+    page.click("#lane-names button", "region frugal")
+    page.choose("calls_shared<…> 7shared", "Calls")
+    page.click("#views button", "Assembly")
+    page.search("shared")
+    first, fragment = seen(), page.value("location.hash")
+    page.click("#whole")
+    assert seen() != first
+    page.browser.back()
+    assert seen() == first
+    page.browser.open(phases.with_name("page.html"), 1366, 768, fragment=fragment)
+    assert seen() == first
+    assert page.each("#search", "e.value") == ["shared"]
+    fields = (
+        "function=1e9&zoom=-1&from=x&thread=99&table=no&file=0&line=9999&block=0&sort=-&view=calls"
+    )
+    page.browser.open(phases.with_name("page.html"), fragment=f"#{fields}")
+    assert page.text("#tabs [aria-selected=true]") == "Functions"
+    assert page.each("#whole, #unzoom", "e.disabled") == [True, True]
+
+
+def test_the_tables_and_the_matches_follow_the_zoom_or_say_that_they_do_not(page, phases):
+    functions = report(phases)["functions"]
+    page.choose("hungry_phase")
+    (frame,) = page.value("page.stacks.graph.boxes.filter(b => page.stacks.graph.chosen(b.node))")
+    canvas = page.box("#flame canvas")
+    x, y = frame["x"] + frame["width"] / 2, 20 * frame["row"]
+    pixel = f"[...page.stacks.graph.canvas.getContext('2d').getImageData({x}, {y + 1}, 1, 1).data]"
+    assert page.value(pixel) == [0x12, 0x7A, 0x4B, 255]  # outlined in green
+    page.browser.click(canvas["x"] + x, canvas["y"] + y + 10)
+    assert page.text("#table-scope").startswith("Only under hungry_phase")
+    page.search("work")
+    assert page.names() == ["work hungry.cpp"]
+    zoom = next(f for f in functions if f["name"].startswith("hungry_phase"))["inclusive_joules"]
+    assert page.text("#matched").endswith(f"of the zoom's {quantity(zoom, 'J')}")
+    assert page.text("#matched").startswith(f"Matches: {page.rows('#table')[0][3]},")
+    page.click("#tabs button", "Blocks")
+    assert "cannot follow the zoom" in page.text("#table-scope")
+    page.press("#flame canvas", "Escape")
+    assert page.text("#table-scope") == ""
+
+
+def test_search_finds_what_is_shown_and_not_what_is_hidden(page):
+    scans = [f"a_reader_with_a_long_name<…>::scan {kind}" for kind in ("float", "int")]
+    for typed, found in (
+        *((hidden, []) for hidden in ("allocator", "hungry.cpp", "programs", "organisation")),
+        (scans[0], scans[:1]),
+        ("LONG_NAME<...>::scan", scans),
+        ("long_name::scan", scans),
+        ("detail::a_reader", scans),
+        ("long_name<std::map<int, float", scans[:1]),
+        ("work main", ["work main.cpp"]),
+    ):
+        page.search(typed)
+        assert sorted(page.names()) == found, typed
+    assert page.text("#table-count").startswith("1 of ")
+
+
+# Reading
+
+
+def test_a_small_screen_shows_names_callers_and_joules(page, phases):
+    page.choose("scan int")
+    assert page.lies_in("#table [aria-selected=true] .own", "#table [aria-selected=true] .named")
+    assert page.text("#code-name") in [row["name"] for row in report(phases)["functions"]]
+    assert page.each("html", "[e.scrollWidth, e.scrollHeight]") == [[1366, 768]]
+    page.choose("shared")
+    assert page.lies_in("#code-pane", "html")
+    page.browser.evaluate("byId('code').scrollLeft = 1e4")
+    assert page.each("#code", "e.scrollLeft")[0] > 200
+    assert page.lies_in(f"{CHOSEN_CODE} > :first-child", "#code")
+    page.click("#views button", "Callers")
+    callers = [row for row in report(phases)["calls"] if row["callee"].startswith("shared(")]
+    assert page.rows("#code")[0][-1] == f"{len(callers)} callers"
+    page.press("#code", "End", "ArrowUp")
+    assert page.lies_in(CHOSEN_CODE, "#code")
+
+
+def test_the_place_is_kept_and_the_code_is_one_key_from_its_row(page):
+    page.choose("hungry_phase")
+    page.press("#table", "Enter")
+    assert page.value("document.activeElement.id") == "code"
+    line = line_of("hungry.cpp", "key < 300")
+    steps = line - int(page.chosen_code()["Line"])
+    page.browser.press(*["ArrowDown" if steps > 0 else "ArrowUp"] * abs(steps))
+    page.click("#views button", "Assembly")
+    assert page.chosen_code()["text"].split()[-1] == f"hungry.cpp:{line}"
+    page.click("#views button", "Source")
+    assert page.chosen_code()["Line"] == str(line)
+    page.press("#code", "Escape", "End")
+    last = page.text("#table [aria-selected=true]")
+    page.press("#tabs [aria-selected=true]", "ArrowRight", "ArrowLeft")
+    assert page.text("#table [aria-selected=true]") == last
+    assert page.lies_in("#table [aria-selected=true]", "#table")
+    page.click("#table .head button", "Calls")
+    calls = [row["calls"] or 0 for row in page.value(ALL_ROWS)]
+    assert calls == sorted(calls, reverse=True)
+
+
+def test_odd_names_and_badges_are_explained(page):
+    assert all(page.each(".badge", "e.title"))
+    page.choose("[unknown callers]")
+    assert "could not be followed" in page.text("#code-notice")
+    page.click("#panels button", "About")
+    assert "Read from an energy meter" in page.value("byId('about').innerText")
+    assert page.value("quantity(1e-18, 'J')") == "0 J"
+
+
+def test_the_theme_is_remembered_and_a_narrow_screen_fits(tab, phases):
+    def brightness():
+        (colour,) = tab.each("body", "getComputedStyle(e).backgroundColor")
+        return int(re.search(r"\d+", colour)[0])
+
+    tab.browser.open(phases.with_name("page.html"), theme="dark", width=380)
+    assert tab.each("html", "e.scrollWidth <= e.clientWidth") == [True]
+    assert brightness() < 50
+    tab.press("#theme", "Enter")
+    tab.browser.reload()
+    assert brightness() > 200
+    tab.value("localStorage.clear()")
+
+
+# Odd profiles
+
+
+def test_source_can_be_left_out(tab, recursive, show):
+    assert "sink * sink" in with_packed_texts(show("report", recursive, "--format", "html"))
     tab.open(recursive, "--no-source")
-    assert "sink * sink" not in Path("page.html").read_text()
+    assert "sink * sink" not in with_packed_texts(Path("page.html").read_text())
     assert "--no-source" in tab.text("#code-notice")
     assert tab.rows("#code")
 
 
 def test_odd_text_stays_text(tab, odd):
     tab.open(odd)
-    assert len(tab.each("script")) == 2
+    assert len(tab.each("script")) == 3
     assert not tab.each("img, h1 *")
     assert tab.text("h1").endswith("|\\x1b[31m' '<b>\\n\\udcff'")
-    assert tab.each("#table .name", "e.title")[0] == "=1|<script>alert('x')</script>;\\x1b[31m"
-    assert tab.text("#files :checked") == "=<script>'\"|\\x1b[31m\\xe9.c"
+    assert tab.each("#table .named", "e.title")[0] == "=1|<script>alert('x')</script>;\\x1b[31m"
+    assert tab.text("#files :checked").startswith("=<script>'\"|\\x1b[31m\\xe9.c")
     assert '// </script><img src=x onerror="alert(1)"> \\x1b[31m\\xe9' in tab.text("#code")
 
 
-def test_both_themes_and_a_narrow_screen(tab, recursive):
-    def brightness():
-        (colour,) = tab.each("body", "getComputedStyle(e).backgroundColor")
-        return int(re.search(r"\d+", colour)[0])
-
-    tab.open(recursive, theme="dark", width=380)
-    assert tab.each("html", "e.scrollWidth <= e.clientWidth") == [True]
-    assert brightness() < 50
-    tab.press("#theme", "Enter")
-    assert brightness() > 200
-
-
 def test_a_large_profile_draws_only_what_is_in_sight(tab, tmp_path, monkeypatch):
-    monkeypatch.setattr(data, "MOST_INSTRUCTIONS", 800)
+    monkeypatch.setattr(places, "MOST_INSTRUCTIONS", 800)
     profile = made_up_profile(1000, tmp_path)
     write_profile(profile, Path("p"))
     tab.open("p")
     assert tab.text("#table-count") == "1,000 rows"
-    tab.press("#table", "End", "Enter")
+    tab.press("#table", "End", "Enter", "Enter")
     cheapest = min(profile.runs[0].functions, key=lambda row: row.joules)
-    assert tab.each("#code-title", "e.title") == [cheapest.name]
+    assert tab.text("#code-name") == cheapest.name
     assert len(tab.each(".row")) < 100
-    tab.press("#code", "Enter")
-    assert "holds no assembly" in tab.text("#code .inner")
+    assert "instructions were left out" in tab.text("#code-notice")
 
 
 def test_a_profile_with_no_functions(tab, recursive):
@@ -209,19 +510,5 @@ def test_a_profile_with_no_functions(tab, recursive):
     totals.counted_instructions = totals.counted_joules = None
     write_profile(replace(profile, tracer="none", sampler=None), Path("p"))
     tab.open("p")
-    assert "Not apportioned" in tab.text("#summary")
+    assert "Not apportioned" in tab.text("#about")
     assert tab.text("#table-count") == "0 rows"
-
-
-def test_a_finding_is_listed_and_leads_to_its_line(tab, built):
-    sh(*RUN, "--tracer", "count", built("../docs/project/app.c", "-O0"))
-    advice = sh("greencc", "advise", "profile.greencc", "--format", "json").stdout
-    (finding,) = json.loads(advice)["findings"]
-    tab.open("profile.greencc")
-    assert tab.each("#findings .evidence") == [finding["evidence"]]
-    assert tab.each("#findings .badge") == [finding["basis"]]
-    assert tab.text("#findings button").endswith(f"app.c:{finding['line']}")
-    tab.each("#findings button", "e.click()")
-    assert tab.each("#code [aria-selected=true]", "e.children[3].textContent") == [
-        str(finding["line"])
-    ]

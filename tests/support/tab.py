@@ -1,6 +1,15 @@
 """Reads and uses the page that is open in the `browser` fixture, as a person would."""
 
+import base64
 import json
+import re
+import zlib
+
+
+def with_packed_texts(page):
+    """Return a page's text, followed by the names, source and assembly that it holds compressed."""
+    packed = re.findall(r'"texts":"([^"]*)"', page)
+    return "\n".join([page, *(zlib.decompress(base64.b64decode(p)).decode() for p in packed)])
 
 
 class Tab:

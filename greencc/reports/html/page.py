@@ -1,70 +1,66 @@
-"""Puts the template, the style sheet, the scripts and a profile's data into one file."""
+"""The page of `report --format html`: its summary in words, and what its scripts read."""
 
-import base64
-import hashlib
-from importlib.resources import files
+from typing import Any
 
-import jinja2
-import msgspec
-from markupsafe import Markup
-
-from greencc.analysis.advice.ranking import advise
+from greencc.analysis.advice.ranking import Advice, advise
 from greencc.base.release import __version__
-from greencc.base.words import printable, quantity, short_path
+from greencc.base.words import quantity, short_path
 from greencc.profile.combine import mean_run
 from greencc.reports import findings, overview
 from greencc.reports.cells import percent, place
 from greencc.reports.footprint import footprint_lines
 from greencc.reports.formats import Report
 from greencc.reports.html.data import page_data
+from greencc.reports.html.kit.one_file import one_file
+from greencc.reports.html.meanings import BADGES, NAMES
+from greencc.reports.html.places import lines_of
 from greencc.reports.source import SourceTree
-from greencc.reports.view import View
 
-_SCRIPTS = ("common", "list", "power", "flame", "tables", "code", "main")
+_SCRIPTS = (
+    "tree figures part_limits margins labels rows tabs tables code code_rows timeline stacks main"
+)
 
 
 def render_html(report: Report) -> str:
-    view = report.view
-    tree = None if report.no_source else SourceTree(view.run, report.source_dir)
-    style = _asset("report.css")
-    script = "\n".join(['"use strict";', *(_asset(f"{name}.js") for name in _SCRIPTS)])
-    data = msgspec.json.encode(page_data(view, report.by, tree))
-    breakdown = overview.breakdown(view)
-    machine = {key: value for key, value in vars(view.profile.machine).items() if value is not None}
-    environment = jinja2.Environment(
-        autoescape=True, trim_blocks=True, undefined=jinja2.StrictUndefined, finalize=_as_text
-    )
-    return environment.from_string(_asset("report.html")).render(
+    view = report.view.whole
+    profile, tree = view.profile, SourceTree(view.run, report.source_dir)
+    # Findings are of the whole run, even where the rest of the page is per unit of work.
+    advice = advise(profile, mean_run(profile) if view.unit else view.run)
+    places = lines_of([finding.place for _, finding in advice.findings])
+    headline, breakdown = overview.headline(view), overview.breakdown(view)
+    figures = [*breakdown, *overview.apart(view)]
+    bases = {headline.basis, "apportioned", *(figure.basis for figure in figures)}
+    bases |= {kind.basis for kind, _ in advice.findings}
+    machine = {key: value for key, value in vars(profile.machine).items() if value is not None}
+    return one_file(
+        "report.html",
+        ["report.css"],
+        [f"{name}.js" for name in _SCRIPTS.split()],
+        page_data(report.view, report.by, None if report.no_source else tree, places),
         title=overview.title(view),
         facts=[*overview.facts(view), *overview.scaling(view)],
         share_basis=overview.share_basis(view),
-        headline=overview.headline(view),
-        figures=[*breakdown, *overview.apart(view)],
+        headline=headline,
+        figures=figures,
         parts=_parts(view.run.totals.program_joules, breakdown),
-        notes=footprint_lines(view, report.rates),
-        **_findings(view),
-        profile=view.profile,
+        footprint=footprint_lines(view, report.rates),
+        **_findings(advice),
+        badges={name: meaning for name, meaning in BADGES.items() if name in bases},
+        names=NAMES,
+        profile=profile,
         has_power=bool(view.run.power),
         has_stacks=bool(view.run.frames),
         machine=machine,
         version=__version__,
-        policy=f"default-src 'none'; style-src {_hash(style)}; script-src {_hash(script)}",
-        style=Markup(style),
-        script=Markup(script),
-        # Inside a script element, only "<" can start something that the HTML parser obeys.
-        data=Markup(data.replace(b"<", b"\\u003c").decode()),
     )
 
 
-def _findings(view: View) -> dict[str, object]:
-    """Findings are of the whole run, even where the rest of the page is per unit of work."""
-    advice = advise(view.profile, mean_run(view.profile) if view.unit else view.run)
+def _findings(advice: Advice) -> dict[str, Any]:
     rows = findings.rows(advice)
     for row, (_, finding) in zip(rows, advice.findings, strict=True):
-        file = short_path(row["file"], view.profile.folder)
         row |= {"amount": quantity(row["joules"], "J"), "percent": percent(row["share"])}
-        row |= {"function_id": finding.place.function, "short_file": file}
-        row["where"] = place(file, row["line"])
+        row["function_id"] = finding.place.function
+        row["where"] = place(short_path(row["file"], advice.profile.folder), row["line"])
     basis = findings.basis(advice) if rows else findings.NONE_FOUND
     return {"findings": rows, "findings_basis": basis, "findings_notes": advice.notices}
 
@@ -85,15 +81,3 @@ def _parts(
         parts.append((label, round(start, 2), round(width, 2)))
         start += width
     return parts
-
-
-def _asset(name: str) -> str:
-    return files("greencc.reports.html").joinpath(name).read_text(encoding="utf-8")
-
-
-def _as_text(value: object) -> object:
-    return value if isinstance(value, Markup) else printable(str(value))
-
-
-def _hash(text: str) -> str:
-    return f"'sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}'"

@@ -1,106 +1,126 @@
 // The sortable tables, one to a tab.
 
-const isText = (column) => column.kind === "name" || column.kind === "place";
-const COLUMN_WIDTHS = { name: 150, place: 150, bar: 156, count: 80 };
-const SORT_KEYS = {
-  name: (text) => texts[text].toLowerCase(),
-  place: (text) => texts[text].replace(/:(\d+)$/, (_, line) => `:${line.padStart(9, "0")}`),
+const isName = (column) => column.kind === "name" || column.kind === "place";
+const COLUMN_WIDTHS = { name: 130, place: 130, bar: 142, count: 76, hex: 70, percent: 72 };
+const FORMATS = {
+  J: (value) => quantity(value, "J"), s: (value) => quantity(value, "s"), count, hex, percent, word: (value) => value ?? "–",
 };
-const FORMATS = { J: (v) => quantity(v, "J"), s: (v) => quantity(v, "s"), count, hex,
-  percent: (v) => `${(100 * v).toFixed(1)}%`, word: (v) => String(v ?? "–") };
+const LOWER_BOUNDS = ["instructions", "count"];
+
+/** Lines sort by their numbers. */
+const sortKey = ({ label }) => label.toLowerCase().replace(/:(\d+)$/, (_, line) => `:${line.padStart(9, "0")}`);
 
 class Tables {
-  /** `follow` is given a row's function, file and line, each of which may be null. */
-  constructor(tables, first, follow) {
-    Object.assign(this, { tables, test: null });
-    this.shortOf = Int32Array.from(texts.keys());
-    functions.name.forEach((text, id) => (this.shortOf[text] = functions.short[id]));
-    this.list = new List(byId("table"), (row) => this.render(row), (row) => {
-      const { links } = this.table;
-      if (links) follow(links.function[row], links.file[row], links.line[row]);
-    });
-    this.tabs = tables.map((table) => Object.assign(button(() => this.open(table), table.label), { role: "tab" }));
-    byId("tabs").append(...this.tabs);
-    const step = (by) => {
-      const next = (tables.indexOf(this.table) + by + tables.length) % tables.length;
-      this.open(tables[next]);
-      this.tabs[next].focus();
-    };
-    onKeys(byId("tabs"), { ArrowLeft: () => step(-1), ArrowRight: () => step(1) });
-    this.open(tables.find((table) => table.name === first));
+  constructor(page) {
+    this.page = page;
+    /** Where each table was left. */
+    this.left = new Map();
+    this.list = new List(byId("table"), (item) => this.render(item), (item, event) => this.activate(item, event));
+    const labels = Object.fromEntries(page.data.tables.map(({ name, label }) => [name, label]));
+    this.tabs = new Tabs(byId("tabs"), labels, (table) => page.go({ table, sort: this.left.get(table)?.sort ?? null }));
   }
 
-  open(table) {
-    this.table = table;
-    this.tabs.forEach((tab, n) => {
-      tab.ariaSelected = this.tables[n] === table;
-      tab.tabIndex = this.tables[n] === table ? 0 : -1;
-    });
-    const bars = table.columns.find((column) => column.kind === "bar");
-    table.order ??= indexes(table.columns[0].values);
-    table.longest ??= largest(bars?.values ?? []) || 1;
-    const widths = table.columns.map((column) => COLUMN_WIDTHS[column.kind] ?? 66);
-    const tracks = table.columns.map((column, n) => (isText(column) ? "1fr" : `${widths[n]}px`));
-    this.list.box.style.setProperty("--columns", tracks.join(" "));
-    this.list.box.style.setProperty("--least-width", `${widths.reduce((a, b) => a + b)}px`);
-    this.list.setHeadings(table.columns.map((column) =>
-      element("div", isText(column) ? "" : "figure", button(() => this.sort(column), column.heading))));
+  activate(item, event) {
+    const { rows, page } = this;
+    const changes = rows.leadsTo?.(item, page.state);
+    if (!changes) return;
+    page.go(changes);
+    if (!rows.narrows) page.code.reveal(event.key === "Enter");
+  }
+
+  /** `changed(...fields)` says whether any of those did. "figures" stands for the part. */
+  show(state, before, changed) {
+    const { page, list } = this;
+    const choice = Object.keys(NOTHING_CHOSEN).map((field) => state[field]).join();
+    if (this.table) this.left.set(before.table, { ...this.shown, top: list.box.scrollTop, item: list.items[list.cursor] });
+    this.table = page.data.tables.find(({ name }) => name === state.table);
+    const zoom = FOLLOW_THE_ZOOM.includes(state.table) ? state.zoom : 0;
+    const isNew = changed("table", "figures") || zoom !== this.zoom;
+    if (isNew) this.open(zoom);
+    if (isNew || changed("sort")) this.sort(state.sort);
+    if (isNew || changed("sort", "search")) this.filter();
+    this.describe(state);
+    this.shown = { choice, sort: state.sort, order: [state.sort, state.search, zoom, page.partKey].join() };
+
+    const left = this.left.get(state.table);
+    const stays = left?.order === this.shown.order;
+    list.setItems(this.items);
+    list.box.scrollTop = stays ? left.top : 0;
+    const sought = state.table === "function" ? { function: page.code.id } : state;
+    const chosen = this.rows.isChosen ? this.items.findIndex((item) => this.rows.isChosen(item, sought)) : NONE;
+    const keepsCursor = stays && left.choice === choice;
+    const follows = chosen !== NONE && !keepsCursor && !(changed("sort", "search") && !changed("table"));
+    list.cursor = keepsCursor ? this.items.indexOf(left.item) : chosen;
+    list.setItems(this.items, follows ? chosen : undefined);
+  }
+
+  open(zoom) {
+    const { table, list: { box }, page: { figures, data, labels } } = this;
+    this.zoom = zoom;
+    this.rows = ROWS[table.name]({ figures, data, labels, table, zoom });
+    this.tabs.show(table.name);
+    const { items, values, ordered } = this.rows;
+    if (!ordered) this.sortBy(items, values.joules, -1);
+    this.longest = items.reduce((most, item) => Math.max(most, values.joules?.(item) ?? 0), 0);
+    const widths = table.columns.map(({ kind }) => COLUMN_WIDTHS[kind] ?? 62);
+    box.style.setProperty("--columns", table.columns.map((column, n) => (isName(column) ? "1fr" : `${widths[n]}px`)).join(" "));
+    box.style.setProperty("--least-width", `${total(widths)}px`);
+    this.list.setHeadings(table.columns.map((column) => {
+      const turn = () => this.page.go({ sort: this.page.state.sort === column.key ? `-${column.key}` : column.key }, true);
+      const heading = column.heading + (column.whole && !table.wholeRuns && (figures.part || zoom) ? "*" : "");
+      return element("div", column.kind === "bar" ? "pinned" : isName(column) ? "" : "figure", button(turn, heading));
+    }));
+  }
+
+  /** Unknown figures come last. */
+  sortBy(items, keyOf, sign) {
+    const keys = new Array(largest(items) + 1).fill(0);
+    for (const item of items) keys[item] = keyOf(item);
+    return items.sort((a, b) => (keys[a] === null) - (keys[b] === null) || sign * ((keys[a] > keys[b]) - (keys[a] < keys[b])));
+  }
+
+  /** By a column's key, or after "-" the other way. Figures start with the largest, and names with the first. */
+  sort(order) {
+    const { table: { columns }, rows: { items, values } } = this;
+    const column = columns.find(({ key }) => key === order.replace(/^-/, ""));
+    const sign = (column && isName(column) ? 1 : -1) * (order.startsWith("-") ? -1 : 1);
+    columns.forEach((other, n) => (this.list.head.children[n].ariaSort = other !== column ? null : sign > 0 ? "ascending" : "descending"));
+    const value = column && values[column.key];
+    this.sorted = column ? this.sortBy([...items], isName(column) ? (item) => sortKey(value(item)) : value, sign) : items;
+  }
+
+  filter() {
+    const [{ found }, names] = [this.page, this.table.columns.filter(isName).map(({ key }) => this.rows.values[key])];
+    this.items = found ? this.sorted.filter((item) => names.some((name) => found(name(item)))) : this.sorted;
+  }
+
+  /** Says what the figures cover, wherever that is not the whole run. */
+  describe(state) {
+    const { table, zoom, page: { figures, labels, trees, found } } = this;
+    const notes = [];
+    if (zoom) notes.push(`Only under ${labels.text(trees.calls.function[zoom])}: ${figures.energy(figures.nodes.joules[zoom])}.`);
+    else if (state.zoom) notes.push("All stacks: this table cannot follow the zoom.");
+    if (figures.part && !zoom) notes.push(table.wholeRuns ? "These rows are whole runs." : "Only the chosen part.");
+    if ((figures.part || zoom) && !table.wholeRuns && table.columns.some(({ whole }) => whole)) notes.push("* covers the whole run.");
+    byId("table-scope").textContent = byId("table-scope").title = notes.join(" ");
     byId("table-about").textContent = byId("table-about").title = table.about;
-    this.refresh();
+    byId("table-count").textContent = (found ? `${count(this.items.length)} of ` : "") + counted(this.sorted.length, "row");
   }
 
-  /** Figures start with the largest and names with the first. Unknown figures come last. */
-  sort(column) {
-    const { table } = this;
-    const { values } = column;
-    table.sign = table.sorted === column ? -table.sign : isText(column) ? 1 : -1;
-    table.sorted = column;
-    const keys = (column.keys ??= isText(column) ? values.map(SORT_KEYS[column.kind]) : values);
-    table.order.sort((a, b) =>
-      (keys[a] === null) - (keys[b] === null) || table.sign * ((keys[a] > keys[b]) - (keys[a] < keys[b])));
-    this.refresh();
+  render(item) {
+    return element("div", this.rows.leadsTo ? "row link" : "row", ...this.table.columns.map((column) => this.cell(column, item)));
   }
 
-  search(test) {
-    this.test = test;
-    this.refresh();
-  }
-
-  refresh() {
-    const { table, test } = this;
-    table.columns.forEach((column, n) => {
-      const order = table.sign > 0 ? "ascending" : "descending";
-      this.list.head.children[n].ariaSort = column === table.sorted ? order : null;
-    });
-    const searched = table.columns.filter(isText).map((column) => column.values);
-    if (table.name === "function") searched.push(table.links.function.map((id) => functions.place[id]));
-    const rows = test ? table.order.filter((row) => searched.some((values) => test(values[row]))) : table.order;
-    const of = test ? `${count(rows.length)} of ` : "";
-    byId("table-count").textContent = `${of}${count(table.order.length)} rows`;
-    this.list.setItems(rows, -1);
-  }
-
-  render(row) {
-    const cells = this.table.columns.map((column) => this.cell(column, column.values[row]));
-    this.table.columns.forEach((column, n) => {
-      if (["instructions", "count"].includes(column.key) && this.table.inexact.includes(row)) cells[n].prepend("≥");
-    });
-    return element("div", this.table.links ? "row link" : "row", ...cells);
-  }
-
-  cell(column, value) {
-    if (isText(column)) {
-      const shown = column.kind === "place" ? shortPlace(texts[value]) : texts[this.shortOf[value]];
-      return Object.assign(element("div", column.kind, shown), { title: texts[value] });
-    }
+  cell(column, item) {
+    const value = this.rows.values[column.key](item);
+    if (isName(column)) return element("div", "", this.page.labels.element(value));
     if (column.kind !== "bar") {
-      return element("div", column.heading === "±" ? "figure quiet" : "figure", FORMATS[column.kind](value));
+      const least = value !== null && LOWER_BOUNDS.includes(column.key) && this.rows.inexact?.(item) ? "≥" : "";
+      return element("div", column.heading === "±" ? "figure quiet" : "figure", least + FORMATS[column.kind](value));
     }
     const bar = element("i");
-    bar.style.setProperty("--fill", `${(100 * value) / this.table.longest}%`);
-    return element("div", "share", quantity(value, "J"), bar, element("span", "quiet", percent(value)));
+    bar.style.setProperty("--fill", percent(ratio(value, this.longest)));
+    const share = element("span", "quiet", this.page.figures.share(value));
+    return element("div", "share pinned", element("span", "", quantity(value, "J")), bar, share);
   }
 }
-
-/** The end of a path says more than its start. */
-const shortPlace = (place) => (place.length > 32 ? place.replace(/^.+(?=\/[^/]*\/[^/]*$)/, "…") : place);
