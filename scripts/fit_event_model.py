@@ -65,6 +65,7 @@ def fit(folder: Path) -> EventModel:
         high_factor=round(max(ends), 2),
         source=SOURCE,
         beats_cpu_time=bool(by_events.mean() < by_time.mean()),
+        vendor="intel",
     )
 
 

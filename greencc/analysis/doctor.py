@@ -14,8 +14,11 @@ from greencc.binary.lines import symbolizer
 from greencc.driver.plugin import missing_parts, plugin_path
 from greencc.driver.toolchain import NEWEST_TESTED_VERSION, find_toolchain
 from greencc.meters.access import ALL_PERF_EVENTS, Grant
-from greencc.meters.choice import EVENTS, METERS, MODEL
-from greencc.meters.event_energy import has_pmu, open_event_energy
+from greencc.meters.choice import EVENTS, METERS, MODEL, ByName
+from greencc.meters.event_energy import open_event_energy
+from greencc.meters.filtering import filtering_notice
+from greencc.meters.meter import SLOW_PERIOD_NS
+from greencc.meters.pmu import has_pmu
 from greencc.models.cpu_time import cpu_time_model
 from greencc.models.microarchitecture import detect_cpu
 from greencc.profile.header import Basis
@@ -68,7 +71,7 @@ def _probed(name: str, probe: Callable[[], str], otherwise: str = "broken") -> C
         state = error.code if isinstance(error, Unavailable) else otherwise
         if isinstance(grant := error.remedy, Grant):
             remedy = f"to {grant.goal}, " + ", then ".join(
-                filter(None, [grant.commands and "run these commands", grant.afterwards])
+                filter(None, ["run these commands" if grant.commands else "", grant.afterwards])
             )
             return Capability(name, state, error.cause, remedy, grant.commands, grant.risk)
         return Capability(name, state, error.cause, error.remedy or None)
@@ -134,8 +137,15 @@ def _valgrind() -> str:
 
 
 def _meter(name: str) -> str:
-    domains = dict.fromkeys(channel.domain for channel in METERS[name](sysfs_root()).channels)
-    return f"measures {', '.join(domains)}"
+    meter = METERS[name](sysfs_root())
+    detail = f"measures {', '.join(dict.fromkeys(channel.domain for channel in meter.channels))}"
+    if meter.period_ns >= SLOW_PERIOD_NS:
+        detail += f", in runs of {meter.shortest_seconds:.2g} s or more"
+    if isinstance(METERS[name], ByName):
+        detail += f", with --meter {name}"
+    if noise := filtering_notice(name, sysfs_root()):
+        raise _Limited(f"{detail}. {noise.cause}", noise.remedy[0].lower() + noise.remedy[1:])
+    return detail
 
 
 def _event_model() -> str:

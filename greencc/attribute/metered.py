@@ -10,6 +10,7 @@ from greencc.attribute.cpu_time import Chunk, CpuTime, chunks, settle
 from greencc.attribute.timeline import SampledSpans
 from greencc.base.arrays import ratio
 from greencc.core.ledger import split_intervals
+from greencc.meters.meter import SLOW_PERIOD_NS
 from greencc.profile import model
 from greencc.record.recording import Readings, Recording, Rows, reading_type
 
@@ -19,8 +20,6 @@ NEVER_APPORTIONED = ("gpu",)
 # Energy that the meter shows far from any sample may be the program's, in bursts too short to
 # sample, or an error in idle power. It is the program's up to this much per busy CPU.
 _MOST_UNSAMPLED_WATTS = 60
-# A meter that updates less often than this cannot tell one function from the next.
-_SLOW_PERIOD_NS = 50_000_000
 
 
 @dataclass
@@ -43,13 +42,13 @@ class _Pool:
 
 
 def is_slow(readings: Readings) -> bool:
-    return readings.period_ns >= _SLOW_PERIOD_NS
+    return readings.has_total and readings.period_ns >= SLOW_PERIOD_NS
 
 
 def book_metered(recording: Recording, time: CpuTime, readings: Readings) -> Metered:
     channels = readings.channels
-    members = {TOTAL: [index for index, channel in enumerate(channels) if channel.in_total]}
-    for index, channel in enumerate(channels):
+    members = {TOTAL: [index for index, channel in readings.trusted() if channel.in_total]}
+    for index, channel in readings.trusted():
         if channel.domain not in NEVER_APPORTIONED:
             members.setdefault(channel.domain, []).append(index)
     pools = {name: _pools(readings, time, group) for name, group in members.items() if group}
@@ -81,17 +80,28 @@ def _pools(readings: Readings, time: CpuTime, members: Sequence[int]) -> list[_P
     if not watts:  # a figure for the total alone is shared among the largest parts of it
         large = [channel.in_total and channel.domain != "dram" for channel in channels]
         watts = tuple(idle.watts * is_large / max(sum(large), 1) for is_large in large)
-    sockets = time.machine.shape[1]
+    everywhere, by_socket = _others(time, idle.busy_cpus)
     pools = []
     for socket in dict.fromkeys(channels[index].socket for index in members):
         mine = [index for index in members if channels[index].socket == socket]
         cpus = slice(None) if socket is None else slice(socket, socket + 1)
         unsampled = time.unsampled[:, cpus].sum(axis=1)
         own = time.sampled[:, cpus].sum(axis=1) + unsampled
-        background = idle.busy_cpus * time.wall / (1 if socket is None else sockets)
-        others = settle(time.machine[:, cpus].sum(axis=1) - own - background)
+        others = everywhere if socket is None else by_socket[:, cpus].sum(axis=1)
         pools.append(_Pool(mine, socket, sum(watts[i] for i in mine), own, unsampled, others))
     return pools
+
+
+def _others(time: CpuTime, idle_cpus: float) -> tuple[np.ndarray, np.ndarray]:
+    """Return the CPU time of other processes and greencc in each window, in all and by socket.
+
+    Each CPU's time is rounded to a tick, so only the whole machine's says how much there was.
+    """
+    background = idle_cpus * time.wall[:, None] / time.machine.shape[1]
+    extra = time.machine - time.sampled - time.unsampled - background
+    everywhere = settle(extra.sum(axis=1))
+    by_socket = np.transpose([settle(column) for column in extra.T])
+    return everywhere, by_socket * (everywhere.sum() / (by_socket.sum() or 1))
 
 
 def _sample_shares(
@@ -194,6 +204,7 @@ def _power_rows(recording: Recording, readings: Readings, joules: np.ndarray) ->
             # A span that takes in pauses ends that much earlier, so that its power is right.
             paused = (elapsed[span[1:]] - elapsed[span[:-1] + 1]).sum()
             start, end = float(elapsed[span[0]]), float(elapsed[span[-1] + 1] - paused)
-            for channel, used in zip(readings.channels, joules[span].sum(0).tolist(), strict=True):
-                rows.append(model.Power(start, end, channel.domain, channel.socket, used))
+            used = joules[span].sum(0).tolist()
+            for index, channel in readings.trusted():
+                rows.append(model.Power(start, end, channel.domain, channel.socket, used[index]))
     return rows

@@ -38,7 +38,7 @@ from greencc.reports.terminal import Page
     "--seconds",
     type=click.FloatRange(0.01, 3600),
     metavar="S",
-    help="The length of each run. Default: 1, or ten updates of a slow meter.",
+    help="The length of each run. Default: 1, or longer for a slow meter.",
 )
 @click.option(
     "--events", default=",".join(EVENTS), metavar="A,B", show_default=True, help="Events to weigh."
@@ -86,6 +86,8 @@ def command(
             raise BadUsage(f"{found.name} measures GPUs only", "calibrate needs a CPU's meter")
         seen, idle = observe_machine(found, names, seconds, _track, warnings)
     models = fit_models(seen, output.stem if output else f"calibrated {cpu.name}")
+    if models.events and not table:
+        models.events = replace(models.events, vendor=cpu.vendor)
     stored = None if dry_run else _write(models, output) if output else _store(cpu, models, idle)
     if form == "json":
         about = {"source": seen.source, "stored": stored, "warnings": warnings}

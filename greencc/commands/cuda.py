@@ -160,17 +160,18 @@ def collect(output: Path, device: int, kernel: str | None, settle: str, duration
         raise BadUsage(f"{output} already exists", "give -o another name")
     check_writable(output)
     collection, page = Collection(device, kernel), Page(sys.stderr)
+    basis = "measured" if collection.settles(*times) else "unsettled"
     page.warn(collection.warnings)
     total = len(collection.runs)
     page.say(
         f"{total} launches on the {collection.gpu.name}: {total * sum(times) / 60:.0f} minutes"
     )
     for number, row in enumerate(collection.rows(*times), 1):
-        header, line = render_csv([row], "measured").splitlines(keepends=True)
+        header, line = render_csv([row], basis).splitlines(keepends=True)
         with open(output, "a", encoding="utf-8") as file:  # an interruption keeps what is done
             file.write(line if file.tell() else header + line)
         shape = f"{row['blocks']}×{row['threads_per_block']}"
-        page.say(f"{number}/{total}  {row['program']} {shape}: {row['watts']:.1f} W, measured")
+        page.say(f"{number}/{total}  {row['program']} {shape}: {row['watts']:.1f} W, {basis}")
     page.say(f"Now run `greencc cuda train {output}`.")
 
 

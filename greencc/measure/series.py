@@ -13,10 +13,11 @@ from dataclasses import dataclass, replace
 
 from greencc.attribute.attribution import attribute
 from greencc.base.cleanup import Stopped, killed_with_us
-from greencc.base.errors import Failed, GreenccError
+from greencc.base.errors import Broken, Failed, GreenccError
 from greencc.base.processes import inherited_environment
 from greencc.base.statistics import Looks
 from greencc.base.stderr import StderrTail
+from greencc.meters.trust import NOT_MEASURED
 from greencc.profile.combine import require_same_meter
 from greencc.profile.model import Profile, Totals
 from greencc.record.finishing import drop_trace
@@ -105,7 +106,7 @@ def run_series(
     A run that fails raises Failed, and Ctrl-C raises KeyboardInterrupt. Unless `strict`, such a run
     is given to `take` too, and ends the series. `places` say in an error where each request ran.
     """
-    meter, status = None, 0
+    first, status = None, 0
     for number, index in turns(len(requests), procedure, is_clear):
         try:
             with _keeping_stderr(requests[index]) as request, record(request) as recording:
@@ -117,7 +118,7 @@ def run_series(
                 if number > 0:
                     profile = _attribute(recording)
                     stop_if(strict and recording.interrupted, 0)
-                    require_same_meter(meter := meter or profile.meter, profile.meter)
+                    _require_same_basis(first := first or profile, profile)
                     take(Trial(number, index, profile), recording)
         except GreenccError as error:
             if strict:  # 126 and 127 are for `run`, which stands in for its program
@@ -136,6 +137,14 @@ def _attribute(recording: Recording) -> Profile:
         except GreenccError as problem:
             drop_trace(recording, problem)
     return attribute(recording)
+
+
+def _require_same_basis(first: Profile, later: Profile) -> None:
+    for notice in (*first.warnings, *later.warnings) if first.meter != later.meter else ():
+        if notice.code == NOT_MEASURED:
+            cause = f"some runs were measured, but in one {notice.subject}"
+            raise Broken(cause, f"{notice.remedy}, or use --meter model")
+    require_same_meter(first.meter, later.meter)
 
 
 @contextmanager

@@ -7,8 +7,23 @@ from greencc.base.errors import Absent
 from greencc.meters.meter import SECOND_NS, Channel, Meter
 from greencc.meters.sensors import Sensor, SensorMeter
 from greencc.meters.sysfs import number, text
+from greencc.meters.trust import FEWEST_UPDATES
 
 _MOST_WATTS = 2000  # firmware gives all ones for unknown
+_SHORTEST_SECONDS = 60
+
+
+class _Battery(SensorMeter):
+    """Batteries update at a pace of their own, and some average over a minute or more.
+
+    Their readings are fine enough for every update to show as a change.
+    """
+
+    fewest_changes = FEWEST_UPDATES
+
+    def __init__(self, folder: Path, sensor: Sensor) -> None:
+        super().__init__("battery", folder.absolute(), [sensor], SECOND_NS)
+        self.shortest_seconds = _SHORTEST_SECONDS
 
 
 def open_battery(sysfs: str) -> Meter:
@@ -24,7 +39,7 @@ def open_battery(sysfs: str) -> Meter:
     if _watts(batteries) is None:
         raise Absent("no battery reports a discharge", "unplug the charger")
     sensor = Sensor(Channel("machine", None, in_total=True), partial(_watts, batteries))
-    return SensorMeter("battery", folder.absolute(), [sensor], SECOND_NS)
+    return _Battery(folder, sensor)
 
 
 def _watts(batteries: list[Path]) -> float | None:

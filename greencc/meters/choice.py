@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial, reduce
-from pathlib import Path
 
 from greencc.base.errors import Absent, BadUsage, Unavailable
 from greencc.base.notices import Notice
@@ -11,6 +10,7 @@ from greencc.meters import hwmon
 from greencc.meters.battery import open_battery
 from greencc.meters.combined import Combined
 from greencc.meters.cray import open_cray
+from greencc.meters.filtering import filtering_notice
 from greencc.meters.ipmi import open_ipmi
 from greencc.meters.meter import Meter
 from greencc.meters.nvml import open_nvml
@@ -23,6 +23,10 @@ class ForGpus(partial[Meter]):
     """Flags a row of METERS that "auto" reads beside the CPU's meter, and never in its place."""
 
 
+class ByName(partial[Meter]):
+    """Flags a row of METERS that is too slow for most runs, so that "auto" prefers a model."""
+
+
 METERS: dict[str, Callable[[str], Meter]] = {
     "powercap": open_powercap,
     "perf": open_perf_power,
@@ -32,7 +36,7 @@ METERS: dict[str, Callable[[str], Meter]] = {
     "amdgpu": hwmon.open_amdgpu,
     "acpi": hwmon.open_acpi,
     "ipmi": open_ipmi,
-    "battery": open_battery,
+    "battery": ByName(open_battery),
     "nvml": ForGpus(open_nvml),
     "radeon": ForGpus(hwmon.open_radeon),
 }
@@ -52,7 +56,9 @@ def choose_meter(name: str, warnings: list[Notice]) -> Meter | None:
     if name in CPU_TIME_MODELS or kind == EVENTS:
         return None
     if name in METERS:
-        return METERS[name](sysfs_root())
+        meter = METERS[name](sysfs_root())
+        warnings += filter(None, [filtering_notice(name, sysfs_root())])
+        return meter
     if kind == "csv" and path:
         from greencc.meters.wattmeter import Wattmeter
 
@@ -64,17 +70,9 @@ def choose_meter(name: str, warnings: list[Notice]) -> Meter | None:
     best = next(_open_each(problems), None)
     # No remedy is needed where another way to RAPL worked.
     if problems and not (best and best.name in ("perf", "amd_energy")):
-        basis = f"read from the coarser {best.name} meter" if best else "modelled"
-        warnings.append(Notice.because("meter-unavailable", f"Energy is {basis}", problems[0]))
-    sgx = Path(sysfs_root(), "class", "misc", "sgx_enclave")
-    if best and best.name in ("powercap", "perf") and sgx.exists():
-        warnings.append(
-            Notice(
-                "sgx",
-                "SGX is on, so Intel's microcode may add noise to RAPL's readings",
-                "Turn SGX off in the firmware for the best figures",
-            )
-        )
+        effect = f"The coarser {best.name} meter is read" if best else "Energy is modelled"
+        warnings.append(Notice.because("meter-unavailable", effect, problems[0]))
+    warnings += filter(None, [filtering_notice(best.name, sysfs_root()) if best else None])
     meters = [best] if best else []
     if not any(channel.domain == "gpu" for meter in meters for channel in meter.channels):
         problems.clear()
@@ -99,7 +97,7 @@ def require_meter(name: str, otherwise: str = "") -> Meter:
 def _open_each(problems: list[Unavailable], for_gpus: bool = False) -> Iterator[Meter]:
     """Yield the meters that work. Those that are present but do not work go into `problems`."""
     for open_meter in METERS.values():
-        if isinstance(open_meter, ForGpus) == for_gpus:
+        if isinstance(open_meter, ForGpus) == for_gpus and not isinstance(open_meter, ByName):
             try:
                 yield open_meter(sysfs_root())
             except Unavailable as problem:

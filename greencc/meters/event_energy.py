@@ -12,13 +12,12 @@ import numpy as np
 
 from greencc.base.errors import Absent, Denied
 from greencc.base.notices import Notice
-from greencc.base.paths import sysfs_root
 from greencc.meters.access import CONTAINER_PERF_EVENTS, perf_remedy
 from greencc.meters.choice import CPU_TIME_MODELS, EVENTS
-from greencc.meters.pmu import open_task_event, pmu_folder
+from greencc.meters.pmu import has_pmu, open_task_event, scaled_count
 from greencc.meters.sysfs import online_cpus
 from greencc.models.calibration import find_calibration
-from greencc.models.events import DEFAULT, EventModel, read_event_model, shipped_names
+from greencc.models.events import DEFAULT, EventModel, read_event_model
 from greencc.models.microarchitecture import detect_cpu
 
 THREAD_ENERGY = np.dtype([("time_ns", "i8"), ("pid", "i4"), ("tid", "i4"), ("joules", "f8")])
@@ -27,7 +26,6 @@ THREAD_ENERGY = np.dtype([("time_ns", "i8"), ("pid", "i4"), ("tid", "i4"), ("jou
 _NOTE = np.dtype([("time_ns", "i8"), ("pid", "i4"), ("tid", "i4"), ("count", "i8")])
 _QUANTUM_NANOJOULES = 1e7  # about a thousand interrupts a second from a busy core
 _SETTLING_NS = 20_000_000
-_CORE_PMUS = ("cpu", "cpu_core", "armv[89]_*", "apple_*_pmu")
 _REMEDIES = {
     errno.EPERM: f"raise `ulimit -l`, or else {CONTAINER_PERF_EVENTS}",
     errno.EMFILE: "raise `ulimit -n` to more than eight times the number of CPUs",
@@ -47,13 +45,11 @@ class _Term:
 
     def take(self) -> np.ndarray:
         notes = np.frombuffer(b"".join(event.drain() for event in self.events), _NOTE)
-        counts, enabled, running = zip(*(event.read() for event in self.events), strict=True)
-        # As in `scaled_count`. An event tied to a CPU is enabled wherever its thread runs.
-        scale = max(max(enabled) / (sum(running) or np.inf), 1)
+        count, scale = scaled_count(self.events)
         rows = notes.astype(THREAD_ENERGY)
         rows["joules"] *= self._joules * scale
         self._given_joules += rows["joules"].sum()
-        self.owed_joules = sum(counts) * self._joules * scale - self._given_joules
+        self.owed_joules = count * self._joules - self._given_joules
         return rows
 
 
@@ -93,11 +89,6 @@ class EventEnergy:
                 event.close()
 
 
-def has_pmu() -> bool:
-    devices = pmu_folder(sysfs_root(), "")
-    return any(any(devices.glob(pattern)) for pattern in _CORE_PMUS)
-
-
 def choose_event_model(name: str, warnings: list[Notice]) -> tuple[EventModel, bool] | None:
     """The model that a --meter asks for, and whether it was fitted on this processor.
 
@@ -110,14 +101,18 @@ def choose_event_model(name: str, warnings: list[Notice]) -> tuple[EventModel, b
     own = calibration.events if calibration else None
     if kind != EVENTS:
         return (own, True) if own and own.beats_cpu_time is not False else None
-    if not (own or path) and detect_cpu().arm:
+    cpu = detect_cpu()
+    if not (own or path) and cpu.arm:
         cause = "the shipped event weights are for x86, and this Arm processor has no calibration"
         raise Absent(cause, "run `greencc calibrate`, or use --meter model")
-    model = own or read_event_model(path or DEFAULT)
-    if path in shipped_names() and detect_cpu().arm:
+    stored = own or read_event_model(path or DEFAULT)
+    if not (model := stored.for_cpu(cpu)):
+        cause = f"no event here means what cache-misses did in the fit of {stored.name}"
+        raise Absent(cause, "run `greencc calibrate`, or use --meter model")
+    if model.vendor and (model.vendor == "arm") != cpu.arm:
         cause = (
-            f"The weights of {model.name} are for x86. Arm's events mean other things, so these "
-            "joules may lie far outside their range"
+            f"The weights of {model.name} are for {'x86' if cpu.arm else 'Arm'}, whose cores draw "
+            "very different power, so these joules may lie far outside their range"
         )
         warnings.append(Notice("events-other-isa", cause, "Use --meter model"))
     elif model.beats_cpu_time is False:

@@ -9,7 +9,7 @@ from greencc.meters.access import read_energy
 from greencc.meters.meter import Channel, Meter
 from greencc.meters.registers import Register, RegisterMeter
 from greencc.meters.sensors import Sensor, SensorMeter
-from greencc.meters.sysfs import number, require_access, text
+from greencc.meters.sysfs import is_asleep, number, require_access, text
 
 _APM_PERIOD_NS = 10_000_000
 _GPU_PERIOD_NS = 100_000_000
@@ -52,11 +52,9 @@ def open_amdgpu(sysfs: str) -> Meter:
 
 def open_radeon(sysfs: str) -> Meter:
     cards = [device for device in _devices(sysfs, "amdgpu") if not _is_apu(device)]
-    # Reading a card that sleeps would wake it.
-    awake = [c for c in cards if text(c / "device/power/runtime_status") != "suspended"]
-    files = _power_files(awake, "input", "average")
+    files = _power_files(cards, "input", "average")
     if not files:
-        raise _absence(sysfs, "AMD graphics card", "it needs one that is awake, with amdgpu")
+        raise _absence(sysfs, "AMD graphics card", "it needs one with the amdgpu driver")
     return _power_meter("radeon", "gpu", files, _GPU_PERIOD_NS)
 
 
@@ -107,6 +105,8 @@ def _require_access(meter: str, files: list[Path]) -> None:
 
 
 def _watts(path: Path, domain: str) -> float | None:
+    if domain == "gpu" and is_asleep(path.with_name("device")):
+        return 0.0
     least, most = _CREDIBLE_WATTS[domain]
     microwatts = number(path)
     return microwatts / 1e6 if microwatts is not None and least <= microwatts / 1e6 < most else None

@@ -49,9 +49,10 @@ def _read_watts() -> float:
     if "Could not open device" in result.stderr:
         raise Denied("ipmitool cannot open /dev/ipmi0", USE_IPMI)
     watts, state = _WATTS.search(result.stdout), _STATE.search(result.stdout)
+    # OpenBMC gives live watts with the state "deactivated". Stale ones show by standing still.
+    if watts and int(watts[1]):
+        return float(watts[1])
     if state and state[1] != "activated":
         raise Broken(f"IPMI's power reading is {state[1]}", "enable it in the BMC's settings")
-    if not watts or not state or not int(watts[1]):
-        said = " ".join(result.stderr.split()) or "no watts"
-        raise Broken(f"`{' '.join(_COMMAND)}` gave {said}", "it needs a BMC with DCMI power")
-    return float(watts[1])
+    said = " ".join(result.stderr.split()) or "no watts"
+    raise Broken(f"`{' '.join(_COMMAND)}` gave {said}", "it needs a BMC with DCMI power")

@@ -7,16 +7,19 @@ from typing import BinaryIO, Protocol, runtime_checkable
 
 import numpy as np
 
-from greencc.base.errors import NotStored
+from greencc.base.errors import NotStored, Unavailable
 from greencc.base.notices import Notice
 
 SECOND_NS = 1_000_000_000
 NO_SPACE = "no space for the meter's readings", "set TMPDIR to a larger disk"
-_FEWEST_UPDATES = 10
-_SLOW_NS = 50_000_000
+RAPL_PERIOD_NS = 1_000_000
+SLOW_PERIOD_NS = 50_000_000
+"""A meter that updates no more often cannot tell one function from the next."""
 
 Reader = Callable[[], Sequence[int]]
 """Gives each channel's microjoules since it was opened."""
+Mark = Callable[[bool], None]
+"""Asks for a reading now, and says whether every update is wanted from now on."""
 
 
 @dataclass(frozen=True)
@@ -36,9 +39,13 @@ class Meter(Protocol):
     """Tells this meter from another machine's, for what is cached about it."""
     period_ns: int
     """How often it updates."""
+    shortest_seconds: float
+    """It is too slow for a shorter span."""
 
-    def polling(self, spool: BinaryIO, warnings: list[Notice]) -> AbstractContextManager[None]:
+    def polling(self, spool: BinaryIO, warnings: list[Notice]) -> AbstractContextManager[Mark]:
         """Write readings to `spool` for the length of a `with` block.
+
+        A meter of registers is read only a few times a second, unless the Mark asks for more.
 
         A reading is a row of int64: nanoseconds on CLOCK_MONOTONIC, then each channel's
         microjoules since the first row. What went wrong is added to `warnings` at the end.
@@ -46,6 +53,13 @@ class Meter(Protocol):
 
     def reading(self, warnings: list[Notice]) -> AbstractContextManager[Reader]:
         """Read on demand. The caller reads often enough to follow wraps and changes of power."""
+
+    def doubts(self, seconds: float) -> Sequence[Unavailable | None]:
+        """For each channel, why a span of the latest polling or reading is no measurement."""
+
+
+def ignore_mark(fast: bool) -> None:
+    """The Mark of a meter that keeps its own pace."""
 
 
 @runtime_checkable
@@ -72,21 +86,3 @@ def energy_at(rows: np.ndarray, times_ns: np.ndarray | Sequence[int]) -> np.ndar
     """Each channel's microjoules at some times, a row for each."""
     wanted, known = np.asarray(times_ns) - rows[0, 0], rows[:, 0] - rows[0, 0]
     return np.transpose([np.interp(wanted, known, column) for column in rows[:, 1:].T])
-
-
-def warn_if_brief(meter: Meter, elapsed_ns: int, warnings: list[Notice]) -> None:
-    decides_total = any(channel.in_total for channel in meter.channels)
-    if (
-        decides_total
-        and meter.period_ns >= _SLOW_NS
-        and elapsed_ns < _FEWEST_UPDATES * meter.period_ns
-    ):
-        period = meter.period_ns / SECOND_NS
-        warnings.append(
-            Notice(
-                "brief-run",
-                f"The {meter.name} meter updates about every {period:.2g} s, so its joules are "
-                "rough for so short a run",
-                f"Make the run last {_FEWEST_UPDATES * period:.0f} s or more",
-            )
-        )

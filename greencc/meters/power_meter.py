@@ -6,13 +6,14 @@ import warnings
 import weakref
 from collections import deque
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 
-from greencc.base.errors import BadUsage, GreenccError
+from greencc.base.errors import BadUsage, GreenccError, Unavailable
 from greencc.base.notices import Notice
-from greencc.meters.choice import require_meter
+from greencc.meters.choice import choose_meter, require_meter
 from greencc.meters.meter import SECOND_NS, Channel, Meter, Reader
+from greencc.meters.trust import NOT_MEASURED
 
 _LEAST_STEP_SECONDS = 0.1
 
@@ -61,7 +62,7 @@ class PowerMeter:
     """
 
     def __init__(self, name: str = "auto") -> None:
-        meter = require_meter(name)
+        meter = _open(name)
         self.name: str = meter.name
         self.channels: Sequence[Channel] = tuple(meter.channels)
         self._history = _History(meter)
@@ -83,9 +84,10 @@ class PowerMeter:
             yield measurement
         finally:
             measurement._end = self._history.now()
+        self._history.warn_if_unmeasured(measurement.seconds)
 
     def close(self) -> None:
-        """Stop reading, and issue a RuntimeWarning for any span that the meter lost."""
+        """Stop reading, and issue a RuntimeWarning if the meter lost a span or never moved."""
         self._close()
 
     def __enter__(self) -> "PowerMeter":
@@ -110,13 +112,24 @@ class PowerMeter:
         return columns
 
 
+def _open(name: str) -> Meter:
+    """With no model to prefer, "auto" takes a battery as its last resort."""
+    try:
+        return require_meter(name)
+    except Unavailable as problem:
+        with suppress(Unavailable):
+            if name == "auto" and (battery := choose_meter("battery", [])):
+                return battery
+        raise problem
+
+
 class _History:
     """Reads in the background too, so that no wrap or change of power goes unseen."""
 
     def __init__(self, meter: Meter) -> None:
         self._step = max(meter.period_ns / SECOND_NS, _LEAST_STEP_SECONDS)
         self._stack, self._lock, self._stop = ExitStack(), threading.RLock(), threading.Event()
-        self._faults: list[Notice] = []
+        self._meter, self._faults, self._is_judged = meter, list[Notice](), False
         self._read: Reader = self._stack.enter_context(meter.reading(self._faults))
         self.first = self.now()
         self._latest = deque([self.first], maxlen=2)
@@ -135,12 +148,25 @@ class _History:
         time.sleep(max(reading.seconds + self._step - time.monotonic(), 0))
         return reading
 
+    def warn_if_unmeasured(self, seconds: float) -> None:
+        """Judge the channels of the total, or all of them for a meter of GPUs."""
+        with self._lock:
+            self._is_judged, doubts = True, self._meter.doubts(seconds)
+        pairs = list(zip(self._meter.channels, doubts, strict=True))
+        judged = [doubt for channel, doubt in pairs if channel.in_total] or doubts
+        if doubt := next(filter(None, judged), None):
+            notice = Notice.because(NOT_MEASURED, "These joules are no measurement,", doubt)
+            warnings.warn(notice, RuntimeWarning, stacklevel=4)
+
     def close(self) -> None:
+        seconds = self.now().seconds - self.first.seconds
         with self._lock:
             self._stop.set()
             self._stack.close()
         for fault in self._faults:
             warnings.warn(fault, RuntimeWarning, stacklevel=2)
+        if not self._is_judged:
+            self.warn_if_unmeasured(seconds)
 
     def _follow(self) -> None:
         while not self._stop.wait(self._step):

@@ -10,14 +10,25 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
-from greencc.base.errors import Broken, NotStored
+from greencc.base.errors import Broken, NotStored, Unavailable
 from greencc.base.notices import Notice
 from greencc.core.counting import Event
 from greencc.core.polling import Poller
-from greencc.meters.meter import NO_SPACE, SECOND_NS, Channel, Reader, warn_if_brief
+from greencc.meters.meter import (
+    NO_SPACE,
+    RAPL_PERIOD_NS,
+    SECOND_NS,
+    SLOW_PERIOD_NS,
+    Channel,
+    Mark,
+    Reader,
+)
 from greencc.meters.sysfs import number
+from greencc.meters.trust import doubt, shortest_seconds
 
-RAPL_PERIOD_NS = 1_000_000
+# Each read of RAPL interrupts a CPU of its package, which keeps the package out of deep sleep.
+_REST_NS = 300_000_000
+_LOAD_PATH = "/proc/loadavg"
 _TIMEOUT_NS = 250_000_000
 _STRAGGLER_NS = 20_000_000
 # A step that implies more than this is a reset.
@@ -43,21 +54,19 @@ class RegisterMeter:
     def __init__(
         self, name: str, place: Path, registers: list[Register], period_ns: int = RAPL_PERIOD_NS
     ) -> None:
-        self.name, self.period_ns = name, period_ns
-        self._registers = _working(registers, period_ns)
+        self.name = name
+        self._registers, self.period_ns = _probe(registers, period_ns)
+        self.shortest_seconds = shortest_seconds(self.period_ns)
         self.channels: Sequence[Channel] = [register.channel for register in self._registers]
         self.identity = f"{os.uname().nodename} {place.absolute()} {self.channels}"
 
     @contextmanager
-    def polling(self, spool: BinaryIO, warnings: list[Notice]) -> Iterator[None]:
+    def polling(self, spool: BinaryIO, warnings: list[Notice]) -> Iterator[Mark]:
         poller = self._poller(spool.fileno())
         thread = threading.Thread(target=poller.run, name="poller")
         thread.start()
-        start_ns = time.monotonic_ns()
         try:
-            yield
-            warn_if_brief(self, time.monotonic_ns() - start_ns, warnings)
-            time.sleep(2 * self.period_ns / SECOND_NS)  # the last energy shows with the next update
+            yield poller.mark
         finally:
             poller.stop()
             thread.join()
@@ -70,6 +79,14 @@ class RegisterMeter:
         poller = self._poller(-1)
         yield poller.read
         warnings += self._faults(poller)
+
+    def doubts(self, seconds: float) -> list[Unavailable | None]:
+        """The registers stand or fall together, since a part of a package may rightly be still."""
+        poller = self._latest
+        is_stalled = poller.stalled_ns > _TIMEOUT_NS + 2 * self.period_ns
+        missing = poller.stalled_ns / SECOND_NS / seconds if is_stalled and seconds else 0
+        found = doubt(self.name, self.shortest_seconds, seconds, poller.has_moved, missing)
+        return [found] * len(self.channels)
 
     def _poller(self, spool: int) -> Poller:
         registers = [
@@ -84,7 +101,9 @@ class RegisterMeter:
             )
             for register in self._registers
         ]
-        return Poller(registers, self.period_ns, spool)
+        rest_ns = self.period_ns if self.period_ns >= SLOW_PERIOD_NS else _REST_NS
+        self._latest = Poller(registers, self.period_ns, spool, rest_ns, _LOAD_PATH)
+        return self._latest
 
     def _faults(self, poller: Poller) -> Iterator[Notice]:
         register = f"A {self.name} counter"
@@ -118,26 +137,36 @@ class RegisterMeter:
             )
 
 
-def _working(registers: list[Register], period_ns: int) -> list[Register]:
-    """Return the registers that can be read and that advance."""
+def _probe(registers: list[Register], period_ns: int) -> tuple[list[Register], int]:
+    """Return the registers that can be read and that advance, and how often they do.
+
+    A hypervisor's copy of RAPL can be far slower than the `period_ns` of a real one.
+    """
     needed = [c for c in registers if c.channel.in_total and c.channel.domain != "dram"]
-    first: dict[Register, int] = {}
-    advancing: set[Register] = set()
+    values: dict[Register, int] = {}
+    updates_ns: dict[Register, list[int]] = {}
     deadline_ns = time.monotonic_ns() + max(_TIMEOUT_NS, 5 * period_ns)
-    while len(advancing) < len(registers) and time.monotonic_ns() < deadline_ns:
+    shortest_gap_ns = 0 if period_ns >= SLOW_PERIOD_NS else _TIMEOUT_NS
+    while time.monotonic_ns() < deadline_ns:
         for register in registers:
             value = register.value()
-            if value is not None and first.setdefault(register, value) != value:
-                advancing.add(register)
-        if advancing.issuperset(needed):
+            if value is not None and values.setdefault(register, value) != value:
+                values[register], times_ns = value, updates_ns.setdefault(register, [])
+                times_ns.append(time.monotonic_ns())
+                if times_ns[1:]:
+                    shortest_gap_ns = min(shortest_gap_ns, times_ns[-1] - times_ns[-2])
+        if shortest_gap_ns < SLOW_PERIOD_NS and updates_ns.keys() >= set(needed):
+            if len(updates_ns) == len(registers):
+                break
             deadline_ns = min(deadline_ns, time.monotonic_ns() + _STRAGGLER_NS)
-        time.sleep(RAPL_PERIOD_NS / SECOND_NS)
+        time.sleep(RAPL_PERIOD_NS / 2 / SECOND_NS)
     for register in needed:
-        if register not in advancing:
-            fault = "does not advance" if register in first else "cannot be read"
+        if register not in updates_ns:
+            fault = "does not advance" if register in values else "cannot be read"
             raise Broken(
                 f"{register.label} {fault}",
                 "that is usual in a virtual machine, so measure on a physical one",
             )
     # An idle GPU's `uncore` stands still and may wake; a `dram` that does is not implemented.
-    return [c for c in registers if c in advancing or (c in first and not c.channel.in_total)]
+    working = [c for c in registers if c in updates_ns or (c in values and not c.channel.in_total)]
+    return working, period_ns if shortest_gap_ns < SLOW_PERIOD_NS else shortest_gap_ns

@@ -45,6 +45,11 @@ def cpu_place(sysfs: str, cpu: int) -> list[int]:
     return [each if 0 <= each < 2**20 else 0 for each in ids]
 
 
+def is_asleep(device: Path) -> bool:
+    """Return whether a device is powered down. Asking its driver anything would wake it."""
+    return text(device / "power" / "runtime_status") in ("suspended", "suspending")
+
+
 def require_access(paths: Iterable[Path], remedy: str) -> None:
     """Raise if a file is there but not for this user."""
     denied = [path for path in paths if path.exists() and not os.access(path, os.R_OK)]

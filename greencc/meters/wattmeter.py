@@ -9,12 +9,13 @@ from typing import BinaryIO
 import numpy as np
 
 from greencc.base import limits
-from greencc.base.errors import BadInput, BadUsage, GreenccError
+from greencc.base.errors import BadInput, BadUsage, GreenccError, Unavailable
 from greencc.base.notices import Notice
 from greencc.base.reading import WINDOWS_1252, decode, encoding_of
 from greencc.base.spreadsheet import read_csv_text
-from greencc.meters.meter import SECOND_NS, Channel, Reader, warn_if_brief, write_rows
-from greencc.meters.wattmeter_csv import read_energy_csv, split_heading
+from greencc.meters.meter import SECOND_NS, Channel, Mark, Reader, ignore_mark, write_rows
+from greencc.meters.trust import doubt, shortest_seconds
+from greencc.meters.wattmeter_csv import Log, read_energy_csv, split_heading
 
 _STALEST_SECONDS = 600
 _GRACE_SECONDS = 2
@@ -35,14 +36,15 @@ class Wattmeter:
             raise BadInput(f"{path} is not a regular file", "have the logger write to one")
         self._recent_from = (os.path.getsize(path) if os.path.exists(path) else 0) - _RECENT_BYTES
         self.identity = f"{os.uname().nodename} {os.path.abspath(named)}"
-        times, _ = self._read([])
+        times = self._read([]).times
         self._period = float(f"{np.median(np.diff(times)):.3g}")
         self.period_ns = round(self._period * SECOND_NS)
+        self.shortest_seconds = shortest_seconds(self.period_ns)
         if not times[0] - self._period <= time.time() <= times[-1] + _STALEST_SECONDS:
             raise self._not_now(times)
 
-    def _read(self, warnings: list[Notice]) -> tuple[np.ndarray, np.ndarray]:
-        """Return times and joules. After a fault, read the whole log to get the right line."""
+    def _read(self, warnings: list[Notice]) -> Log:
+        """After a fault, read the whole log to get the right line."""
         with suppress(GreenccError, OSError):
             if text := self._abridged():
                 return read_energy_csv(self._path, warnings, _whole_lines(text), self._heading)
@@ -63,7 +65,7 @@ class Wattmeter:
 
     def recent_watts(self) -> float:
         """The median power just before now."""
-        times, joules = self._read([])
+        times, joules, _ = self._read([])
         end = max(int(times.searchsorted(time.time(), "right")), 2)
         start = min(int(times.searchsorted(times[end - 1] - _BASELINE_SECONDS)), end - 2)
         watts = np.diff(joules[start:end]) / np.diff(times[start:end])
@@ -71,15 +73,15 @@ class Wattmeter:
         return float(np.median(watts) if watts.all() else watts.mean())
 
     @contextmanager
-    def polling(self, spool: BinaryIO, warnings: list[Notice]) -> Iterator[None]:
+    def polling(self, spool: BinaryIO, warnings: list[Notice]) -> Iterator[Mark]:
         start, start_ns = time.time(), time.monotonic_ns()
-        yield
+        yield ignore_mark
         elapsed_ns = time.monotonic_ns() - start_ns
         end = start + elapsed_ns / SECOND_NS
         deadline = time.monotonic() + 2 * self._period + _GRACE_SECONDS
         while True:
             faults: list[Notice] = []
-            times, joules = self._read(faults)
+            times, joules, _ = log = self._read(faults)
             if times[-1] >= end or time.monotonic() > deadline:
                 break
             time.sleep(min(max(self._period / 2, 0.05), 1))
@@ -89,19 +91,27 @@ class Wattmeter:
         energy_uj = (np.interp(edges, times, joules) - np.interp(start, times, joules)) * 1e6
         times_ns = start_ns + ((edges - start) * SECOND_NS).astype(np.int64)
         write_rows(spool, np.transpose([times_ns, energy_uj.round().astype(np.int64)]))
-        warn_if_brief(self, elapsed_ns, warnings)
+        self._moved = log.moves(start, end)
+        self._missing_seconds = max(end - times[-1], 0) + self._lost_seconds(times, start, end)
         warnings += [*faults, *self._gaps(times, start, end)]
 
     def reading(self, warnings: list[Notice]) -> AbstractContextManager[Reader]:
         raise BadUsage("a wattmeter's log is read after a run, not live", "name another meter")
+
+    def doubts(self, seconds: float) -> list[Unavailable | None]:
+        missing = self._missing_seconds / seconds if seconds else 0
+        return [doubt(self.name, self.shortest_seconds, seconds, self._moved, missing)]
+
+    def _lost_seconds(self, times: np.ndarray, start: float, end: float) -> float:
+        gaps = np.diff(times) > _GAP_PERIODS * self._period
+        return float(np.diff(times.clip(start, end))[gaps].sum())
 
     def _gaps(self, times: np.ndarray, start: float, end: float) -> Iterator[Notice]:
         if times[-1] < end:
             cause = f"{self._path} stops {end - times[-1]:.1f} s before the run ends"
             cause += ", so the energy of that time is missing"
             yield Notice("log-stops", cause, "Have the logger flush every line")
-        lost = np.diff(times.clip(start, end))[np.diff(times) > _GAP_PERIODS * self._period].sum()
-        if lost:
+        if lost := self._lost_seconds(times, start, end):
             cause = f"{self._path} lacks {lost:.1f} s of the run, which is interpolated"
             yield Notice("log-gap", cause)
 

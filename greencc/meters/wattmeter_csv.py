@@ -3,6 +3,7 @@
 import os
 import shlex
 import time
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,6 +21,20 @@ JOULES |= {"wh": 3600, "kwh": 3.6e6, "mwh": 3.6, "millijoules": 1e-3, "microjoul
 JOULES |= {"energy": 1}
 _NOT_REAL_POWER = {"apparent", "reactive", "factor", "va", "var", "min", "max", "peak", "limit"}
 _UNITLESS = ("power", "leistung", "energy")
+_RECENT_SECONDS = 30
+
+
+class Log(NamedTuple):
+    times: np.ndarray
+    """In seconds, rising."""
+    joules: np.ndarray
+    """Since the first of those times."""
+    changes: np.ndarray
+    """The times at which the reading differs from the one before."""
+
+    def moves(self, start: float, end: float) -> bool:
+        """Return whether the reading changes in a span, or in the half minute on either side."""
+        return bool((abs(self.changes - self.changes.clip(start, end)) <= _RECENT_SECONDS).any())
 
 
 def unit_of(heading: str, units: dict[str, float]) -> str | None:
@@ -81,11 +96,8 @@ def read_energy_csv(
     text: str | None = None,
     heading: str = "",
     around: float | None = None,
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return times in seconds, rising, and the joules since the first of them.
-
-    `heading` chooses among several readings. The run was `around` a time, by default now.
-    """
+) -> Log:
+    """`heading` chooses among several readings. The run was `around` a time, by default now."""
     sheet = read_sheet(path, _is_header, "like `time` and `watts` or `joules`", text)
     column, units = _reading(sheet, heading)
     times = read_times(sheet, time.time() if around is None else around)
@@ -118,7 +130,7 @@ def read_energy_csv(
             f"{path} adds up to more than the limit of {limits.JOULES:.0e} J",
             "name the units in its headings, as in `power (mW)`",
         )
-    return times, joules
+    return Log(times, joules, times[1:][~np.isclose(values[1:], values[:-1], 1e-14, 0)])
 
 
 def _is_header(cells: list[str]) -> bool:

@@ -2,7 +2,7 @@
 
 import json
 import re
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +21,8 @@ class IdlePower:
     """The identity of the meter. Idle power belongs to one machine, unlike the rest."""
     channel_watts: list[Amount]
     busy_cpus: Amount
+    taken_at: float | None = None
+    """Seconds since the epoch. A file that lacks it is given its own time."""
 
 
 @dataclass(frozen=True)
@@ -99,7 +101,10 @@ def _folder() -> Path:
 
 
 def _read(path: Path) -> Calibration:
-    return read_stored(path, FORMAT, _parse, "delete it, and run `greencc calibrate` again")
+    calibration = read_stored(path, FORMAT, _parse, "delete it, and run `greencc calibrate` again")
+    if (idle := calibration.idle) and idle.taken_at is None:
+        return replace(calibration, idle=replace(idle, taken_at=path.stat().st_mtime))
+    return calibration
 
 
 def _parse(values: dict[str, Any]) -> Calibration:

@@ -1,13 +1,14 @@
 """The event model: energy is a weighted sum of event counts."""
 
 import re
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any
 
 from msgspec import Meta
 
 from greencc.base.documents import Amount, convert, read_stored
+from greencc.models.microarchitecture import Cpu
 
 FORMAT = 1
 DEFAULT = "haswell"
@@ -30,14 +31,16 @@ _CODES = {
     "cpu-migrations": (1, 4),
     "l1-dcache-loads": (3, 0),
     "l1-dcache-load-misses": (3, 0x10000),
+    "llc-load-misses": (3, 0x10002),
 }
-_RAW = 4
+SOFTWARE, RAW = 1, 4
+_ZEN_MEMORY_FILLS = "r4843"  # the data cache's demand fills from near and far DRAM
 
 
 def event_code(name: str) -> tuple[int, int] | None:
     """Return the type and config of an event as `perf list` names it, or raw like r01c2."""
     raw = re.fullmatch(r"r([0-9a-f]{1,16})", name.lower())
-    return (_RAW, int(raw[1], 16)) if raw else _CODES.get(name.lower())
+    return (RAW, int(raw[1], 16)) if raw else _CODES.get(name.lower())
 
 
 @dataclass(frozen=True)
@@ -51,6 +54,8 @@ class EventModel:
     source: str = ""
     beats_cpu_time: bool | None = None
     """Whether its error on held-out programs is below CPU time's. None if that is unknown."""
+    vendor: str | None = None
+    """Whose processor it was fitted on, which decides what its events meant: intel, amd or arm."""
 
     def __post_init__(self) -> None:
         if not any(self.nanojoules.values()):
@@ -58,6 +63,19 @@ class EventModel:
 
     def joules(self, counts: dict[str, float]) -> float:
         return sum(weight * counts[event] for event, weight in self.nanojoules.items()) / 1e9
+
+    def for_cpu(self, cpu: Cpu) -> "EventModel | None":
+        """Return the model with events that mean here what they did in its fit, or None.
+
+        `cache-misses` counts the last level on Intel, the second on AMD, and the first on Arm.
+        """
+        weights = dict(self.nanojoules)
+        if self.vendor in (None, cpu.vendor) or not (weight := weights.pop("cache-misses", 0)):
+            return self
+        event = _ZEN_MEMORY_FILLS if cpu.zen else "llc-load-misses" if cpu.arm else None
+        if self.vendor != "intel" or not event:
+            return None
+        return replace(self, nanojoules=weights | {event: weights.get(event, 0) + weight})
 
     def to_json(self) -> dict[str, Any]:
         return {"format": FORMAT, **asdict(self)}

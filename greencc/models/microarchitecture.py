@@ -21,6 +21,8 @@ class Cpu:
     arm: bool = False
     virtual: bool = False
     """It is a virtual machine's. A container on bare metal is not virtual."""
+    vendor: str | None = None
+    """intel, amd or arm: whose meanings its perf events have."""
 
     @property
     def zen(self) -> bool:
@@ -68,6 +70,7 @@ _INTEL_STEPPINGS = {
 }
 
 _ANY = range(0x100)
+_VENDORS = {"GenuineIntel": "intel", "AuthenticAMD": "amd", "HygonGenuine": "amd"}
 
 _X86: dict[tuple[str, int], _Models] = {
     ("GenuineIntel", 6): _INTEL_FAMILY_6,
@@ -143,6 +146,7 @@ def _x86_cpu(fields: dict[str, str]) -> Cpu:
         threads_per_core=-(-siblings // cores) if siblings > cores > 0 else 1,
         server=any(brand in name.lower() for brand in ("xeon", "epyc", "opteron")),
         virtual="hypervisor" in fields.get("flags", "").split(),
+        vendor=_VENDORS.get(fields.get("vendor_id", "")),
     )
 
 
@@ -160,4 +164,6 @@ def _arm_cpu(fields: dict[str, str], virtual: bool) -> Cpu:
     key = _number(fields, "CPU implementer"), _number(fields, "CPU part")
     core = _ARM_SERVERS.get(key) or _ARM_CLIENTS.get(key)
     unnamed = f"Arm implementer {fields['CPU implementer']} part {fields.get('CPU part', '?')}"
-    return Cpu(core or unnamed, core, server=key in _ARM_SERVERS, arm=True, virtual=virtual)
+    return Cpu(
+        core or unnamed, core, server=key in _ARM_SERVERS, arm=True, virtual=virtual, vendor="arm"
+    )

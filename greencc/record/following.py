@@ -3,7 +3,7 @@
 import os
 import time
 from array import array
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import BinaryIO
 
@@ -13,6 +13,7 @@ from greencc.base.errors import NotStored
 from greencc.base.processes import cpu_seconds
 from greencc.core.events import Decoder
 from greencc.meters.event_energy import EventEnergy
+from greencc.meters.meter import Mark, ignore_mark
 from greencc.record.held import HeldFiles
 from greencc.record.load import busy_ns_by_socket
 from greencc.record.program import Target
@@ -31,6 +32,8 @@ _STACKS_WAIT_NS = 25_000_000
 # At the start, and for a while after a stack has outgrown its sample, threads are looked at often.
 _HURRIED_WAIT_NS = 5_000_000
 _HURRY_NS = 100_000_000
+# The meter is read at every update until the program has had no sample for this long.
+_ASLEEP_NS = 100_000_000
 _LEAST_FREE_BYTES = 4 << 20
 _NEVER = 2**62
 
@@ -43,8 +46,7 @@ class Sources:
     held: HeldFiles
     tracers: list[Tracer] = field(default_factory=list)
     events: EventEnergy | None = None
-    on_checkpoint: Callable[[int], None] | None = None
-    """Reads a meter that is not polled, given the time."""
+    mark_meter: Mark = ignore_mark
     out_of_room: bool = False
     """The window was closed early, while what it had recorded could still be kept."""
 
@@ -63,10 +65,13 @@ class Follower:
             with_switches=not sampler.counts_switches,
             born_after_ns=0 if request.pid else time.clock_gettime_ns(time.CLOCK_BOOTTIME),
         )
-        self._began_ns = time.monotonic_ns()
+        self._began_ns = self._sampled_ns = time.monotonic_ns()
         self._checkpoints = array("q")
         self._checkpoint_ns = self._files_held = 0
         self._measuring = not request.delay_seconds
+        # Only samples have a use for every update, and not where it shows other ranks' work too.
+        self._wants_updates = sampler is not None and request.node_ranks == 1
+        self._polls_fast = self._wants_updates and self._measuring
         self._switch: bool | None = None
         self._cpu_seconds = np.zeros(2)
         """User and system time of the spans that have ended, less the start of the open one."""
@@ -121,6 +126,7 @@ class Follower:
                         self._sources.samples
                     )
                 self._gather(_SETTLING_NS)
+                self._pace_meter(now)
             except OSError as error:
                 failure, self._checkpoint_ns = error, now  # the program is left to finish its work
         self.partial |= target.ending is None
@@ -147,6 +153,12 @@ class Follower:
             return self._window_ns
         hurried = now_ns < max(self._began_ns, self._calls.last_starved_ns) + _HURRY_NS
         return _HURRIED_WAIT_NS if hurried else _STACKS_WAIT_NS
+
+    def _pace_meter(self, now_ns: int) -> None:
+        fast = self._wants_updates and self._measuring and now_ns < self._sampled_ns + _ASLEEP_NS
+        if fast != self._polls_fast:
+            self._polls_fast = fast
+            self._sources.mark_meter(fast)
 
     def _set_measuring(self, target: Target, measuring: bool, last: bool = False) -> None:
         """The work of switching is done outside the measured time."""
@@ -177,8 +189,7 @@ class Follower:
 
     def _checkpoint(self, measuring: bool | None = None) -> None:
         self._checkpoint_ns = time.monotonic_ns()
-        if self._sources.on_checkpoint:
-            self._sources.on_checkpoint(self._checkpoint_ns)
+        self._sources.mark_meter(self._polls_fast)
         busy = busy_ns_by_socket(self._sockets)
         self._checkpoints.extend(
             [
@@ -194,6 +205,8 @@ class Follower:
         for tracer in sources.tracers:
             tracer.drain(sources.decoder, last)
         samples = sources.decoder.take_samples(now - settling_ns, is_live=not last)
+        if samples:
+            self._sampled_ns = now
         for file in sources.decoder.files[self._files_held :]:
             sources.held.hold(MappedFile(*file), sources.decoder.mappers[self._files_held])
             self._files_held += 1

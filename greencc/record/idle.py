@@ -1,7 +1,8 @@
-"""The power that the machine draws with nothing to do but poll the meter."""
+"""The power that the machine draws with nothing to do, read as it is while a program sleeps."""
 
 import hashlib
 import json
+import math
 import time
 from collections.abc import Sequence
 from pathlib import Path
@@ -14,20 +15,23 @@ from greencc.base.files import write_cache
 from greencc.base.notices import Notice
 from greencc.base.paths import cache_dir
 from greencc.meters.meter import SECOND_NS, LoggedMeter, Meter, read_rows
+from greencc.meters.trust import FEWEST_UPDATES
 from greencc.models.calibration import find_calibration
 from greencc.record.load import busy_ns
 from greencc.record.recording import Idle
 
 QUIET_CPUS = 0.25
-_FORMAT = 2
+BUSY_BASELINE = "busy-baseline"
+_FORMAT = 3
 _SECONDS = 0.5
-_FEWEST_UPDATES = 4
+_WINDOW_SECONDS = 0.1
 # Idle power moves with temperature, the governor and mains or battery.
 _KEPT_SECONDS = 3600
+_CALIBRATED_SECONDS = 24 * 3600
 
 
 def idle_power(meter: Meter, warnings: list[Notice]) -> Idle:
-    """From calibration or a recent baseline on a quiet machine, or else from a new baseline."""
+    """From a recent calibration or baseline on a quiet machine, or else from a new baseline."""
     if known := known_idle(meter):
         return known
     if isinstance(meter, LoggedMeter):
@@ -36,7 +40,7 @@ def idle_power(meter: Meter, warnings: list[Notice]) -> Idle:
     if busy_cpus > QUIET_CPUS:
         warnings.append(
             Notice(
-                "busy-baseline",
+                BUSY_BASELINE,
                 f"Other processes kept {busy_cpus:.1f} CPUs busy while idle power was measured, so "
                 "their energy counts as idle",
                 "Run once on a quiet machine to store a better baseline",
@@ -50,7 +54,9 @@ def idle_power(meter: Meter, warnings: list[Notice]) -> Idle:
 
 def known_idle(meter: Meter) -> Idle | None:
     calibration = find_calibration()
-    if calibration and (idle := calibration.idle) and idle.meter == meter.identity:
+    idle = calibration.idle if calibration else None
+    age = time.time() - (idle.taken_at or 0) if idle else 0
+    if idle and idle.meter == meter.identity and abs(age) < _CALIBRATED_SECONDS:
         return _idle(meter, idle.channel_watts, idle.busy_cpus, "calibration")
     try:
         kept = json.loads(Path(cache_dir("idle"), _cache_name(meter)).read_text())
@@ -68,9 +74,11 @@ def measure_idle(meter: Meter, seconds: float) -> tuple[list[float], float]:
     period = meter.period_ns / SECOND_NS
     time.sleep(max(period, 0.1))  # for the cores and the meter to settle after greencc's own work
     with scratch_file() as spool:
-        with meter.polling(spool, []):
+        with meter.polling(spool, []) as mark:
             start_ns, before_ns = time.monotonic_ns(), busy_ns()
-            time.sleep(max(seconds, _FEWEST_UPDATES * period))
+            for _ in range(math.ceil(max(seconds, FEWEST_UPDATES * period) / _WINDOW_SECONDS)):
+                mark(False)
+                time.sleep(_WINDOW_SECONDS)
             busy_cpus = (busy_ns() - before_ns) / (time.monotonic_ns() - start_ns)
         rows = read_rows(spool, meter)[1:]  # the first row is not at an update of the meter
     if len(rows) < 2:

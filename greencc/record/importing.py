@@ -18,7 +18,8 @@ from greencc.base.notices import Notice
 from greencc.base.words import listed
 from greencc.binary.elf import Elf
 from greencc.meters.meter import Channel, write_rows
-from greencc.meters.wattmeter_csv import read_energy_csv, split_heading
+from greencc.meters.trust import doubt, shortest_seconds
+from greencc.meters.wattmeter_csv import Log, read_energy_csv, split_heading
 from greencc.models.microarchitecture import Cpu, detect_cpu
 from greencc.profile.header import Machine
 from greencc.record.imported_scope import attached_names, mark_limits, recorded_command
@@ -36,6 +37,7 @@ from greencc.record.recording import (
 )
 from greencc.record.replaying import Replay
 from greencc.record.slices import merge_slices
+from greencc.record.vetting import NO_IDLE, vet
 from greencc.tracers.perf_data import MAGIC, PerfData, read_perf_data
 from greencc.tracers.perf_zstd import unpack
 from greencc.tracers.pt.decode import decode_perf_data, decode_text
@@ -65,7 +67,8 @@ def import_recording(path: Path, root: str, energy: EnergyLog | None) -> Iterato
     with ExitStack() as files:
         data = read_perf_data(path) if _is_perf_data(path) else None
         warnings: list[Notice] = []
-        log = _read_log(energy, path, warnings) if energy else np.empty((0, 2), np.int64)
+        read = _read_log(energy, path, warnings) if energy else Log(*np.empty((3, 0)))
+        log = np.transpose([read.times * 1e9, read.joules * 1e6]).round().astype(np.int64)
         if data and not data.has_intel_pt:
             recording = _from_samples(data, root, files)
         else:
@@ -74,6 +77,7 @@ def import_recording(path: Path, root: str, energy: EnergyLog | None) -> Iterato
             start_ns, end_ns = recording.checkpoints["time_ns"][[0, -1]].tolist()
             spool = files.enter_context(scratch_file())
             recording.readings = _readings(energy, log, start_ns, end_ns, spool, warnings)
+            _vet(recording.readings, read, start_ns / 1e9, end_ns / 1e9, warnings)
         recording.warnings += warnings
         recording.partial |= bool(data and attached_names(data, recording.thread_names))
         recording.attached, recording.cpu = True, _recording_cpu(data)
@@ -191,12 +195,17 @@ def _checkpoints(start_ns: int, end_ns: int) -> np.ndarray:
     return checkpoints
 
 
-def _read_log(energy: EnergyLog, trace: Path, warnings: list[Notice]) -> np.ndarray:
-    """Rows of nanoseconds and microjoules."""
+def _read_log(energy: EnergyLog, trace: Path, warnings: list[Notice]) -> Log:
+    """Its times are on the trace's clock."""
     file, heading = split_heading(str(energy.path))
-    seconds, joules = read_energy_csv(file, warnings, None, heading, trace.stat().st_mtime)
-    times_ns = (seconds + energy.offset_seconds) * 1e9
-    return np.transpose([times_ns, joules * 1e6]).round().astype(np.int64)
+    times, joules, changes = read_energy_csv(file, warnings, None, heading, trace.stat().st_mtime)
+    return Log(times + energy.offset_seconds, joules, changes + energy.offset_seconds)
+
+
+def _vet(readings: Readings, log: Log, start: float, end: float, warnings: list[Notice]) -> None:
+    shortest = shortest_seconds(readings.period_ns)
+    found = doubt(readings.meter, shortest, end - start, log.moves(start, end))
+    vet(readings, [found], end - start, warnings)
 
 
 def _readings(
@@ -223,11 +232,8 @@ def _readings(
         log = np.vstack([log, log[-1] + (log[-1] - log[-2]) * 2])
     write_rows(spool, log)
     if not energy.idle_watts:
-        warnings.append(
-            Notice(
-                "no-idle", "Idle power is counted as the program's", "Take it off with --idle WATTS"
-            )
-        )
+        cause = "Idle power is counted as the program's"
+        warnings.append(Notice(NO_IDLE, cause, "Take it off with --idle WATTS"))
     idle = Idle(energy.idle_watts, 0, "--idle" if energy.idle_watts else "nothing")
     return Readings(
         f"csv:{energy.path.name}", [Channel("logged", None, True)], spool, idle, period_ns

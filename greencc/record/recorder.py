@@ -16,8 +16,6 @@ from greencc.base.notices import warn
 from greencc.core.events import Decoder
 from greencc.meters.choice import CPU_TIME_MODELS
 from greencc.meters.event_energy import open_event_energy
-from greencc.meters.meter import Meter, write_rows
-from greencc.meters.registers import RAPL_PERIOD_NS
 from greencc.record.choosing import Choice, choose
 from greencc.record.commit import commit_of
 from greencc.record.finishing import finish
@@ -30,7 +28,8 @@ from greencc.record.program import Attached, Program, Target, survivors_warning
 from greencc.record.recording import SAMPLE, Idle, Readings, Recording, ThreadEnergy
 from greencc.record.signals import Signals
 from greencc.record.topology import read_topology
-from greencc.tracers.request import Request, Tracing
+from greencc.record.vetting import span_seconds, vet
+from greencc.tracers.request import Request
 from greencc.tracers.tracer import Supplies, Tracer
 
 _ROOMY_BYTES = 512 << 20
@@ -83,11 +82,8 @@ def _follow(
 
     with ExitStack() as tracing:
         # The meter goes first, since tracers would follow any helper that it started after them.
-        if meter and not _polls(request, meter):
-            read = tracing.enter_context(meter.reading(warnings))
-            sources.on_checkpoint = lambda time_ns: write_rows(spool, [time_ns, *read()])
-        elif meter:
-            tracing.enter_context(meter.polling(spool, warnings))
+        if meter:
+            sources.mark_meter = tracing.enter_context(meter.polling(spool, warnings))
         for start in choice.tracers:
             sources.tracers.append(tracing.enter_context(closing(start(supplies))))
             sources.tracers[-1].prepare(environment)
@@ -109,6 +105,10 @@ def _follow(
         if not attached and (left := survivors_warning(began_ns, decoder.names, supplies.scratch)):
             warnings.append(left)
         lifetime.close()
+    if meter and readings and (seconds := span_seconds(follower.checkpoints, meter.period_ns)):
+        doubt = vet(readings, meter.doubts(seconds), seconds, warnings, request.meter != "auto")
+        if doubt and request.require_measured:
+            raise doubt.within("--require-measured: ")
 
     recording = Recording(
         command=attached.command if attached else request.command,
@@ -132,15 +132,6 @@ def _follow(
         status=ending.exit_code or 0,
     )
     return recording, sources, target
-
-
-def _polls(request: Request, meter: Meter) -> bool:
-    """A fast meter is otherwise read once in each window.
-
-    Its detail is of no use without samples, or where it shows what other ranks are doing too.
-    """
-    has_use = request.tracer != Tracing.NONE and request.node_ranks == 1
-    return has_use or meter.period_ns > RAPL_PERIOD_NS
 
 
 def _hold_program(request: Request, held: HeldFiles) -> None:

@@ -39,7 +39,7 @@ def checkpoint_type(sockets: int) -> np.dtype:
     """The first and last checkpoints are the run's start and end, and the rest cut it into windows.
 
     `measuring` is for the window that follows. The last two fields are CPU time so far: of the
-    program (0 if the sampler cannot tell), and of each socket less the recorder.
+    program (0 if the sampler cannot tell), and of each socket.
     """
     fields = [(name, "i8", ()) for name in ("time_ns", "measuring", "program_ns")]
     return np.dtype([*fields, ("machine_ns", "i8", (sockets,))])
@@ -61,6 +61,15 @@ class Readings:
     spool: BinaryIO
     idle: Idle
     period_ns: int = 1_000_000
+    doubted: set[int] = field(default_factory=set)
+    """The channels whose readings are no measurement of this run. No report shows them."""
+
+    def trusted(self) -> list[tuple[int, Channel]]:
+        return [pair for pair in enumerate(self.channels) if pair[0] not in self.doubted]
+
+    @property
+    def has_total(self) -> bool:
+        return any(channel.in_total for _, channel in self.trusted())
 
 
 @dataclass

@@ -13,7 +13,7 @@ from greencc.models.microarchitecture import detect_cpu
 from greencc.models.tenancy import Tenancy
 from greencc.record.recording import Idle
 from tests.support.commands import sh
-from tests.support.sysfs import write_hwmon, write_sockets
+from tests.support.sysfs import wavering, write_hwmon, write_sockets
 
 
 @pytest.fixture
@@ -56,8 +56,9 @@ def test_a_counter_model_reads_each_thread(busy, software_model):
 
 
 def test_a_meter_is_shown_with_what_was_taken_off(busy, sysfs):
-    write_hwmon(sysfs, 0, "fam15h_power", power1_input=30_000_000)
-    shown = sh("greencc", "watch", busy, "-n", 1, "--interval", 0.2, "--idle", 10).stdout
+    sensor = write_hwmon(sysfs, 0, "fam15h_power", power1_input=30_000_000) / "power1_input"
+    with wavering(sensor, 30_000_000):
+        shown = sh("greencc", "watch", busy, "-n", 1, "--interval", 0.2, "--idle", 10).stdout
     for part in ("Measured by fam15h_power", "less 10.0 W idle", "package", "computes"):
         assert part in shown
 

@@ -34,7 +34,7 @@ LOGS = [
 @target(lambda: LOGS, mutations.text, 1000)
 def wattmeter_log(data):
     """Both fit in 64 bits as nanoseconds and microjoules."""
-    seconds, joules = read_energy_csv(saved(data, "log.csv"), [])
+    seconds, joules, _ = read_energy_csv(saved(data, "log.csv"), [])
     assert (np.diff(seconds) > 0).all() and (np.diff(joules) >= 0).all()
     assert abs(seconds).max() < 2**63 / 1e9 and joules[-1] < 2**63 / 1e6
 

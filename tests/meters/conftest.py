@@ -13,8 +13,10 @@ def poll():
     def poll(meter, action):
         warnings = []
         with tempfile.TemporaryFile() as spool:
-            with meter.polling(spool, warnings):
+            with meter.polling(spool, warnings) as mark:
+                mark(True)
                 action()
+                mark(True)
             return read_rows(spool, meter), warnings
 
     return poll

@@ -1,5 +1,6 @@
 import json
 import sys
+from random import random
 
 import pytest
 
@@ -38,10 +39,10 @@ def test_a_whole_machine_meter_is_never_added_to_rapl(sysfs):
 
 def test_the_next_best_is_taken_with_the_reason(sysfs):
     write_zone(sysfs, "0", "package-0")
-    write_battery(sysfs, power_now=12_000_000)
+    write_hwmon(sysfs, 0, "power_meter", power1_average=180_000_000)
     warnings = []
-    assert choose_meter("auto", warnings).name == "battery"
-    assert "coarser battery meter" in warnings[0]
+    assert choose_meter("auto", warnings).name == "acpi"
+    assert "coarser acpi meter" in warnings[0]
     assert "does not advance" in warnings[0]
 
 
@@ -50,18 +51,30 @@ def test_importing_the_package_loads_nothing_else():
     assert sh(sys.executable, "-c", code).stdout == "{'greencc'}\n"
 
 
-def test_sgx_brings_a_warning_of_noise(sysfs):
-    write_files(sysfs / "class/misc/sgx_enclave")
-    warnings = []
+@pytest.mark.parametrize(
+    ("path", "content", "codes"),
+    [
+        ("sys/class/misc/sgx_enclave/dev", b"10:125\n", ["sgx"]),
+        ("sys/bus/acpi/devices/INT0E0C:00/status", b"15\n", ["sgx"]),
+        ("sys/bus/acpi/devices/INT0E0C:00/status", b"0\n", []),
+        ("dev/cpu/0/msr", bytes(0xBC) + b"\1" + bytes(7), ["energy-filtering"]),
+        ("dev/cpu/0/msr", b"\1" * 0xBC + bytes(8), []),
+    ],
+    ids=["device", "firmware", "firmware off", "register", "register off"],
+)
+def test_energy_filtering_brings_a_warning_of_noise(sysfs, path, content, codes):
+    write_files((sysfs.parent / path).parent)
+    (sysfs.parent / path).write_bytes(content)
     with ticking(write_zone(sysfs, "0", "package-0")):
-        assert choose_meter("auto", warnings).name == "powercap"
-    assert "SGX" in warnings[0]
+        for name in ("auto", "powercap"):
+            assert choose_meter(name, warnings := []).name == "powercap"
+            assert [warning.code for warning in warnings] == codes
 
 
 def test_a_new_meter_is_one_function_and_one_row(sysfs, tmp_path, monkeypatch, capfd):
     def open_plug(sysfs):
-        sensor = Sensor(Channel("machine", None, in_total=True), lambda: 40.0)
-        return SensorMeter("plug", sysfs, [sensor], 10_000_000)
+        sensor = Sensor(Channel("machine", None, in_total=True), lambda: 40 + random())
+        return SensorMeter("plug", sysfs, [sensor], 1_000_000)
 
     monkeypatch.setitem(METERS, "plug", open_plug)
     assert dispatch(["doctor", "--format", "json"], ["doctor"]) == 0
@@ -71,6 +84,9 @@ def test_a_new_meter_is_one_function_and_one_row(sysfs, tmp_path, monkeypatch, c
 
     path = tmp_path / "plug.greencc"
     assert (
-        dispatch(["run", "--meter", "plug", "--idle", "0", "-o", str(path), "true"], ["run"]) == 0
+        dispatch(
+            ["run", "--meter", "plug", "--idle", "0", "-o", str(path), "sleep", ".01"], ["run"]
+        )
+        == 0
     )
     assert read_profile(path).meter == "plug"

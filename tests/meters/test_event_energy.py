@@ -1,8 +1,10 @@
+import json
 import struct
 import subprocess
 import time
 from contextlib import closing
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,7 +14,7 @@ from greencc.meters import event_energy, pmu
 from greencc.meters.event_energy import THREAD_ENERGY, choose_event_model, open_event_energy
 from greencc.meters.pmu import scaled_count
 from greencc.models.calibration import Calibration, store_calibration
-from greencc.models.events import EventModel
+from greencc.models.events import EventModel, event_code, read_event_model
 from greencc.models.microarchitecture import Cpu, detect_cpu
 from tests.support.sysfs import write_files
 
@@ -67,11 +69,40 @@ def test_auto_takes_only_calibrated_weights_that_cpu_time_did_not_beat(
     assert choose_event_model("auto", []) is None
 
 
-@pytest.mark.parametrize(("arm", "code"), [(False, "events-worse"), (True, "events-other-isa")])
-def test_the_shipped_weights_work_by_name_with_a_warning(monkeypatch, arm, code):
-    monkeypatch.setattr(event_energy, "detect_cpu", lambda: Cpu("any", None, arm=arm))
+INTEL = "vendor_id: GenuineIntel\ncpu family: 6\nmodel: 151"
+ZEN_3 = "vendor_id: AuthenticAMD\ncpu family: 25\nmodel: 1"
+BULLDOZER = "vendor_id: AuthenticAMD\ncpu family: 21\nmodel: 2"
+NEOVERSE = "CPU implementer: 0x41\nCPU part: 0xd0c"
+
+
+@pytest.mark.parametrize(
+    ("cpuinfo", "miss", "code"),
+    [
+        (INTEL, (0, 3), "events-worse"),
+        (ZEN_3, (4, 0x43 | (0x08 | 0x40) << 8), "events-worse"),  # fills from near and far DRAM
+        (NEOVERSE, (3, 2 | 1 << 16), "events-other-isa"),  # the last level's read misses
+    ],
+    ids=["intel", "amd", "arm"],
+)
+def test_the_shipped_weight_of_a_miss_goes_to_the_last_level(monkeypatch, cpuinfo, miss, code):
+    monkeypatch.setattr(event_energy, "detect_cpu", lambda: detect_cpu(cpuinfo))
     model, fitted = choose_event_model("events:haswell", warnings := [])
     assert (model.name, fitted, [w.code for w in warnings]) == ("Haswell server", False, [code])
+    stored = read_event_model("haswell").nanojoules
+    assert {event_code(name): weight for name, weight in model.nanojoules.items()} == {
+        (0, 0): stored["cycles"],
+        (0, 1): stored["instructions"],
+        miss: stored["cache-misses"],
+    }
+
+
+@pytest.mark.parametrize(("vendor", "cpuinfo"), [("intel", BULLDOZER), ("arm", INTEL)])
+def test_weights_are_refused_where_no_event_means_the_same(monkeypatch, vendor, cpuinfo):
+    model = EventModel("theirs", {"cache-misses": 5}, 1, 1, vendor=vendor)
+    Path("theirs.json").write_text(json.dumps(model.to_json()))
+    monkeypatch.setattr(event_energy, "detect_cpu", lambda: detect_cpu(cpuinfo))
+    with pytest.raises(GreenccError, match="no event here means what cache-misses did"):
+        choose_event_model("events:theirs.json", [])
 
 
 def test_arm_is_not_given_the_x86_weights_unnamed(monkeypatch):
@@ -101,4 +132,4 @@ def test_a_multiplexed_count_past_48_bits_is_scaled(monkeypatch):
     overflow, rest = np.frombuffer(energy.take(last=True), THREAD_ENERGY).tolist()
     assert overflow == (1, 7, 8, pytest.approx(4 * 0.01))
     assert overflow[3] + rest[3] == pytest.approx(4 * 2**50 * 2e-9, rel=1e-12)
-    assert scaled_count(RanAQuarterOfTheTime("cycles", 0, 0)) == 2**52
+    assert scaled_count([RanAQuarterOfTheTime("cycles", 0, 0)]) == (2**52, 4)

@@ -64,9 +64,9 @@ def test_acpi_is_the_whole_machine_and_slow(sysfs, poll, watts):
     write_hwmon(sysfs, 0, "power_meter", power1_average=180_000_000, power1_average_interval=2000)
     meter = hwmon.open_acpi(str(sysfs))
     assert (meter.channels, meter.period_ns) == ([Channel("machine", None, True)], 2 * 10**9)
-    rows, (warning,) = poll(meter, lambda: time.sleep(0.3))
+    rows, _ = poll(meter, lambda: time.sleep(0.3))
     assert watts(rows) == pytest.approx([180], rel=0.1)
-    assert "last 20 s or more" in warning
+    assert meter.doubts(7.9)[0].remedy == "measure for 8 s or more"
 
 
 def test_acpi_all_ones_means_unknown(sysfs, refusal):
@@ -78,10 +78,18 @@ def test_acpi_all_ones_means_unknown(sysfs, refusal):
 def test_an_apu_is_a_package_and_a_card_is_a_gpu(sysfs, kind):
     write_hwmon(sysfs, 0, "amdgpu", **{f"power1_{kind}": 90_000_000})
     write_hwmon(sysfs, 1, "amdgpu", in1_label="vddnb", **{f"power1_{kind}": 9_000_000})
-    asleep = write_hwmon(sysfs, 2, "amdgpu", **{f"power1_{kind}": 0})
-    write_files(asleep / "device/power", runtime_status="suspended")
     assert hwmon.open_amdgpu(str(sysfs)).channels == [Channel("package", 0, True)]
     assert hwmon.open_radeon(str(sysfs)).channels == [Channel("gpu", 0, False)]
+
+
+def test_a_card_is_read_only_while_it_is_awake(sysfs):
+    card = write_hwmon(sysfs, 0, "amdgpu", power1_input=90_000_000)
+    power = write_files(card / "device/power", runtime_status="suspended")
+    meter = hwmon.open_radeon(str(sysfs))
+    with meter.reading([]) as read:
+        assert (read(), meter.doubts(1)[0].cause) == ([0], "GPU 0 was asleep")
+        set_value(power / "runtime_status", "active")
+        assert (read()[0] > 0, meter.doubts(1)) == (True, [None])
 
 
 @pytest.mark.parametrize("microwatts", [0, 26_000, 9_000_000_000])

@@ -1,3 +1,6 @@
+import os
+import time
+
 import pytest
 
 from greencc.meters.choice import choose_meter
@@ -25,8 +28,21 @@ def test_a_quiet_baseline_has_each_channel_and_is_kept(sensor, monkeypatch):
     assert (second.channel_watts, "min before" in second.source) == (first.channel_watts, True)
 
 
+def calibrate(meter, taken_at):
+    cpu, power = detect_cpu(), IdlePower(meter.identity, [9.5], 0.01, taken_at)
+    return store_calibration(cpu, Calibration(cpu.name, None, power))
+
+
 def test_calibrated_idle_is_for_its_own_meter_only(sensor):
-    meter, cpu = choose_meter("fam15h_power", []), detect_cpu()
-    store_calibration(cpu, Calibration(cpu.name, None, IdlePower(meter.identity, [9.5], 0.01)))
+    calibrate(meter := choose_meter("fam15h_power", []), time.time())
     assert (idle.idle_power(meter, []).watts, idle.known_idle(meter).source) == (9.5, "calibration")
     assert idle.known_idle(choose_meter("radeon", [])) is None
+
+
+@pytest.mark.parametrize(("hours", "is_kept"), [(23, True), (25, False)])
+def test_calibrated_idle_expires_after_a_day(sensor, hours, is_kept):
+    meter, then = choose_meter("fam15h_power", []), time.time() - hours * 3600
+    calibrate(meter, then)
+    assert bool(idle.known_idle(meter)) == is_kept
+    os.utime(calibrate(meter, None), (then, then))  # as the first release stored it
+    assert bool(idle.known_idle(meter)) == is_kept

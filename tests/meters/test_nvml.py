@@ -1,10 +1,11 @@
 import json
 import sys
+from pathlib import Path
 
 import pytest
 
-from tests.support.commands import sh
-from tests.support.sysfs import write_hwmon
+from tests.support.commands import profile, sh
+from tests.support.sysfs import write_files, write_hwmon
 
 # In a process of its own, since the loader reads LD_LIBRARY_PATH only once.
 POLL = """
@@ -50,6 +51,21 @@ def test_each_device_is_probed_for_energy_and_then_power(with_gpus):
 def test_gpus_stand_apart_from_the_cpu_total(with_gpus, sysfs):
     write_hwmon(sysfs, 0, "fam15h_power", power1_input=30_000_000)
     assert with_gpus("e")[0] == [["package", 0, True, about(30)], ["gpu", 0, False, about(200)]]
+
+
+def test_a_sleeping_gpu_is_left_asleep_until_the_program_wakes_it(with_gpus, sysfs, monkeypatch):
+    monkeypatch.setenv("FAKE_NVML", "e")
+    power = sysfs / "bus/pci/drivers/nvidia/0000:01:00.0/power"
+    write_files(power, runtime_status="suspended")
+    options = ["--tracer", "none"]
+    document = profile("sleep", "0.5", options=options)
+    assert (document["apart_joules"], document["warnings"]) == ({}, [])
+    sh("greencc", "doctor")
+    assert not Path("nvml-started").exists()
+
+    wake = f"echo active > {power}/runtime_status; until [ -e nvml-started ]; do sleep .1; done"
+    document = profile("sh", "-c", f"sleep .2; {wake}; sleep .5", options=options)
+    assert 50 * 0.5 < document["apart_joules"]["gpu"] < 50 * document["wall_seconds"]
 
 
 def test_a_missing_driver_is_quiet_and_a_refusal_is_not(with_gpus):

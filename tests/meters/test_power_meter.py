@@ -3,7 +3,7 @@ import time
 import pytest
 
 from greencc import GreenccError, PowerMeter
-from tests.support.sysfs import set_value, ticking, write_hwmon, write_zone
+from tests.support.sysfs import set_value, ticking, wavering, write_hwmon, write_zone
 
 
 def test_energy_by_socket_and_domain_through_a_wrap(sysfs):
@@ -29,7 +29,7 @@ def test_energy_by_socket_and_domain_through_a_wrap(sysfs):
 def test_a_power_sensor_gives_joules_too_and_flags_what_it_lost(sysfs):
     device = write_hwmon(sysfs, 0, "fam15h_power", power1_input=30_000_000)
     meter = PowerMeter()
-    with meter.measure() as used:
+    with wavering(device / "power1_input", 30_000_000), meter.measure() as used:
         assert meter.power(0) == pytest.approx(30, rel=0.1)
         time.sleep(0.1)
     assert used.joules == pytest.approx(30 * used.seconds, rel=0.1)

@@ -8,6 +8,7 @@ from greencc.base.errors import GreenccError
 from greencc.meters.choice import choose_meter
 from greencc.meters.wattmeter_csv import read_energy_csv
 from greencc.record.idle import idle_power
+from tests.support.commands import profile, warned
 
 CLEAN = "time,watts\n0,10.5\n0.5,1200.5\n1.5,20\n"
 GERMAN = "Zeit;Leistung [W]\r\n0;10,5\r\n0,5;1.200,5\r\n1,5;20\r\n"
@@ -36,7 +37,7 @@ SAVED = {
 
 def read(content):
     Path("log.csv").write_bytes(content if isinstance(content, bytes) else content.encode())
-    return [values.tolist() for values in read_energy_csv("log.csv")]
+    return [values.tolist() for values in read_energy_csv("log.csv")[:2]]
 
 
 @pytest.mark.parametrize("form", SAVED)
@@ -136,8 +137,25 @@ def test_a_run_gets_its_part_of_the_log_and_idle_from_before(poll, watts):
 
 
 def test_a_gap_in_the_log_is_flagged(poll):
-    _, warnings = poll(write_log([-4, -3, -2, -1, 60, 61], lambda _: 50), lambda: time.sleep(0.1))
+    meter = write_log([-4, -3, -2, -1, 60, 61], lambda at: 50 + at)
+    _, warnings = poll(meter, lambda: time.sleep(0.1))
     assert "which is interpolated" in warnings[-1]
+
+
+@pytest.mark.parametrize(
+    ("watts_at", "step", "doubt"),
+    [
+        (lambda at: 50 if at > -2 else 20, 0.02, None),
+        (lambda at: 50 if at > -40 else 20, 0.02, "did not move"),
+        (lambda at: 100 + at, 30, "too slow"),
+    ],
+    ids=["moves", "still", "slow"],
+)
+def test_a_run_is_measured_only_by_a_log_that_follows_it(watts_at, step, doubt):
+    write_log([n * step for n in range(int(-60 / step), int(61 / step))], watts_at)
+    document = profile("sleep", "0.1", options=["--meter", "csv:log.csv", "--tracer", "none"])
+    assert document["basis"] == ("modelled" if doubt else "measured")
+    assert not doubt or warned(document, doubt)
 
 
 def test_a_log_of_another_time_is_refused():

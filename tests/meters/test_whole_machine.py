@@ -70,16 +70,18 @@ def reading(watts, state):
     Power reading state is:                   {state}'"""
 
 
-def test_ipmi_integrates_the_instantaneous_watts(sysfs, ipmitool, poll, watts):
-    ipmitool(reading(210, "activated"))
-    rows, _ = poll(open_ipmi(str(sysfs)), lambda: time.sleep(0.3))
+@pytest.mark.parametrize("state", ["activated", "deactivated"])  # the second is OpenBMC's
+def test_ipmi_integrates_the_instantaneous_watts(sysfs, ipmitool, poll, watts, state):
+    ipmitool(reading(210, state))
+    rows, _ = poll(meter := open_ipmi(str(sysfs)), lambda: time.sleep(0.3))
     assert watts(rows) == pytest.approx([210], rel=0.1)
+    assert "did not move" in meter.doubts(60)[0].cause
 
 
 @pytest.mark.parametrize(
     ("script", "state", "said"),
     [
-        (reading(210, "deactivated"), "broken", "is deactivated"),
+        (reading(0, "deactivated"), "broken", "is deactivated"),
         (reading(0, "activated"), "broken", "no watts"),
         ("echo 'DCMI request failed' >&2; exit 1", "broken", "DCMI request failed"),
         ("echo 'Could not open device at /dev/ipmi0' >&2; exit 1", "denied", "/dev/ipmi0"),

@@ -53,7 +53,7 @@ def test_microarchitecture(cpuinfo, expected):
 
 def test_a_server_is_told_from_a_desktop_with_the_same_core():
     server = detect_cpu(x86("AuthenticAMD", 25, 1, name="AMD EPYC 7763  64-Core Processor "))
-    assert server == Cpu("AMD EPYC 7763 64-Core Processor", "Zen 3", 2, server=True)
+    assert server == Cpu("AMD EPYC 7763 64-Core Processor", "Zen 3", 2, server=True, vendor="amd")
     assert not detect_cpu(x86("AuthenticAMD", 25, 33, name="AMD Ryzen 9 5950X")).server
     assert detect_cpu(arm("0x41", "0xd40")).server
     assert not detect_cpu(arm("0x41", "0xd08")).server

@@ -200,7 +200,11 @@ def test_energy_from_a_wattmeters_log(recorded):
     recorded()
     times = [float(t.rstrip(":")) for t in sh("perf", "script", "-f", "-F", "time").stdout.split()]
     ticks = (times[0] - 1 + step / 100 for step in range(int((times[-1] - times[0] + 2) * 100)))
-    Path("log.csv").write_text("seconds,watts\n" + "".join(f"{t:.6f},20\n" for t in ticks))
+    rows = "".join(f"{t:.6f},20\n" for t in ticks)
+    Path("log.csv").write_text(f"seconds,watts\n{rows}")
+    stuck = imported("--energy", "log.csv")
+    assert (stuck["basis"], "did not move" in str(stuck["warnings"])) == ("modelled", True)
+    Path("log.csv").write_text(f"seconds,watts\n{rows.replace(',20', ',12', 1)}")
     document = imported("--energy", "log.csv")
     assert document["basis"] == "measured"
     assert document["energy"]["total_joules"] == pytest.approx(20 * document["wall_seconds"], 1e-3)

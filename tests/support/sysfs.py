@@ -2,7 +2,6 @@
 
 import itertools
 import threading
-import time
 from contextlib import contextmanager
 
 
@@ -57,16 +56,29 @@ def set_value(path, value):
     path.with_suffix(".new").replace(path)
 
 
-@contextmanager
-def ticking(*counters, unit=1000, suffix=""):
+def wavering(sensor, microwatts):
+    """Keep a power sensor alive, within a milliwatt of a value."""
+    return _stepping(lambda step: set_value(sensor, microwatts + step % 1000), 0.005)
+
+
+def ticking(*counters, unit=1000, suffix="", seconds=0.001):
     """Advance some counters by a millijoule, or another unit, every millisecond or so."""
+
+    def tick(step):
+        for counter in counters:
+            set_value(counter, f"{step * unit}{suffix}")
+
+    return _stepping(tick, seconds)
+
+
+@contextmanager
+def _stepping(action, seconds):
     stop = threading.Event()
 
     def tick():
         for step in itertools.takewhile(lambda _: not stop.is_set(), itertools.count(1)):
-            for counter in counters:
-                set_value(counter, f"{step * unit}{suffix}")
-            time.sleep(0.001)
+            action(step)
+            stop.wait(seconds)
 
     thread = threading.Thread(target=tick)
     thread.start()

@@ -13,16 +13,16 @@ import numpy as np
 from greencc.analysis.calibrate.loads import KernelLoads, Load, memory_workloads
 from greencc.analysis.calibrate.observations import CPU_TIME, Observations
 from greencc.base.cleanup import child, scratch_file, scratch_folder
-from greencc.base.errors import Failed
+from greencc.base.errors import BadUsage, Failed
 from greencc.base.notices import Notice
 from greencc.base.processes import children_cpu_seconds
-from greencc.meters.meter import SECOND_NS, Meter, energy_at, read_rows
-from greencc.meters.pmu import open_task_event, scaled_count
+from greencc.meters.meter import SECOND_NS, Mark, Meter, energy_at, read_rows
+from greencc.meters.pmu import TaskCount
+from greencc.meters.trust import ENOUGH_UPDATES
 from greencc.models.calibration import IdlePower
 from greencc.record.idle import QUIET_CPUS, measure_idle
 from greencc.record.load import busy_ns
 
-_UPDATES_PER_RUN = 10
 _IDLE_RUNS = 3
 # With the NMI watchdog's, these are as many as most PMUs count at once.
 EVENTS = ("cycles", "instructions", "cache-misses", "branch-misses")
@@ -45,14 +45,18 @@ def observe_machine(
     warnings: list[Notice],
 ) -> tuple[Observations, IdlePower]:
     """`seconds` is for each run. `track` shows progress through the workloads."""
-    seconds = seconds or max(1, _UPDATES_PER_RUN * meter.period_ns / SECOND_NS)
+    shortest = meter.shortest_seconds
+    seconds = seconds or max(1, shortest, ENOUGH_UPDATES * meter.period_ns / SECOND_NS)
+    if seconds < shortest:
+        cause = f"the {meter.name} meter is too slow for runs of {seconds:g} s"
+        raise BadUsage(cause, f"give --seconds {shortest:g} or more")
     cpus = len(os.sched_getaffinity(0))
     loads = sorted({1, max(cpus // 2, 1), cpus})
     wanted = [event for event in events if event != CPU_TIME]
     events = []
     for event in wanted:
         with suppress(OSError):
-            open_task_event(event).close()
+            TaskCount(event).close()
             events.append(event)
     if missing := [event for event in wanted if event not in events]:
         warnings.append(
@@ -81,7 +85,7 @@ def observe_machine(
             )
         )
     idle_watts = float(np.dot(channel_watts, [channel.in_total for channel in meter.channels]))
-    idle = IdlePower(meter.identity, channel_watts, busy_cpus)
+    idle = IdlePower(meter.identity, channel_watts, busy_cpus, time.time())
     return _observations(runs, watts, idle_watts, kernels.table.name), idle
 
 
@@ -90,9 +94,13 @@ def measure(
 ) -> tuple[list[Observation], np.ndarray]:
     """Run the workloads under a meter and perf events. Return the runs and their mean watts."""
     with scratch_file() as spool:
-        with meter.polling(spool, warnings):
-            runs = [_run(workload, events) for workload in workloads]
+        with meter.polling(spool, warnings) as mark:
+            runs = [_run(workload, events, mark) for workload in workloads]
         rows = read_rows(spool, meter)
+    doubts = meter.doubts((runs[-1].end_ns - runs[0].start_ns) / SECOND_NS)
+    for channel, doubt in zip(meter.channels, doubts, strict=True):
+        if doubt and channel.in_total:
+            raise doubt.within("nothing can be fitted, because ")
     # A slow meter still shows the previous workload for an update or two.
     starts = [min(r.start_ns + 2 * meter.period_ns, (r.start_ns + r.end_ns) // 2) for r in runs]
     ends = [run.end_ns for run in runs]
@@ -120,17 +128,19 @@ def _observations(
     )
 
 
-def _run(workload: Load, names: Sequence[str]) -> Observation:
+def _run(workload: Load, names: Sequence[str], mark: Mark) -> Observation:
     environment = os.environ | {"OPENBLAS_NUM_THREADS": "1"}
     with ExitStack() as stack:
-        events = {name: stack.enter_context(closing(open_task_event(name))) for name in names}
+        events = {name: stack.enter_context(closing(TaskCount(name))) for name in names}
+        mark(False)
         start_ns, cpu_before, busy_before = time.monotonic_ns(), children_cpu_seconds(), busy_ns()
         start = partial(child, workload.command, stdout=subprocess.DEVNULL, env=environment)
         copies = [stack.enter_context(start()) for _ in range(workload.copies)]
         statuses = [copy.wait() for copy in copies]
+        mark(False)
         end_ns, cpu_ns = time.monotonic_ns(), (children_cpu_seconds() - cpu_before) * SECOND_NS
         if any(statuses):
             raise Failed(f"the {workload.name} workload failed", "check for free memory")
-        counts = {CPU_TIME: cpu_ns} | {name: scaled_count(e) for name, e in events.items()}
+        counts = {CPU_TIME: cpu_ns} | {name: event.read() for name, event in events.items()}
     other_cpus = (busy_ns() - busy_before - cpu_ns) / (end_ns - start_ns)
     return Observation(workload, start_ns, end_ns, counts, other_cpus)

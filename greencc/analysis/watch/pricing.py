@@ -5,11 +5,10 @@ from contextlib import suppress
 
 from greencc.analysis.watch.threads import Use
 from greencc.base.notices import Notice
-from greencc.core.counting import Event
 from greencc.meters.choice import CPU_TIME_MODELS, EVENTS, MODEL
 from greencc.meters.event_energy import choose_event_model, refuse
 from greencc.meters.meter import Meter
-from greencc.meters.pmu import open_task_event, scaled_count
+from greencc.meters.pmu import TaskCount
 from greencc.models.cpu_time import cpu_time_model
 from greencc.models.events import EventModel
 from greencc.models.microarchitecture import detect_cpu
@@ -46,12 +45,15 @@ class ByMeter:
                 active[socket] += measured[column] - idle_watts * seconds
         places = [self._sockets.get(use.cpu, 0) for use in uses]
         background = self._idle.busy_cpus * seconds / len(active) if self._idle else 0
+        busy = {at: (ns - before.get(at, 0)) / 1e9 - background for at, ns in self._busy_ns.items()}
+        # Each CPU's time is rounded to a tick, so only the whole machine's says what others used.
+        others = max(sum(busy.values()) - sum(use.seconds for use in uses), 0)
         price = {}
         for place in set(places):
             own = sum(use.seconds for use, at in zip(uses, places, strict=True) if at == place)
-            busy = (self._busy_ns.get(place, 0) - before.get(place, 0)) / 1e9 - background
+            shared_by = min(busy.get(place, 0), own + others)
             # A process that hardly runs must not be given the error in idle power.
-            price[place] = max(active[place], 0) / max(own, busy, seconds / 10)
+            price[place] = max(active[place], 0) / max(own, shared_by, seconds / 10)
         return [use.seconds * price[at] for use, at in zip(uses, places, strict=True)]
 
 
@@ -81,7 +83,7 @@ class ByEvents(ByCpuTime):
             f"Modelled, not measured: event counts ({model.name}), "
             f"model range ×{model.low_factor:.2g} to ×{model.high_factor:.2g}."
         )
-        self._events: dict[int | None, dict[str, Event]] = {}
+        self._events: dict[int | None, dict[str, TaskCount]] = {}
         self._joules: dict[int | None, float] = {}
         self._attach(tids[0])
         self._follow(tids)
@@ -91,7 +93,7 @@ class ByEvents(ByCpuTime):
         before, self._joules = self._joules, {}
         for index, use in enumerate(uses):
             if events := self._events.get(use.tid):
-                total = self._model.joules({name: scaled_count(e) for name, e in events.items()})
+                total = self._model.joules({name: event.read() for name, event in events.items()})
                 self._joules[use.tid] = max(total, before.get(use.tid, 0))
                 joules[index] = self._joules[use.tid] - before.get(use.tid, 0)
         self._follow([use.tid for use in uses if use.tid])
@@ -105,7 +107,7 @@ class ByEvents(ByCpuTime):
                     self._attach(tid)
 
     def _attach(self, tid: int) -> None:
-        self._events[tid] = {name: open_task_event(name, tid) for name in self._model.nanojoules}
+        self._events[tid] = {name: TaskCount(name, tid) for name in self._model.nanojoules}
 
 
 def model_pricing(name: str, tids: list[int], warnings: list[Notice]) -> ByCpuTime:

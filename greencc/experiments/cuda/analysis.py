@@ -80,9 +80,13 @@ def predict_power(analysis: Analysis, stored: Path | None, seconds: float | None
         warnings += check_model(model, gpu, read_gpus())
         predictions = [predict_trained(model, kernel) for kernel in analysis.kernels]
     else:
-        cause = "This is uncalibrated: another card's typical load, scaled to this one's limits"
+        cause = (
+            "This uncalibrated default ignores the kernel's instructions, so every kernel with "
+            "this launch gets the same watts. They are another card's typical load, scaled to "
+            "this one's limits"
+        )
         remedy = f"Run `greencc cuda collect` and `train` on the {gpu.name}"
-        warnings.append(Notice("uncalibrated", f"{cause} and blind to the instructions", remedy))
+        warnings.append(Notice("uncalibrated", cause, remedy))
         predictions = [predict_default(gpu, kernel) for kernel in analysis.kernels]
     rows = []
     for kernel, prediction in zip(analysis.document["kernels"], predictions, strict=True):

@@ -30,6 +30,8 @@ _BLOCKS_PER_SM = (0.25, 1, 4, 32)
 _TRIPS = (64, 1024)
 _BATCH_SECONDS = 0.05
 _MOST_BATCH = 512
+# Since Ampere, NVML gives the mean of the last second, and updates it ten times a second.
+_AVERAGED_SECONDS, _SHORTEST_SECONDS = 1, 0.4
 
 
 class Collection:
@@ -41,7 +43,7 @@ class Collection:
             pynvml.nvmlInit()
             # CUDA and NVML number their devices differently.
             self._sensor = pynvml.nvmlDeviceGetHandleByPciBusId(self._device.bus_id.encode())
-        self._watts()
+        self._seen_watts = {self._watts()}
         with suppress(pynvml.NVMLError):
             if pynvml.nvmlDeviceGetUtilizationRates(self._sensor).gpu > 5:
                 cause = "The GPU is busy, which inflates every reading"
@@ -58,6 +60,15 @@ class Collection:
             for launch, trips in self._launches()
             for kernel in analyse(module, kernels, self.gpu, launch, LoopCounts(trips), used)
         ]
+
+    def settles(self, settle_seconds: float, seconds: float) -> bool:
+        """Return whether the sensor can follow launches so brief, and warn if it cannot."""
+        if settle_seconds >= _AVERAGED_SECONDS and seconds >= _SHORTEST_SECONDS:
+            return True
+        cause = "NVML is too slow for these times, so each row may show the launch before"
+        remedy = f"Give at least --settle {_AVERAGED_SECONDS}s --duration {_SHORTEST_SECONDS}s"
+        self.warnings.append(Notice("unsettled", cause, remedy))
+        return False
 
     def rows(self, settle_seconds: float, seconds: float) -> Iterator[dict[str, object]]:
         # Power depends on how many bits switch, so zeros would read low.
@@ -86,6 +97,12 @@ class Collection:
                 self._device.wait()
                 if time.monotonic() - began < _BATCH_SECONDS:
                     batch = min(batch * 2, _MOST_BATCH)
+            self._seen_watts.update(readings)
+        if len(self._seen_watts) < 2:
+            raise Broken(
+                f"NVML's reading did not move from {readings[0]:g} W under load",
+                "give a longer --settle, or see `nvidia-smi -q -d POWER`",
+            )
         return round(statistics.fmean(readings), 2)
 
     def _watts(self) -> float:

@@ -30,7 +30,8 @@ def rows():
 
 
 def test_settled_power_is_read_while_each_launch_runs(collect):
-    assert "is busy" in collect("busy")
+    said = collect("busy")
+    assert ("is busy" in said, "is too slow" in said, "measured" in said) == (True, True, False)
     assert len(rows()) == 2 * 12
     for row in rows():
         assert float(row["watts"]) == 60 + min(int(row["blocks"]), 100)
@@ -39,6 +40,11 @@ def test_settled_power_is_read_while_each_launch_runs(collect):
     table = read_table(Path("cuda-power.csv"), warnings)
     assert (len(table.columns), len(set(table.kernels)), warnings) == (17, 2, [])
     assert "already exists" in collect("", status=2)
+
+
+def test_a_sensor_that_does_not_move_gives_no_row(collect):
+    assert "did not move from 10 W" in collect("stuck", status=2)
+    assert not Path("cuda-power.csv").exists() or not rows()
 
 
 def test_a_failure_keeps_the_rows_so_far(collect):

@@ -123,7 +123,7 @@ def test_untrained_it_stays_between_idle_and_the_limit(cuda):
     assert full["joules"] is None
     assert "modelled, uncalibrated" in cuda("predict", "k.ptx", *cuda.launch()).out
     table = cuda("predict", "k.ptx", *cuda.launch("--format", "csv"))
-    assert "uncalibrated" in table.err
+    assert "ignores the kernel's instructions" in table.err
     assert table.out.splitlines()[1].endswith(",modelled")
 
 

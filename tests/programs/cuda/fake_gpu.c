@@ -1,7 +1,7 @@
 /* Stands in for both libcuda.so.1 and libnvidia-ml.so.1. While a launch is in
  * flight it draws 60 W and 1 W for each block, up to 160 W, and otherwise 10 W.
  * The first launch of a new shape still reads as idle, as a slow sensor does.
- * FAKE_GPU may name a fault: absent, unmetered, busy or crashes. */
+ * FAKE_GPU may name a fault: absent, unmetered, stuck, busy or crashes. */
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -118,6 +118,6 @@ int nvmlDeviceGetUtilizationRates(void *device, unsigned percentages[2]) {
 
 int nvmlDeviceGetPowerUsage(const unsigned *blocks, unsigned *milliwatts) {
   unsigned busy = 60 + (*blocks < 100 ? *blocks : 100);
-  *milliwatts = 1000 * (*blocks && settled ? busy : 10);
+  *milliwatts = 1000 * (*blocks && settled && !fault("stuck") ? busy : 10);
   return fault("unmetered") ? NOT_SUPPORTED : 0;
 }

@@ -80,6 +80,10 @@ def test_readings_on_another_clock_are_refused():
     assert "50.000000 to 50.004000 s" in message
     assert "--energy-offset" in message
     document = imported("trace.txt", "--energy", "energy.csv", "--energy-offset", 49)
+    assert (document["basis"], "too slow" in str(document["warnings"])) == ("modelled", True)
+    rows = "".join(f"{1 + tick / 1000},{1 + tick / 100}\n" for tick in range(-2, 7))
+    Path("energy.csv").write_text(f"time,joules\n{rows}")
+    document = imported("trace.txt", "--energy", "energy.csv", "--energy-offset", 49)
     assert document["energy"]["total_joules"] == pytest.approx(0.04)
 
 
