@@ -49,8 +49,10 @@ def share(view: View) -> float:
 
 def sentence(view: View) -> str:
     """Return what part a view shows, with its share of the whole."""
-    whole = quantity(view.whole.run.totals.program_joules, "J")
-    return f"Part of the run: {name(view)}, with {share(view):.1%} of the run's {whole}"
+    whole = quantity(view.whole.run.totals.program_joules * view.units, "J")
+    cpu = quantity(view.run.totals.cpu_seconds * view.units, "s")
+    amount = f"{share(view):.1%} of the run's {whole}, in {cpu} CPU"
+    return f"Part of the run: {name(view)}, with {amount}"
 
 
 def cut_note(view: View) -> str | None:

@@ -10,10 +10,12 @@ import pytest
 from greencc.attribute.attribution import attribute
 from greencc.profile import model
 from greencc.profile.combine import add_runs, divided, in_domain
+from greencc.profile.selection import Selection
 from greencc.profile.store import read_profile, write_profile
 from greencc.record.recorder import record
+from greencc.reports.view import view
 from greencc.tracers.request import Request
-from tests.support.commands import sh
+from tests.support.commands import report, sh
 
 
 def sums(run, field):
@@ -77,6 +79,11 @@ def test_it_adds_up_when_runs_are_added_divided_or_narrowed_to_a_domain(rapl, bu
         profile = attribute(recording)
     (run,) = profile.runs
     assert_adds_up(in_domain(profile, "package").runs[0])
+    choices = (["first"], ["second", "[outside]"])
+    parts = [view(profile, "package", None, Selection(regions=names)) for names in choices]
+    found = sum(part.run.totals.program_joules for part in parts)
+    assert found == pytest.approx(parts[0].whole.run.totals.program_joules)
+    assert "part-of-domain" in [notice.code for notice in parts[0].profile.warnings]
     assert_adds_up(divided(run, 7, whole_counts=False))
     repeats = add_runs([run, run], same_tasks=True)
     assert_adds_up(repeats)
@@ -135,3 +142,7 @@ def test_a_merged_job_and_a_run_without_samples_add_up(rapl, built):
     )
     for name in ("job", "bare"):
         assert_adds_up(read_profile(Path(name)).runs[0])
+    whole, part = report("job"), report("job", "--region=second")
+    (second,) = (row for row in whole["regions"] if row["name"] == "second")
+    assert part["energy"]["program_joules"] == pytest.approx(second["joules"])
+    assert part["ranks"] == whole["ranks"] and "ranks" in part["part"]["whole_run_keys"]

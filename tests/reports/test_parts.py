@@ -13,6 +13,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from greencc.base.notices import Notice
 from greencc.commands import dispatch
 from greencc.profile import model
 from greencc.profile.columns import NONE
@@ -266,6 +267,34 @@ def test_a_crowded_timeline_says_what_it_lost(path, run):
             codes = [notice["code"] for notice in document["notices"]]
             assert (f"part-{code}" in codes) == (region == "second")
             assert sum(r["joules"] for r in document["lines"]) == pytest.approx(joules(document))
+
+
+def test_a_slow_meter_and_a_trace_say_what_a_part_lacks(path):
+    profile = read_profile(path)
+    profile.warnings.append(Notice("slow-meter", "The meter is too slow"))
+    (run,) = profile.runs
+    run.totals.traced_seconds = run.totals.cpu_seconds
+    for row in run.functions:
+        row.traced_joules = row.joules
+    write_profile(profile, Path("p"))
+    document = part("p", "--thread=second")
+    assert {"part-by-cpu-time", "part-of-trace"} <= {its["code"] for its in document["notices"]}
+    shared = function(document, "shared")
+    assert shared["traced_joules"] == 0 < shared["error_joules"]
+
+
+def test_only_a_table_with_errors_has_their_column(path, show):
+    def heading(by):
+        return next(row for row in show("report", path, "--by", by).splitlines() if "Share" in row)
+
+    assert "±" in heading("cause") and "±" not in heading("call")
+    document = part(path)
+    samples = sum(row["samples"] for row in document["functions"])
+    assert sum(row["samples"] for row in document["causes"]) == samples
+    row = document["causes"][0]
+    share = row["samples"] / samples
+    binomial = (share * (1 - share) / samples) ** 0.5
+    assert row["error_joules"] / row["joules"] == pytest.approx(binomial / share, rel=0.01)
 
 
 def test_an_import_agrees_with_perf_and_follows_the_meter(built, tmp_path, monkeypatch):
