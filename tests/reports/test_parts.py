@@ -2,7 +2,6 @@
 
 import csv
 import gzip
-import io
 import itertools
 import json
 import re
@@ -53,6 +52,12 @@ def pause(run):
 
 def part(path, *options):
     return report(path, *map(str, options))
+
+
+def exported(path, form, *options):
+    """Some formats warn of a part's few samples on the standard error, which `show` refuses."""
+    assert dispatch(["report", str(path), "--format", form, "-o", "out", *options], ["report"]) == 0
+    return Path("out").read_bytes()
 
 
 def joules(document):
@@ -138,15 +143,13 @@ def test_every_view_and_format_names_the_part_and_its_share(path, show):
         text = show("report", path, "--region=second", "--by", by)
         assert f"region second, with {share} of the run" in text and "first_phase" not in text
     for form in ("markdown", "callgrind", "speedscope", "folded"):
-        text = show("report", path, "--region=second", "--format", form)
+        text = exported(path, form, "--region=second").decode()
         assert "region second" in text and share in text.replace("\\", "")
     stacks = [line.rpartition(" ") for line in text.splitlines()]
     assert sum(int(nanojoules) for *_, nanojoules in stacks) == round(joules(document) * 1e9)
     assert "second_phase" in text and "first_phase" not in text
     for form in FORMATS:
-        for name, options in (("whole", []), ("part", ["--region=second"])):
-            show("report", path, "--format", form, "-o", name, *options)
-        assert Path("whole").read_bytes() != Path("part").read_bytes(), form
+        assert exported(path, form) != exported(path, form, "--region=second"), form
 
 
 def test_what_cannot_be_cut_is_said_to_cover_the_whole_run(path, show):
@@ -165,7 +168,7 @@ def test_what_cannot_be_cut_is_said_to_cover_the_whole_run(path, show):
     assert "Calls*" in text and "* This cannot be cut by time, and covers the whole run." in text
     assert "From a total" not in text and "*" not in show("report", path)
     assert "cover the whole run" in show("annotate", path, "shared", "--region=second")
-    row = next(csv.DictReader(io.StringIO(show("report", path, "--region=second", "--format=csv"))))
+    row = next(csv.DictReader(exported(path, "csv", "--region=second").decode().splitlines()))
     assert (row["part"], set(row["whole_run_columns"].split())) == ("region second", listed)
 
 
