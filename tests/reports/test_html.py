@@ -269,7 +269,7 @@ def test_a_function_opens_on_its_own_costliest_line_as_annotate_gives(page, phas
     for name, row in (("shared", "shared"), ("a_reader_with_a_long_name<std::map<int, float", "")):
         annotated = show("annotate", phases, name, "--no-assembly")
         joules, times = re.search(
-            rf"(\S+ \w?J) +(?:\S+ \w?J +)?(\S.*?) +{line} \|", annotated
+            rf"(\S+ \w?J) +(?:\S+ \w?J +)?(\S.*?) +{line} \|.*1000003", annotated
         ).groups()
         page.choose(row or "scan float")
         if not row:  # its costliest line is in the other of its two files

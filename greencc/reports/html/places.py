@@ -19,6 +19,7 @@ MOST_INSTRUCTIONS = 200_000
 MOST_SOURCE_CHARACTERS = 16_000_000
 _NO_SOURCE = "Source was left out with --no-source."
 _NO_ROOM = "Source was left out to keep this page small; `greencc annotate` shows it."
+_NO_LIBRARY = "This library's source was not found; if you have it, give --source-dir."
 _NO_LINES = "This code has no line table, so it has no source to show."
 
 Lines = tuple[Texts, np.ndarray]
@@ -111,12 +112,15 @@ class Places:
         users = self._files[self.of["user"][lined]]
         costs = sum_by(self._files[self.of["stretch"]], joules, count)
         costs += sum_by(users, joules[lined], count)
+        is_users = np.bincount(users, minlength=count) > 0
         texts, notices, room = [""] * count, [""] * count, MOST_SOURCE_CHARACTERS
         for file in (-costs).argsort(kind="stable").tolist():
             if self._stands_in[file]:
                 text = Text([], _NO_LINES)
             else:
                 text = tree.read(self._paths[file]) if tree else Text([], _NO_SOURCE)
+                if tree and not (text.lines or is_users[file]):
+                    text = Text([], _NO_LIBRARY)
             texts[file], notices[file] = "\n".join(text.lines), text.notice or ""
             if len(texts[file]) > room:
                 texts[file], notices[file] = "", _NO_ROOM
@@ -124,7 +128,7 @@ class Places:
         return {
             "path": [printable(short_path(path, folder)) for path in self._paths],
             "standsIn": self._stands_in,
-            "user": np.bincount(users, minlength=count) > 0,
+            "user": is_users,
             "notice": notices,
             "text": Packed(Texts(np.arange(count), texts)),
         }
