@@ -7,6 +7,7 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import NamedTuple, TextIO
 
+from greencc.base.errors import BadUsage
 from greencc.profile.model import TABLES
 from greencc.reports.footprint import Rates
 from greencc.reports.listings import LARGE_TABLES, LISTINGS
@@ -44,6 +45,8 @@ class Format(NamedTuple):
     """How many rows it shows without `--top`. None is all."""
     terminal: bool = False
     """Whether the renderer instead takes a Page before the Report, and prints on that."""
+    binary: bool = False
+    """Whether the renderer instead returns bytes."""
 
     def tables_for(self, by: str) -> list[str]:
         return [name for name in TABLES if name in self.tables or name in LISTINGS[by].reads]
@@ -52,10 +55,18 @@ class Format(NamedTuple):
         render = resolve_name(f"{__package__}.{self.renderer}")
         if self.terminal:
             render(Page(file), report)
-            return
-        if isinstance(file, TextIOWrapper):
-            file.reconfigure(encoding="utf-8")  # a document's encoding is not the terminal's
-        file.write(render(report))
+        elif not self.binary:
+            write_document(file, render(report))
+        elif file.isatty():
+            raise BadUsage("this format is binary, and would go to a terminal", "add -o FILE")
+        else:
+            file.buffer.write(render(report))
+
+
+def write_document(file: TextIO, text: str) -> None:
+    if isinstance(file, TextIOWrapper):
+        file.reconfigure(encoding="utf-8")  # a document's encoding is not the terminal's
+    file.write(text)
 
 
 FORMATS = {
@@ -67,4 +78,8 @@ FORMATS = {
     "callgrind": Format("as_callgrind:render_callgrind", _ALL_TABLES),
     "speedscope": Format("as_stacks:render_speedscope", _SMALL_TABLES),
     "folded": Format("as_stacks:render_folded", _SMALL_TABLES),
+    "pprof": Format("pprof.document:render_pprof", _ALL_TABLES, binary=True),
+    "firefox": Format(
+        "firefox.document:render_firefox", {*_SMALL_TABLES, "timeline"}, ("grid_intensity",)
+    ),
 }

@@ -19,6 +19,7 @@ TRIED = {
     ("docs/cmake.md", "cmake"),
     ("docs/compilation-database.md", "json"),
     ("docs/cuda.md", "json"),
+    ("docs/exports.md", "python"),  # in tests/reports/exports/test_load.py
     ("docs/gate.md", "toml"),
     ("docs/inlining.md", "c"),
     ("docs/meters.md", "csv"),

@@ -1,0 +1,1 @@
+"""What `greencc.load` returns: the JSON report as typed, read-only Python."""
