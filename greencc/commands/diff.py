@@ -65,7 +65,10 @@ class Judge:
     ) -> None:
         self.top, self.outputs = top or None, [(form, output), *map(_further_output, also)]
         self.policy = replace(
-            read_policy(config) if config else Policy(), allow_mismatch=allow_mismatch, per=per
+            read_policy(config) if config else Policy(),
+            allow_mismatch=allow_mismatch,
+            per=per,
+            stacks=any(form == "html" for form, _ in self.outputs),
         )
         try:
             if fail_above is not None:

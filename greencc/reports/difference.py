@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from greencc.analysis.gate.changes import Amount, Change, Presence
+from greencc.analysis.gate.changes import Amount, Change, ChangeRows, Presence
 from greencc.analysis.gate.checks import COUNTS, DRIFT, ENERGY, LIBRARIES, SIMULATED, Check
 from greencc.analysis.gate.judgement import ITERATION, Decision, Judgement
 from greencc.base.names import short_name
@@ -14,7 +14,7 @@ from greencc.base.statistics import ALPHA, Direction, Verdict
 from greencc.base.words import listed, quantity
 from greencc.reports.cells import amount, place
 
-_LABELS = {ENERGY: "Timed runs", SIMULATED: "Simulation", COUNTS: "Counts", LIBRARIES: "Libraries"}
+LABELS = {ENERGY: "Timed runs", SIMULATED: "Simulation", COUNTS: "Counts", LIBRARIES: "Libraries"}
 _BY = {
     ENERGY: "timed runs",
     SIMULATED: "simulation",
@@ -44,12 +44,15 @@ class Table:
     headings: list[str]
     rows: list[list[str]]
     sizes: list[float]
+    changes: Sequence[Change] = ()
+    """What each row is about, if that is a function or a line."""
 
 
 @dataclass(frozen=True)
 class Checks:
-    """For each check: before, after, change, label and what it found."""
+    """For each check: before, after, change, label and what it found. A test's tables follow it."""
 
+    test: str
     rows: list[list[str]]
 
 
@@ -65,7 +68,7 @@ def describe(decision: Decision, top: int | None) -> Iterator[Part]:
         changed = [
             f for f in compared if f.verdict == Verdict.NO_LIMIT and f.ruling.direction in _MOVED
         ]
-        detailed = sorted(failed or changed, key=_urgency)[:_MOST_DETAILED]
+        detailed = sorted(failed or changed, key=urgency)[:_MOST_DETAILED]
         for found in detailed:
             yield Heading(f"{found.name}: {finding(found)}", found.verdict)
             yield from _details(found, top)
@@ -80,7 +83,7 @@ def describe(decision: Decision, top: int | None) -> Iterator[Part]:
 def _headline(decision: Decision) -> str:
     if not decision.by_test:
         return finding(decision.judgements[0])
-    tally = Counter(found.verdict for found in sorted(decision.judgements, key=_urgency))
+    tally = Counter(found.verdict for found in sorted(decision.judgements, key=urgency))
     counts = ", ".join(f"{number} {verdict}" for verdict, number in tally.items())
     return f"{decision.verdict.capitalize()}. Tests: {counts}"
 
@@ -135,11 +138,12 @@ def _details(found: Judgement, top: int | None) -> Iterator[Part]:
         else ()
     )
     yield Checks(
+        found.name,
         [
             _check_row(found, checks[name])
-            for name in _LABELS
+            for name in LABELS
             if name in checks and name not in hidden
-        ]
+        ],
     )
     cause = found.cause()
     if cause and cause.inclusive:
@@ -147,10 +151,8 @@ def _details(found: Judgement, top: int | None) -> Iterator[Part]:
         yield f"The rise passes through {where}, which was edited. The tables show where it lands."
         cause = None
     for kind, rows in (("function", found.functions), ("line", found.lines)):
-        least = _WORTH_A_COUNTED_ROW * counts.whole_joules * (counts.name == SIMULATED)
-        notable = rows.counted.clear | ((rows.status > 0) & counts.exact)
-        shown: Sequence[Change] = rows.take(notable & (abs(rows.counted.change) >= least))
-        title = f"{_LABELS[counts.name]}, by {kind}"
+        shown: Sequence[Change] = rows.take(counts_changed(counts, rows))
+        title = f"{LABELS[counts.name]}, by {kind}"
         title += ", with the libraries that it called" * (
             kind == "line" and counts.name == SIMULATED
         )
@@ -179,6 +181,14 @@ def _details(found: Judgement, top: int | None) -> Iterator[Part]:
     yield from _blind_spots(found)
 
 
+def counts_changed(counts: Check, rows: ChangeRows) -> np.ndarray:
+    """Return, for each function or line, whether its counts changed by enough to be shown."""
+    least = _WORTH_A_COUNTED_ROW * counts.whole_joules * (counts.name == SIMULATED)
+    notable: np.ndarray = rows.counted.clear | ((rows.status > 0) & counts.exact)
+    notable &= abs(rows.counted.change) >= least
+    return notable
+
+
 def _blind_spots(found: Judgement) -> Iterator[str]:
     if found.ruling.reason and found.verdict != Verdict.UNSURE:
         yield f"Not judged: {found.ruling.reason}."
@@ -204,7 +214,7 @@ def _check_row(found: Judgement, check: Check) -> list[str]:
         words = "exact"
     if check.name == ENERGY and found.repeats and check.interval:
         words += f", from {min(found.repeats)} runs a side"
-    return [*_figures(found, check.change), _percent(check.change), _LABELS[check.name], words]
+    return [*_figures(found, check.change), _percent(check.change), LABELS[check.name], words]
 
 
 def _table(
@@ -234,12 +244,14 @@ def _table(
     if rows:
         names = ["Function", "Source"] if changes[0].name else ["Line", ""]
         more = f", the largest {len(rows)} of {len(changes):,}" * (len(rows) < len(changes))
-        yield Table(title + more, ["Change", "Of total", "Before", *names], rows, sizes)
+        yield Table(
+            title + more, ["Change", "Of total", "Before", *names], rows, sizes, changes[:top]
+        )
 
 
 def _tests(judgements: list[Judgement]) -> Table:
     rows, sizes = [], []
-    for found in sorted(judgements, key=_urgency):
+    for found in sorted(judgements, key=urgency):
         ruling, limit = found.ruling, "-" if found.limit is None else f"{found.limit * 100:g}%"
         verdict = f"{found.verdict}" + ", a saving" * (ruling.direction == Direction.BETTER)
         figures = _figures(found, ruling.change) if found.checks else ["-", "-"]
@@ -251,7 +263,7 @@ def _tests(judgements: list[Judgement]) -> Table:
     return Table(f"Energy by test{per}", headings, rows, sizes)
 
 
-def _urgency(found: Judgement) -> tuple[int, float]:
+def urgency(found: Judgement) -> tuple[int, float]:
     """Return a sort key by which tests that need no attention come last."""
     rank = _RANKS.get(found.verdict, 3)
     return rank, -abs(found.ruling.change or 0)
@@ -262,7 +274,7 @@ def _unjudged(found: Judgement) -> Iterator[str]:
         yield f"Unsure, since {found.ruling.reason}."
     for name in (ENERGY, found.counts.name) if found.unit != ITERATION else (ENERGY,):
         if doubt := found.checks[name].doubt:
-            yield f"{_LABELS[name]} not judged: {doubt}."
+            yield f"{LABELS[name]} not judged: {doubt}."
     if found.ruling.evidence == COUNTS:
         yield "Counts do not see cache misses, or small changes in libraries and the kernel."
 

@@ -13,6 +13,7 @@ from greencc.reports.as_csv import render_csv
 from greencc.reports.cells import shorten_column
 from greencc.reports.difference import Checks, Heading, Part, Table, describe
 from greencc.reports.difference_ci import render_decision_sarif, render_github, render_junit
+from greencc.reports.formats import write_document
 from greencc.reports.schema import json_text
 from greencc.reports.tables import Row
 from greencc.reports.terminal import Page
@@ -30,7 +31,7 @@ Writer = Callable[[TextIO, Decision, int | None], object]
 
 
 def _rendered(render: Callable[[Decision, int | None], str]) -> Writer:
-    return lambda file, decision, top: file.write(render(decision, top))
+    return lambda file, decision, top: write_document(file, render(decision, top))
 
 
 def _json(decision: Decision, top: int | None) -> str:
@@ -41,6 +42,12 @@ def _csv(decision: Decision, top: int | None) -> str:
     rows = [row for found in decision.judgements for row in _csv_rows(found)]
     bases = sorted({found.basis for found in decision.judgements if found.basis})
     return render_csv(rows, " and ".join(bases))
+
+
+def _html(decision: Decision, top: int | None) -> str:
+    from greencc.reports.html.diff.page import render_page  # its templates are slow to load
+
+    return render_page(decision, top)
 
 
 def _show(file: TextIO, decision: Decision, top: int | None) -> None:
@@ -180,6 +187,7 @@ FORMATS: dict[str, Writer] = {
     "json": _rendered(_json),
     "csv": _rendered(_csv),
     "markdown": _rendered(_comment),
+    "html": _rendered(_html),
     "github": _rendered(render_github),
     "sarif": _rendered(render_decision_sarif),
     "junit": _rendered(render_junit),

@@ -215,7 +215,12 @@ def test_a_new_format_is_one_file_and_one_row(show, recursive, monkeypatch, tmp_
 
 
 @pytest.mark.parametrize(
-    ("module", "slow"), [("greencc.commands.report", "jinja2"), ("greencc.reports.link", "rich")]
+    ("module", "slow"),
+    [
+        ("greencc.commands.report", "jinja2"),
+        ("greencc.commands.diff", "jinja2"),
+        ("greencc.reports.link", "rich"),
+    ],
 )
 def test_slow_libraries_load_only_when_needed(module, slow):
     sh(sys.executable, "-c", f"import sys, {module}; assert '{slow}' not in sys.modules")

@@ -167,7 +167,7 @@ class Changes:
             if ran := [line for line in news if line in after.inclusive]:
                 sums = _inclusive(before, olds), _inclusive(after, ran)
                 costliest = max(ran, key=lambda line: sum(after.inclusive[line]))
-                (joules,) = _amounts(*sums, self._steps, 1).amounts()
+                (joules,) = mean_amounts(*sums, self._steps, 1).amounts()
                 self.edits.append(Change(None, *costliest, None, None, _NOTHING, joules, True))
 
     def _functions(self, before: Costs, after: Costs, matching: Matching) -> ChangeRows:
@@ -224,8 +224,8 @@ class Changes:
         is_counted = was.picojoules.any(axis=1) | now.picojoules.any(axis=1)
         codes = _STATUSES.index(Presence.NEW), _STATUSES.index(Presence.GONE)
         status = np.select([old == NONE, new == NONE], codes) * is_counted
-        counted = _amounts(was.picojoules, now.picojoules, (0, 0), 1e12)
-        joules = _amounts(was.joules, now.joules, self._steps, 1)
+        counted = mean_amounts(was.picojoules, now.picojoules, (0, 0), 1e12)
+        joules = mean_amounts(was.joules, now.joules, self._steps, 1)
         rows = ChangeRows(np.arange(len(old)), places, has_line, status, counted, joules)
         return rows.take(np.lexsort((-abs(joules.change), -abs(counted.change))))
 
@@ -265,10 +265,10 @@ def _taken(amounts: Amounts, rows: np.ndarray) -> Amounts:
     return Amounts(*(np.pad(figure, ((0, 1), (0, 0)))[rows] for figure in amounts))
 
 
-def _amounts(
+def mean_amounts(
     old: np.ndarray, new: np.ndarray, steps: tuple[float, float], per_joule: float
 ) -> AmountColumns:
-    """`steps` is what one sample stands for, which sets the least error."""
+    """Return the means of each row's repeats. `steps`, a sample's joules, set the least error."""
     squared, means = np.zeros(len(old)), []
     for values, step in zip((old, new), steps, strict=True):
         repeats = values.shape[1]

@@ -12,7 +12,7 @@ import numpy as np
 from greencc.analysis.gate.lines import ByLine, LineKeys
 from greencc.analysis.gate.places import Places, Repository
 from greencc.base.arrays import changes, group, sum_by
-from greencc.profile.calls import charged_table
+from greencc.profile.calls import FlatTree, charged_table, flat_tree
 from greencc.profile.columns import NONE, Texts
 from greencc.profile.model import Function, Inexact, Profile, Run
 
@@ -150,6 +150,12 @@ class Costs:
             starts = np.array([function.address or 0 for function in run.functions], np.int64)
             offsets = code.column("address")[kept] - starts[functions]
             yield Code(symbols[functions], offsets, lines[kept], code.texts("text").take(kept))
+
+    def trees(self) -> Iterator[FlatTree]:
+        """Yield each repeat's call tree, with positions in `symbols` for its functions."""
+        for run, symbols in zip(self.profile.runs, self._symbols, strict=True):
+            tree = flat_tree(run)
+            yield tree._replace(functions=symbols[tree.functions].tolist())
 
     @property
     def counted(self) -> bool:

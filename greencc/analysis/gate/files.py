@@ -3,7 +3,8 @@
 from functools import partial
 from pathlib import Path
 
-from greencc.analysis.gate.judgement import Decision, Side, Suite, compare_pair, compare_suites
+from greencc.analysis.gate.judgement import Decision
+from greencc.analysis.gate.judging import Side, Suite, compare_pair, compare_suites
 from greencc.analysis.gate.policy import Policy
 from greencc.base.errors import BadInput
 from greencc.profile.model import TABLES, Profile

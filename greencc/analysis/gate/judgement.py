@@ -1,52 +1,23 @@
-"""From pairs of profiles to a verdict."""
+"""The verdict on each test, and on all of them together."""
 
-from collections.abc import Callable, Mapping, Set
+from collections.abc import Mapping, Set
 from dataclasses import dataclass, field, replace
-from fnmatch import fnmatchcase
-from statistics import fmean
-from typing import NamedTuple
 
 import numpy as np
 
-from greencc.analysis.gate import conditions, work
-from greencc.analysis.gate.changes import Change, ChangeRows, Changes, Presence
-from greencc.analysis.gate.checks import (
-    COUNTS,
-    ENERGY,
-    SIMULATED,
-    Check,
-    Sides,
-    check_counts,
-    check_energy,
-    check_libraries,
-    check_simulated,
-    too_few_runs,
-)
-from greencc.analysis.gate.costs import Costs
-from greencc.analysis.gate.matching import Matching
+from greencc.analysis.gate.changes import Change, ChangeRows, Presence
+from greencc.analysis.gate.checks import COUNTS, ENERGY, SIMULATED, Check
 from greencc.analysis.gate.policy import Policy
-from greencc.analysis.gate.ruling import Ruling, rule
-from greencc.base.notices import Notice, distinct
+from greencc.analysis.gate.ruling import Ruling
+from greencc.analysis.gate.stacks import StackChanges
+from greencc.base.notices import Notice
 from greencc.base.statistics import Direction, Verdict
 from greencc.profile.calls import Line
-from greencc.profile.combine import distinct_warnings
-from greencc.profile.model import Profile
 
 ITERATION = "iteration"
 # An edited line is blamed for what it calls if that rose by this much of the whole rise, and by
 # this many standard errors.
 _EDIT_SHARE, _EDIT_ERRORS = 0.4, 2.5
-
-
-class Side(NamedTuple):
-    """What is known of one build."""
-
-    timed: Profile
-    simulated: Profile | None = None
-
-
-Suite = Mapping[str, Callable[[], Side]]
-"""By the name of their test, read only when their turn comes."""
 
 
 @dataclass(frozen=True)
@@ -67,6 +38,8 @@ class Judgement:
     """What each check would say by itself. Empty with no limit, or if not comparable."""
     functions: ChangeRows = field(default_factory=ChangeRows.of)
     lines: ChangeRows = field(default_factory=ChangeRows.of)
+    stacks: StackChanges | None = None
+    """Only if the policy asks for them."""
     edits: list[Change] = field(default_factory=list)
     edited: Set[Line] = frozenset()
     owners: Mapping[Line, str] = field(default_factory=dict)
@@ -85,7 +58,7 @@ class Judgement:
     @property
     def counts(self) -> Check:
         """The check whose joules the `counted` figures of functions and lines are in."""
-        return _placing(self.checks)
+        return placing_check(self.checks)
 
     @property
     def counts_explain(self) -> bool:
@@ -191,146 +164,8 @@ class Decision:
         return next((direction for direction in order if direction in found), Direction.UNSURE)
 
 
-def compare_pair(before: Side, after: Side, policy: Policy, name: str) -> Decision:
-    if rows := _benchmarks("", before.timed, after.timed, policy, 1):
-        return Decision(rows, True, policy, _unused_limits(policy, rows))
-    return Decision([_judge(name, before, after, policy, 1, is_test=False)], False, policy)
-
-
-def compare_suites(before: Suite, after: Suite, policy: Policy) -> Decision:
-    shared, judgements = before.keys() & after.keys(), []
-    for name in sorted({*before, *after}):
-        if name not in shared:
-            judgements.append(Judgement(name, Presence.NEW if name in after else Presence.GONE))
-            continue
-        old, new = before[name](), after[name]()
-        rows = _benchmarks(f"{name}/", old.timed, new.timed, policy, len(shared))
-        judgements += rows or [_judge(name, old, new, policy, len(shared), is_test=True)]
-    return Decision(judgements, True, policy, _unused_limits(policy, judgements))
-
-
-def _unused_limits(policy: Policy, judgements: list[Judgement]) -> list[Notice]:
-    remedy = "A test's name is that of its profile's file, or of its benchmark"
-    return [
-        Notice("unused-limit", f"The limit for {pattern} fits no test", remedy, pattern)
-        for pattern in policy.tests
-        if not any(pattern == one.name or fnmatchcase(one.name, pattern) for one in judgements)
-    ]
-
-
-def _benchmarks(
-    prefix: str, before: Profile, after: Profile, policy: Policy, tests: int
-) -> list[Judgement]:
-    """Return a judgement per iteration for each benchmark of a Google Benchmark program."""
-    old, new = work.benchmark_names(before), work.benchmark_names(after)
-    if policy.per or not (old and new):
-        return []
-    rows = []
-    for name in sorted(old | new):
-        if name in old and name in new:
-            sides = Side(work.per_iteration(before, name)), Side(work.per_iteration(after, name))
-            found = _judge(
-                prefix + name,
-                *sides,
-                replace(policy, floor_joules=0),
-                tests * len(old & new),
-                False,
-            )
-            rows.append(replace(found, unit=ITERATION))
-        else:
-            rows.append(Judgement(prefix + name, Presence.NEW if name in new else Presence.GONE))
-    return rows
-
-
-def _judge(name: str, old: Side, new: Side, policy: Policy, tests: int, is_test: bool) -> Judgement:
-    """`tests` is how many share the chance of a false alarm."""
-    first, second = old.timed, new.timed
-    doubt = conditions.energy_mismatch(first, second)
-    timed = _sides(first, second, policy, tests, doubt or too_few_runs(first, second))
-    changes, varies = _changes(timed)
-    counted = Check(COUNTS, doubt="the simulation counts instead")
-    checks = [counted, check_libraries(timed), check_energy(timed)]
-    if doubt:  # joules of two meters or machines have no difference
-        checks[1:] = [replace(check, change=None, likely=None) for check in checks[1:]]
-    simulations = old.simulated or first, new.simulated or second
-    if not timed.before.simulated:
-        checks[0] = check_counts(timed, varies)
-    owners: Mapping[Line, str] = timed.after.owners
-    if all(run.simulated for profile in simulations for run in profile.runs):
-        simulated = _sides(*simulations, policy, tests, conditions.simulation_doubt(*simulations))
-        checks.append(check_simulated(simulated, timed))
-        if old.simulated and _placing({c.name: c for c in checks}).name == SIMULATED:
-            changes.take_counts_from(_changes(simulated)[0])
-        owners = {**simulated.after.owners, **owners}
-
-    limit, by_name = policy.limit_of(name), {check.name: check for check in checks}
-    mismatches = list(conditions.mismatches(first, second, is_test))
-    remedy = Judgement.remedy
-    if (
-        unequal := None
-        if policy.per
-        else conditions.window(first, second) or work.different_work(first, second)
-    ):
-        mismatches.append(unequal[0])
-        remedy = remedy if mismatches[1:] else unequal[1]
-    applied = policy.applied_limit(name, fmean(run.totals.program_joules for run in first.runs))
-    ruling, verdicts = rule(by_name, applied, timed.interleaved), {}
-    if unequal and not policy.allow_mismatch:
-        ruling = Ruling(Verdict.UNSURE, Direction.UNSURE, reason=f"{unequal[0]}; {unequal[1]}")
-    if limit is None:
-        verdict = Verdict.NO_LIMIT
-    elif mismatches and not policy.allow_mismatch:
-        verdict = Verdict.NOT_COMPARABLE
-    else:
-        verdict = ruling.verdict
-        verdicts = {
-            c.name: Verdict.of(*c.interval, applied) if c.interval else Verdict.NOT_JUDGED
-            for c in checks
-        }
-    return Judgement(
-        name=name,
-        verdict=verdict,
-        ruling=ruling,
-        limit=limit,
-        unit=policy.per,
-        basis=" and ".join(dict.fromkeys([first.basis, second.basis])),
-        repeats=(len(first.runs), len(second.runs)),
-        interleaved=timed.interleaved,
-        checks=by_name,
-        verdicts=verdicts,
-        functions=changes.functions,
-        lines=changes.lines,
-        edits=changes.edits,
-        edited=changes.edited,
-        owners=owners,
-        mismatches=mismatches,
-        warnings=distinct([*conditions.remarks(first, second), *distinct_warnings(simulations)]),
-        broken=conditions.failure(second) not in (0, conditions.failure(first)),
-        remedy=remedy,
-    )
-
-
-def _sides(before: Profile, after: Profile, policy: Policy, tests: int, doubt: str | None) -> Sides:
-    old, new = (
-        Costs(
-            work.per_unit(profile, policy.per) if policy.per else profile,
-            policy.excludes,
-            policy.repository,
-        )
-        for profile in (before, after)
-    )
-    return Sides(old, new, tests * policy.looks, doubt)
-
-
-def _changes(sides: Sides) -> tuple[Changes, bool]:
-    """Return them, and whether a change in counts looks like chance."""
-    matching = Matching(sides.before, sides.after)
-    changes = Changes(sides.before, sides.after, matching)
-    return changes, conditions.path_varies(sides.before, sides.after, matching, changes.functions)
-
-
-def _placing(checks: Mapping[str, Check]) -> Check:
-    """A simulation that is in doubt, as of other work, must not say where a change lies."""
+def placing_check(checks: Mapping[str, Check]) -> Check:
+    """Return the check that says where a change lies. A simulation that is in doubt must not."""
     simulated, counts = checks.get(SIMULATED), checks[COUNTS]
     return (
         simulated if simulated and not (simulated.doubt and counts.change is not None) else counts

@@ -35,6 +35,12 @@ class Matching:
         self.lines = self._match_lines(before, after)
         """For each row of the earlier build's lines, the later one's, or NONE."""
 
+    def with_callers(self, before: Costs, after: Costs) -> dict[Symbol, Symbol]:
+        """Return `functions`, and with them those that only called others on either side."""
+        olds = before.numbers.keys() - self.functions.keys()
+        news = after.numbers.keys() - set(self.functions.values())
+        return self.functions | _match_functions(olds, news, self.files)
+
     def _match_lines(self, before: Costs, after: Costs) -> np.ndarray:
         same = {
             old

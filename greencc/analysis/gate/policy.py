@@ -42,6 +42,8 @@ class Policy:
     """What the chance of a false alarm is divided by, for a series that may stop early."""
     repository: Repository | None = None
     """Known to `gate`, which then gives every path from its top."""
+    stacks: bool = False
+    """Whether to compare call stacks too, which only a page shows."""
 
     def limit_of(self, test: str) -> float | None:
         """Return the test's own limit, or that of the first pattern that fits, or the default."""

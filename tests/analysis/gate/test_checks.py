@@ -6,7 +6,7 @@ import pytest
 from msgspec import structs
 from scipy.stats import t
 
-from greencc.analysis.gate.judgement import Side, compare_pair
+from greencc.analysis.gate.judging import Side, compare_pair
 from greencc.analysis.gate.policy import Policy
 
 MILLION = 10**6

@@ -1,0 +1,1 @@
+"""The page of `diff` and `gate`."""
