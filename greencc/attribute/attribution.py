@@ -108,7 +108,7 @@ def attribute(recording: Recording) -> model.Profile:
         commit=recording.commit,
         warnings=list(dict.fromkeys(warnings)),
         runs=[run],
-        trace=trace and _trace_summary(trace),
+        trace=_trace_summary(trace) if trace else None,
         partial=recording.partial,
     )
     if readings and not power_model:
