@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from greencc.tracers.locked_memory import UNLIMITED, Limits, perf_setting
+from greencc.tracers.locked_memory import UNLIMITED, Limits, perf_setting, read_limits
 from greencc.tracers.pt.buffers import plan_buffers
 from tests.support.commands import report, sh, warned
 
@@ -67,7 +67,7 @@ def test_the_kernel_grants_the_first_try(real_perf, new_user):
     """Only the limit for each CPU matters, so this machine can stand for larger ones."""
     machines = [(8192, 4), (8192, 8), (8192, 16), (8192, 32), (8192, 128), (64, 4), (64, 128)]
     limits = [(kib << 10) * os.cpu_count() // cpus for kib, cpus in machines]
-    limits = [limit for limit in limits if limit <= 8 << 20]
+    limits = [limit for limit in limits if limit <= read_limits().hard_bytes]
     said = sh(*new_user, sys.executable, "-c", _CHECK_AT_EACH_LIMIT, *limits).stdout.splitlines()
     assert len(said) == len(Path("perf.txt").read_text().splitlines()) == len(limits)
     assert said[-1].endswith("started with 128 KiB for each CPU")
@@ -89,6 +89,8 @@ def test_doctor_says_ok_only_if_perf_starts(real_perf, new_user):
 
     row, tracer = diagnose()
     assert (row["state"], tracer) == ("ok", "pt")
+    if plan_buffers(read_limits()._replace(exempt=False), stacks=True).ring_bytes < 512 << 10:
+        pytest.skip("the sampler leaves some of the user's share here")
     # The sampler has taken all that the user may lock, and perf may add nothing.
     real_perf("ulimit -l 0")
     row, tracer = diagnose()

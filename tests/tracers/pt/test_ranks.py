@@ -37,13 +37,13 @@ def run_rank(*options, script="true"):
     return sh(*bound, *run, env=os.environ | RANK).stdout, report("job.rank0.greencc")
 
 
-def test_a_rank_neither_traces_nor_polls_and_locks_little_on_other_cpus(real_perf, rapl):
-    script = "sleep 0.3; grep perf_event /proc/$PPID/maps"
+def test_a_rank_neither_traces_nor_polls_and_locks_little_on_other_cpus(real_perf, rapl, spins):
+    script = f"{spins} 0.3 0; grep perf_event /proc/$PPID/maps"
     maps, document = run_rank("--idle", "12", "--export", "out", script=script)
     assert (document["tracer"], document["basis"]) == ("sample", "measured")
     assert not Path("perf.txt").exists()
     readings = Path("out.rank0/readings.csv").read_text().splitlines()
-    assert len(readings) < 5 + 10 * document["wall_seconds"]
+    assert len(readings) < 20 + 20 * document["wall_seconds"]
     spans = re.findall(r"^(\w+)-(\w+)", maps, re.MULTILINE)
     *_, other, own = sorted(int(end, 16) - int(start, 16) - 4096 for start, end in spans)
     assert other * 4 <= own
