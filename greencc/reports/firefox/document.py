@@ -59,9 +59,9 @@ def _meta(report: Report) -> dict[str, Any]:
         "description": "The spans of time in which this region was sampled.",
         "display": ["marker-chart", "marker-table", "timeline-overview"],
         "tooltipLabel": "{marker.name}",
-        "tableLabel": f"{{marker.data.joules}} J, apportioned from a {view.profile.basis} total",
+        "tableLabel": f"{{marker.data.energy}}, apportioned from a {view.profile.basis} total",
         "fields": [
-            {"key": "joules", "label": f"Joules, {basis}", "format": "decimal"},
+            {"key": "energy", "label": f"Energy, {basis}", "format": "string"},
             {"key": "cpu", "label": "CPU time", "format": "duration"},
         ],
     }

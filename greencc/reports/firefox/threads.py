@@ -6,7 +6,7 @@ from itertools import groupby
 from operator import attrgetter
 from typing import Any
 
-from greencc.base.words import printable
+from greencc.base.words import printable, quantity
 from greencc.profile.columns import NONE
 from greencc.profile.model import Activity, Run, Thread
 from greencc.profile.part import with_every_row_named
@@ -109,6 +109,8 @@ def _markers(run: Run, rows: list[Activity], shared: Shared) -> Iterator[tuple[A
     for region, found in sorted(series.items()):
         name = shared.string(region_path(run, region))
         for its in found:
-            data = {"joules": _sum(its, "joules"), "cpu": milliseconds(_sum(its, "cpu_seconds"))}
+            joules, cpu_ms = _sum(its, "joules"), milliseconds(_sum(its, "cpu_seconds"))
+            # The viewer would show a small number as 0.000, so it is given words too.
+            data = {"type": "region", "joules": joules, "energy": quantity(joules, "J")}
             times = milliseconds(its[0].start_seconds), milliseconds(its[-1].end_seconds)
-            yield name, *times, _INTERVAL_MARKER, REGION, {"type": "region"} | data
+            yield name, *times, _INTERVAL_MARKER, REGION, data | {"cpu": cpu_ms}
