@@ -19,6 +19,7 @@ from greencc.meters.event_energy import open_event_energy
 from greencc.meters.filtering import filtering_notice
 from greencc.meters.meter import SLOW_PERIOD_NS
 from greencc.meters.pmu import has_pmu
+from greencc.meters.sensors import SensorMeter
 from greencc.models.cpu_time import cpu_time_model
 from greencc.models.microarchitecture import detect_cpu
 from greencc.profile.header import Basis
@@ -141,6 +142,8 @@ def _meter(name: str) -> str:
     detail = f"measures {', '.join(dict.fromkeys(channel.domain for channel in meter.channels))}"
     if meter.period_ns >= SLOW_PERIOD_NS:
         detail += f", in runs of {meter.shortest_seconds:.2g} s or more"
+    if isinstance(meter, SensorMeter):  # only a run can show that
+        detail += ", if its reading moves"
     if isinstance(METERS[name], ByName):
         detail += f", with --meter {name}"
     if noise := filtering_notice(name, sysfs_root()):

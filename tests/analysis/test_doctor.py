@@ -7,7 +7,7 @@ from pathlib import Path
 
 from greencc.meters.choice import METERS
 from tests.support.commands import UNPRIVILEGED, profile, sh
-from tests.support.sysfs import write_zone
+from tests.support.sysfs import write_battery, write_files, write_zone
 
 
 def doctor(*launcher, **variables):
@@ -41,6 +41,14 @@ def test_a_working_meter_is_chosen(rapl):
     checks, run = doctor()
     assert checks["powercap"]["detail"] == "measures package"
     assert (run["meter"], run["basis"]) == ("powercap", "measured")
+
+
+def test_a_meters_limits_are_stated(rapl, sysfs):
+    write_battery(sysfs, power_now=12_000_000)
+    write_files(sysfs / "bus/acpi/devices/INT0E0C:00", status=15)
+    checks, _ = doctor()
+    assert (checks["powercap"]["state"], "SGX" in checks["powercap"]["detail"]) == ("limited", True)
+    assert "60 s or more, if its reading moves, with --meter battery" in checks["battery"]["detail"]
 
 
 def test_a_denied_meter_is_opened_to_one_group_by_a_udev_rule(sysfs):

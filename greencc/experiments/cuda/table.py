@@ -2,9 +2,11 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +15,7 @@ from greencc.base import limits
 from greencc.base.errors import BadInput, GreenccError
 from greencc.base.notices import Notice
 from greencc.base.spreadsheet import Sheet, read_sheet, words
+from greencc.base.words import listed
 from greencc.experiments.cuda.features import FEATURES, RESOURCES, Kernel
 from greencc.experiments.cuda.gpus import key, read_gpus
 from greencc.experiments.cuda.inputs import MOST_VALUE, Columns
@@ -76,16 +79,19 @@ def read_table(
         warnings.append(Notice("rows-without-power", cause))
 
     def labels(name: str) -> list[str]:
-        return sheet.cells(names.index(name)) if name in names else [""] * len(watts)
+        cells = sheet.cells(names.index(name)) if name in names else [""] * len(watts)
+        return [unicodedata.normalize("NFKC", cell) for cell in cells]
 
     for row, version in enumerate(labels("format")):
         if measured[row] and not re.fullmatch(rf"({FORMAT}([.,]0*)?)?", version):
             raise sheet.error(
                 row, f"the format is not {FORMAT}", "upgrade greencc, or collect again"
             )
-    gpus = {key(name): name for name in labels("gpu") if name}
+    gpus = {key(name): name for name in compress(labels("gpu"), measured) if name}
     if len(gpus) > 1:
-        raise BadInput(f"{path} mixes {len(gpus)} kinds of GPU", "give each a table of its own")
+        kinds = listed([repr(name) for name in gpus.values()])
+        cause = f"{path} mixes {len(gpus)} kinds of GPU, {kinds}"
+        raise BadInput(cause, "give each a table of its own")
     kernels = np.array(labels("kernel"), dtype=object)
     owners = [program or kernel for program, kernel in zip(labels("program"), kernels, strict=True)]
     programs = np.array([re.sub(r"[\W_]", "", name.casefold()) for name in owners], dtype=object)

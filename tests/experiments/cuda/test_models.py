@@ -201,3 +201,10 @@ def test_a_kernels_quirks_apply_to_no_other_code(model):
     assert errors[0] < errors[1] / 2
     other = seen.columns | {"compute_instructions": seen.columns["compute_instructions"] + 1}
     assert list(full.predict(other)) == list(general.predict(other))
+
+
+def test_a_name_is_one_program_however_its_accents_are_stored():
+    rows = ["gpu,program,blocks,watts", "T4,caf\u00e9,1,30", "T4,cafe\u0301,2,40", "a remark,,,"]
+    Path("table.csv").write_text("\n".join(rows), encoding="utf-8")
+    table = read_table(Path("table.csv"), [])
+    assert (table.gpu, set(table.programs)) == ("T4", {"caf\u00e9"})
