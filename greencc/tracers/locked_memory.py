@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from greencc.base.processes import has_capability
+from greencc.meters.access import Grant
 from greencc.meters.sysfs import number, online_cpus
 
 UNLIMITED = 1 << 62
@@ -20,6 +21,7 @@ SHRUNK_RING_BYTES = 256 << 10  # a smaller one holds too few copies of the stack
 _MOST_RING_BYTES = {False: 1 << 20, True: 4 << 20}
 _MOST_LOCKED_BYTES = 64 << 20
 _MOST_BYTES_OF_ALL_RANKS = 1 << 30
+_MORE_MLOCK_KB = 1024  # for each CPU: the sampler's usual rings, and perf's smallest usual buffers
 _CAP_IPC_LOCK = 14
 
 
@@ -44,6 +46,20 @@ def read_limits() -> Limits:
 
 def perf_setting(name: str) -> int:
     return number(Path(f"/proc/sys/kernel/perf_event_{name}")) or 0
+
+
+def more_locked_memory() -> Grant:
+    """An ordinary user cannot raise `ulimit -l`, so the remedy is the sysctl."""
+    settings = "/etc/sysctl.d/70-greencc-mlock.conf"
+    kb = perf_setting("mlock_kb") + _MORE_MLOCK_KB
+    return Grant(
+        "let perf lock more memory",
+        [
+            f"echo kernel.perf_event_mlock_kb={kb} | sudo tee {settings}",
+            f"sudo sysctl -p {settings}",
+        ],
+        f"Every user can then keep {kb} KiB for each CPU from being swapped out.",
+    )
 
 
 def wanted_ring_bytes(limits: Limits, stacks: bool, ranks: int = 1) -> int:

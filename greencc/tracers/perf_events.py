@@ -28,6 +28,7 @@ from greencc.tracers.kernel_symbols import kernel_names
 from greencc.tracers.locked_memory import (
     FAULTS_RING_BYTES,
     UNLIMITED,
+    more_locked_memory,
     read_limits,
     wanted_ring_bytes,
 )
@@ -40,6 +41,7 @@ from greencc.tracers.tracer import Evidence, MappedFile, Start
 _SAMPLES_IN_A_RING = 32
 _LONGEST_REST_NS = 8_000_000  # closing waits for it
 _SET_OUTPUT = 0x2405  # PERF_EVENT_IOC_SET_OUTPUT
+_NO_ROOM = "too little is left of the memory that this user's perf events may lock, all together"
 
 
 class _NoRoomToLock(PermissionError):
@@ -192,6 +194,8 @@ def sees_kernel() -> bool:
     """Try perf events, and say whether they sample the kernel too. Raises Denied."""
     try:
         (events := PerfEvents()).close()
+    except _NoRoomToLock as refusal:
+        raise Denied(_NO_ROOM, remedy(refusal)) from refusal
     except OSError as refusal:
         raise Denied(
             f"perf_event_open is refused ({refusal.strerror})", remedy(refusal)
@@ -214,6 +218,8 @@ def attach(pid: int, decoder: Decoder) -> PerfEvents:
                 threads.append(int(task.name))
     try:
         events = PerfEvents(threads, stacks=decoder.calls is not None)
+    except _NoRoomToLock as refusal:
+        raise Denied(f"cannot attach to process {pid}: {_NO_ROOM}", remedy(refusal)) from refusal
     except OSError as refusal:
         advice = (
             remedy(refusal) if os.access(f"/proc/{pid}/environ", os.R_OK) else "run as its user"
@@ -235,6 +241,8 @@ def attach(pid: int, decoder: Decoder) -> PerfEvents:
 
 def remedy(refusal: OSError) -> str:
     """What would let perf_event_open succeed."""
+    if isinstance(refusal, _NoRoomToLock):
+        return more_locked_memory()
     if refusal.errno == errno.EMFILE:
         return "raise `ulimit -n` to more than three times the number of CPUs"
     return perf_remedy(refusal)

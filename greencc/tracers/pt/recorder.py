@@ -13,8 +13,7 @@ from pathlib import Path
 from greencc.base.cleanup import child, scratch_file
 from greencc.base.errors import Broken, Denied, Unavailable
 from greencc.base.processes import has_capability
-from greencc.meters.access import Grant
-from greencc.tracers.locked_memory import perf_setting
+from greencc.tracers.locked_memory import more_locked_memory, perf_setting
 from greencc.tracers.pt.buffers import Buffers
 from greencc.tracers.pt.caps import lower_limit
 from greencc.tracers.pt.perf import complaint, environment, readable
@@ -24,7 +23,6 @@ TRY_PERF = "see what `perf record -e intel_pt//u true` says"
 TIMEOUT_SECONDS = 30.0
 _EVENT_NAME = "greencc_pt"
 _MOST_SAID_BYTES = 1 << 16
-_MORE_MLOCK_KB = 1024  # for each CPU: the sampler's usual rings, and perf's smallest usual buffers
 _CAP_SYS_PTRACE, _CAP_SYS_ADMIN, _CAP_PERFMON = 19, 21, 38
 _PR_CAPBSET_DROP = 24
 _LIBC = ctypes.CDLL(None)
@@ -119,20 +117,6 @@ def start_recorder(
         return Recorder(perf, path, pid, tries[-1], cap_bytes)
     except (OSError, subprocess.SubprocessError) as error:
         raise _refusal(str(error).encode()) from error
-
-
-def more_locked_memory() -> Grant:
-    """An ordinary user cannot raise `ulimit -l`, so the remedy is the sysctl."""
-    settings = "/etc/sysctl.d/70-greencc-mlock.conf"
-    kb = perf_setting("mlock_kb") + _MORE_MLOCK_KB
-    return Grant(
-        "let perf lock more memory",
-        [
-            f"echo kernel.perf_event_mlock_kb={kb} | sudo tee {settings}",
-            f"sudo sysctl -p {settings}",
-        ],
-        f"Every user can then keep {kb} KiB for each CPU from being swapped out.",
-    )
 
 
 def _can_do_without_perfmon() -> bool:

@@ -98,3 +98,12 @@ def test_doctor_says_ok_only_if_perf_starts(real_perf, new_user):
     assert "even with its smallest buffers" in row["detail"]
     assert "kernel.perf_event_mlock_kb=1540" in row["commands"][0]
     assert "swapped" in row["risk"]
+
+
+def test_doctor_names_the_memory_that_another_perf_holds(shows_pt, perf, new_user):
+    holder = [*new_user, perf, "record", "-qe", "dummy:u", "-m", "128", "-o", "held.data", "--"]
+    doctor = ["prlimit", "--memlock=0", "greencc", "doctor", "--format=json"]
+    rows = {row["name"]: row for row in json.loads(sh(*holder, *doctor).stdout)["checks"]}
+    for row in (rows["perf_event"], rows["pt"]):
+        assert "may lock" in row["detail"]
+        assert "perf_event_mlock_kb" in row["commands"][0]
