@@ -77,17 +77,26 @@ OWN_PERF_EVENTS = Grant(
 # A capability on Python itself would go to every script of every user.
 _LAUNCHER = "/usr/local/bin/perfmon-setpriv"
 _CAPABILITIES = "+perfmon,+syslog"  # the second shows the addresses in /proc/kallsyms
+_WRAPPER = "/usr/local/bin/with-perfmon"
+# The loader takes LD_LIBRARY_PATH, TMPDIR and more from a program that has file capabilities.
+_WRAPPER_LINES = (
+    "#!/bin/sh",
+    f"SAVED=$(export -p) exec {_LAUNCHER} --inh-caps {_CAPABILITIES} --ambient-caps {_CAPABILITIES}"
+    r' /bin/sh -c "eval \"\$SAVED\"; unset SAVED; exec \"\$@\"" sh "$@"',
+)
 ALL_PERF_EVENTS = Grant(
     "give one group CAP_PERFMON through a launcher",
     [
         *_join("perfmon"),
         f"sudo install -m 750 -g perfmon /usr/bin/setpriv {_LAUNCHER}",
         f"sudo setcap cap_perfmon,cap_syslog=ep {_LAUNCHER}",
+        f"printf '%s\\n' {shlex.join(_WRAPPER_LINES)} | sudo tee {_WRAPPER}",
+        f"sudo chmod 755 {_WRAPPER}",
     ],
     "The group's members can sample every process and the kernel, with their registers and stacks, "
-    "read energy (CVE-2020-8694), and see the kernel's addresses and log.",
-    f"log in again, and put `{_LAUNCHER} --inh-caps {_CAPABILITIES} --ambient-caps {_CAPABILITIES}`"
-    " before greencc",
+    "read energy (CVE-2020-8694), and see the kernel's addresses and log. So can every program "
+    "that they profile.",
+    f"log in again, and put `{_WRAPPER}` before greencc",
 )
 
 CONTAINER_PERF_EVENTS = Grant(

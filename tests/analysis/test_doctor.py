@@ -5,6 +5,7 @@ import shutil
 from fnmatch import fnmatch
 from pathlib import Path
 
+from greencc.meters.access import ALL_PERF_EVENTS
 from greencc.meters.choice import METERS
 from tests.support.commands import UNPRIVILEGED, profile, sh
 from tests.support.sysfs import write_battery, write_files, write_zone
@@ -69,6 +70,19 @@ def test_a_denied_meter_is_opened_to_one_group_by_a_udev_rule(sysfs):
     assert {*row["commands"]} <= {line.strip() for line in text.splitlines()}
     assert row["risk"] in " ".join(text.split())
     assert text.split("\n\n")[-1].startswith("greencc run will sample with")
+
+
+def test_the_perfmon_launcher_keeps_the_programs_variables_and_arguments(tmp_path):
+    """The stand-in for setpriv drops what the loader drops for a file with capabilities."""
+    launcher = tmp_path / "perfmon-setpriv"
+    launcher.write_text('#!/bin/sh\nshift 4; exec env -u LD_LIBRARY_PATH -u TMPDIR "$@"\n')
+    launcher.chmod(0o755)
+    for line in (line for line in ALL_PERF_EVENTS.commands if "with-perfmon" in line):
+        sh("sh", "-c", line.replace("sudo ", "").replace("/usr/local/bin", str(tmp_path)))
+    variables = {"LD_LIBRARY_PATH": "/opt/it's $a\nlib", "TMPDIR": "/var/tmp"}
+    shows = 'printf "%s|" "$LD_LIBRARY_PATH" "$TMPDIR" "${SAVED-}" "$0"'
+    shown = sh("./with-perfmon", "sh", "-c", shows, "a  *", env=os.environ | variables).stdout
+    assert shown.split("|") == [*variables.values(), "", "a  *", ""]
 
 
 def test_a_machine_with_no_tools_gets_install_commands():
