@@ -323,6 +323,9 @@ def test_a_library_header_has_its_source(page, phases):
     text = Path(row["file"]).read_text().expandtabs(4).splitlines()[row["line"] - 1]
     shown = page.chosen_code()
     assert (shown["Self"], shown["text"]) == (quantity(row["joules"], "J"), text)
+    page.click("#views button", "Assembly")
+    assert f"{Path(row['file']).name}:{row['line']}" in page.chosen_code()["text"]
+    page.click("#views button", "Source")
     page.choose("_M_erase")
     assert page.text("#views [aria-selected=true]") == "Source"
     assert "_M_erase" in page.text("#code .rows")
@@ -453,6 +456,12 @@ def test_odd_names_and_badges_are_explained(page):
     assert "could not be followed" in page.text("#code-notice")
     page.click("#panels button", "About")
     assert "Read from an energy meter" in page.value("byId('about').innerText")
+
+
+def test_numbers_are_written_as_in_text(page):
+    values = [40_650_000, 40_750_000, 150.5, 0.0625, 0.1875, 2.675, 1.125, 999.5, 1234.5, 1e-10]
+    written = page.value(f"{values}.map(v => [quantity(v, 'J'), count(v), percent(v)])")
+    assert written == [[quantity(v, "J"), count(v), f"{v:.1%}"] for v in values]
     assert page.value("quantity(1e-18, 'J')") == "0 J"
 
 

@@ -56,9 +56,8 @@ class CodePane {
     const usual = readable && state.block === null ? "source" : ["assembly", "calls"].find((view) => this.has[view]) ?? "source";
     this.view = id !== null && this.has[state.view] ? state.view : id === null ? "source" : usual;
     this.usual = usual;
-    const place = margins.all.find((margin) => margin.file === this.file && margin.line === line)?.place;
     if (this.view === "source") this.rows = new SourceRows(page, margins, this.file, this.has.source ? this.text(this.file) : [], line, state.open);
-    else if (this.view === "assembly") this.rows = new AssemblyRows(page, margins, this.blocks, state.block, state.line === null ? undefined : place);
+    else if (this.view === "assembly") this.rows = new AssemblyRows(page, margins, this.blocks, state);
     else this.rows = new CallRows(page, id);
     this.tabs.show(this.view, (view) => this.has[view]);
     this.rows.layOut(this.list);
@@ -70,10 +69,10 @@ class CodePane {
   turnTo(view) {
     const { page, margins } = this;
     const margin = margins.byPlace.get(this.rows.placeAt(this.list.cursor));
-    const { functions } = margin?.functions.size ? margin : margins.all.find((its) => its.functions.size) ?? {};
-    const id = this.id ?? (view === "source" ? null : costliest([...functions], ([, joules]) => joules)[0]);
+    if (view === this.view) return;
+    const id = this.id ?? costliest([...margin.functions], ([, joules]) => joules)[0];
     const place = margin ? { file: margin.file, line: margin.line } : {};
-    if (view !== this.view) page.go({ function: id, ...place, block: null, open: null, view });
+    page.go({ function: id, ...place, block: null, open: null, view });
   }
 
   activate(item) {
@@ -91,11 +90,8 @@ class CodePane {
     byId("code-title").replaceChildren(labels.element(name));
     const where = id === null ? "" : labels.where(id);
     Object.assign(byId("code-name"), { textContent: name.whole, hidden: name.whole === name.label });
-    const scope = [
-      figures.part && "this part; * covers the whole run",
-      state.zoom && "all stacks, whatever the zoom",
-    ].filter(Boolean).map((note) => element("span", "scope-note", note));
-    const facts = [...(id === null ? this.fileFacts() : this.functionFacts()), ...scope, where].filter(Boolean);
+    const scope = [figures.part && "This part", state.zoom && "All stacks"].filter(Boolean).map((note) => element("span", "scope-note", note));
+    const facts = [...scope, ...(id === null ? this.fileFacts() : this.functionFacts()), where].filter(Boolean);
     byId("code-facts").replaceChildren(...facts.flatMap((fact, n) => (n ? [" · ", fact] : fact)));
     byId("code-facts").title = byId("code-facts").textContent;
 
@@ -115,7 +111,7 @@ class CodePane {
     return [
       element("span", "", element("b", "", figures.energy(figures.functions.joules[id])), " self"),
       trees.calls.hasStacks && `${figures.energy(figures.under(0).inclusive[id])} with callees`,
-      calls !== null && counted(calls, "call") + (figures.part ? "*" : ""),
+      calls !== null && counted(calls, "call") + (figures.part ? " in the whole run" : ""),
       counted(figures.functions.samples[id], "sample"),
     ];
   }

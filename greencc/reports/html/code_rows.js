@@ -39,11 +39,12 @@ class CodeRows {
     this.lefts = widths.map((_, n) => total(widths.slice(0, n)));
     list.box.style.setProperty("--columns", `${widths.join("px ")}px 1fr`);
     list.box.style.setProperty("--least-width", `${total(widths) + 40 + CHARACTER_WIDTH * Math.min(this.characters, LONGEST_LINE)}px`);
+    const uncut = this.page.figures.part && this.columns.includes("count");
     const headings = this.columns.map((key, n) => {
       const { heading, about = "" } = MARGIN_COLUMNS[key];
-      return Object.assign(this.pinned(n, "", heading + (key === "count" && this.page.figures.part ? "*" : "")), { title: about });
+      return Object.assign(this.pinned(n, "", heading + (key === "count" && uncut ? "*" : "")), { title: about });
     });
-    list.setHeadings([...headings, element("div", "", this.heading)]);
+    list.setHeadings([...headings, element("div", "", this.heading + (uncut ? ". * covers the whole run." : ""))]);
   }
 
   pinned(column, kind, text) {
@@ -159,9 +160,11 @@ class SourceRows extends CodeRows {
     return [...calls, ...this.machineItems(chosen, (instruction) => this.homeOf(instruction) === place)];
   }
 
+  /** That of the nearest line with figures. */
   placeAt(cursor) {
-    const item = this.items[cursor];
-    return item && ("line" in item ? item.margin : this.opened)?.place;
+    if (this.items[cursor] && !("line" in this.items[cursor])) return this.opened.place;
+    const nearest = costliest(indexes(this.items, (n) => this.items[n].margin), (n) => -Math.abs(n - cursor));
+    return this.items[nearest]?.margin.place;
   }
 
   render(item) {
@@ -184,12 +187,14 @@ class SourceRows extends CodeRows {
 }
 
 class AssemblyRows extends CodeRows {
-  /** The cursor is on the chosen block, or else on the costliest instruction: of a `place`, if that has any. */
-  constructor(page, margins, blocks, block, place) {
+  /** The cursor is on the chosen block, or else on the costliest instruction: of the chosen line, if that has any. */
+  constructor(page, margins, blocks, state) {
     super(page, margins);
     Object.assign(this, { items: this.machineItems(blocks), columns: ["own", "block", "count", "address"], heading: "Blocks that ran", characters: 130 });
     const code = indexes(this.items, (n) => "instruction" in this.items[n]);
-    const ofPlace = code.filter((n) => this.homeOf(this.items[n].instruction) === place);
+    const [{ block }, { instructions, stretches }] = [state, this.data];
+    const isOnLine = (stretch) => [stretches.place[stretch], stretches.user[stretch]].some((place) => isPlace(this.data, place, state));
+    const ofPlace = code.filter((n) => isOnLine(instructions.stretch[this.items[n].instruction]));
     const cost = (n) => this.joulesOf(this.items[n].instruction);
     this.hottest = largest(code.map(cost));
     this.cursor = block === null ? costliest(ofPlace.length ? ofPlace : code, cost) ?? 0 : this.items.findIndex((item) => item.block === block);

@@ -51,7 +51,11 @@ class Labels {
 
   function(id) {
     const name = this.names[id];
-    if (name.hint === undefined) this.tellApart(this.alike.get(name.label));
+    if (name.hint === undefined) {
+      const alike = this.alike.get(name.label);
+      if (alike.length > 1) this.tellApart(alike);
+      else name.hint = "";
+    }
     return name;
   }
 
@@ -60,7 +64,7 @@ class Labels {
     const { functions, places, objects } = this.data;
     const fileOf = (id) => this.files[places.file[functions.place[id]]] ?? objects[functions.object[id]] ?? "";
     const byFile = new Set(ids.map(fileOf)).size === ids.length;
-    const hints = ids.length < 2 ? [""] : byFile ? ids.map(fileOf) : differences(ids.map((id) => this.names[id].whole));
+    const hints = byFile ? ids.map(fileOf) : differences(ids.map((id) => this.names[id].whole));
     for (const alike of grouped(indexes(ids), (n) => hints[n]).values()) {
       const apart = new Set(alike.map((n) => fileOf(ids[n]))).size === alike.length;
       for (const n of alike) {

@@ -23,6 +23,7 @@ class Margins {
       if (!joules) continue;
       const [margin, callee] = [this.at(frames.place[above]), frames.function[frame]];
       margin.called += joules;
+      margin.functions.set(frames.function[above], margin.functions.get(frames.function[above]) ?? 0);
       margin.callees.set(callee, (margin.callees.get(callee) ?? 0) + joules);
     }
     this.all = [...this.byPlace.values()];

@@ -137,7 +137,7 @@ const ROWS = {
     const given = rows.values.file;
     const byName = remembered(() => grouped(indexes(labels.names), (id) => labels.names[id].whole));
     const ids = (row) => byName().get(given(row).whole) ?? [];
-    rows.values.file = (row) => (places[row] !== NONE ? labels.place(places[row]) : labels.names[ids(row)[0]] ?? given(row));
+    rows.values.file = (row) => (places[row] !== NONE ? labels.place(places[row]) : ids(row).length ? labels.function(ids(row)[0]) : given(row));
     if (figures.part) {
       const joules = rows.items.map((row) =>
         (places[row] !== NONE ? figures.causes().joules[places[row]] : total(ids(row).map((id) => figures.functions.joules[id]))));

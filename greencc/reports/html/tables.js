@@ -8,7 +8,10 @@ const FORMATS = {
 const LOWER_BOUNDS = ["instructions", "count"];
 
 /** Lines sort by their numbers. */
-const sortKey = ({ label }) => label.toLowerCase().replace(/:(\d+)$/, (_, line) => `:${line.padStart(9, "0")}`);
+const SORT_KEYS = {
+  name: ({ label }) => label.toLowerCase(),
+  place: ({ label }) => label.toLowerCase().replace(/:(\d+)$/, (_, line) => `:${line.padStart(9, "0")}`),
+};
 
 class Tables {
   constructor(page) {
@@ -76,7 +79,10 @@ class Tables {
   sortBy(items, keyOf, sign) {
     const keys = new Array(largest(items) + 1).fill(0);
     for (const item of items) keys[item] = keyOf(item);
-    return items.sort((a, b) => (keys[a] === null) - (keys[b] === null) || sign * ((keys[a] > keys[b]) - (keys[a] < keys[b])));
+    return items.sort((a, b) => {
+      const [one, other] = [keys[a], keys[b]];
+      return one === other ? 0 : one === null ? 1 : other === null ? -1 : one > other ? sign : -sign;
+    });
   }
 
   /** By a column's key, or after "-" the other way. Figures start with the largest, and names with the first. */
@@ -86,7 +92,7 @@ class Tables {
     const sign = (column && isName(column) ? 1 : -1) * (order.startsWith("-") ? -1 : 1);
     columns.forEach((other, n) => (this.list.head.children[n].ariaSort = other !== column ? null : sign > 0 ? "ascending" : "descending"));
     const value = column && values[column.key];
-    this.sorted = column ? this.sortBy([...items], isName(column) ? (item) => sortKey(value(item)) : value, sign) : items;
+    this.sorted = column ? this.sortBy([...items], isName(column) ? (item) => SORT_KEYS[column.kind](value(item)) : value, sign) : items;
   }
 
   filter() {
