@@ -12,6 +12,7 @@ import pytest
 from benchmarks.html_report import made_up_profile
 from greencc.base.words import count, quantity
 from greencc.profile import model
+from greencc.profile.combine import divided
 from greencc.profile.header import RankShare
 from greencc.profile.store import read_profile, write_profile
 from greencc.reports.html import places
@@ -79,6 +80,11 @@ class Reader(Tab):
         headings = [*self.each("#code .head > *")[:-1], "text"]
         return dict(zip(headings, self.each(f"{CHOSEN_CODE} > *"), strict=True))
 
+    def all_code(self):
+        return self.value(
+            "page.code.rows.items.map(i => page.code.rows.render(i).textContent).join()"
+        )
+
     def names(self):
         return self.each("#table .named")
 
@@ -111,6 +117,8 @@ def assert_same_rows(shown, expected, folder):
 
     def cells(row):
         found = {key: row.get(key) for key in keys}
+        if row.get("margin_joules"):
+            found["error_joules"] = row["margin_joules"]
         if "file" in keys:
             path = row["file"] + (f":{row['line']}" if row.get("line") else "")
             found["file"] = path if path[0] == "[" else os.path.normpath(folder / path)
@@ -161,8 +169,9 @@ def test_every_figure_is_the_json_reports_whole_and_narrowed(page, phases):
 
 def test_repeats_per_unit_agree_and_open_on_the_part_that_was_asked_for(tab, phases):
     profile = read_profile(phases)
+    runs = [*profile.runs, divided(profile.runs[0], 1.25, whole_counts=True)]
     rank = RankShare(0, "node", 0, 0, 1, 1, 1, {}, None, None, 1, None)
-    write_profile(replace(profile, runs=profile.runs * 2, ranks=[rank]), Path("p"))
+    write_profile(replace(profile, runs=runs, ranks=[rank]), Path("p"))
     options = ["--per", "8", "--from", "0.05", "--region", "hungry"]
     tab.open("p", "--by", "cause", *options)
     assert tab.text("#tabs [aria-selected=true]") == "Your lines"
@@ -172,6 +181,8 @@ def test_repeats_per_unit_agree_and_open_on_the_part_that_was_asked_for(tab, pha
     for label, rows in (("Repeats", "2 rows"), ("Ranks", "1 row")):
         tab.click("#tabs button", label)
         assert tab.text("#table-scope, #table-count") == f"These rows are whole runs.\n{rows}"
+    tab.click("#whole")
+    assert_agrees(tab, Path("p"), *options[:2], tables={"function": "Functions"})
 
 
 def test_the_timeline_shows_the_meter_and_narrows_every_view(page, phases):
@@ -297,7 +308,7 @@ def test_a_line_has_one_self_figure_and_its_inlined_code_another(page, phases, s
     assert (shown["Self"] or "0 J") == quantity(row["self_joules"], "J")
     assert shown["+ Inlined"] == annotated[1] != shown["Self"]
     page.press("#code", "Enter")
-    assert "stl_numeric.h:" in page.text("#code .inner")
+    assert "stl_numeric.h:" in page.all_code()
     page.browser.press("Enter")
     assert not page.each("#code .inner")
 
@@ -305,16 +316,15 @@ def test_a_line_has_one_self_figure_and_its_inlined_code_another(page, phases, s
 def test_a_block_is_highlighted_and_assembly_names_its_files(page, phases):
     blocks = [row for row in report(phases)["blocks"] if "::scan" in row["function"]]
     block = blocks[len(blocks) // 2]
-    page.choose(f"{block['address']:x}", "Blocks")
+    page.choose(f"{block['address']:x}{count(block['count'])}", "Blocks")
     shown = page.chosen_code()
     assert shown["text"] == f"Block {block['address']:x}"
     assert (shown["Block"], shown["Count"]) == (
         quantity(block["joules"], "J"),
         count(block["count"]),
     )
-    page.choose(f"{blocks[0]['address']:x}", "Blocks")
     line = line_of("hungry.cpp", "inner_product")
-    assert f"hungry.cpp:{line} > stl_numeric.h:" in page.text("#code .comment")
+    assert f"hungry.cpp:{line} > stl_numeric.h:" in page.all_code()
 
 
 def test_a_library_header_has_its_source(page, phases):
@@ -353,7 +363,7 @@ def test_back_reload_and_a_sent_address_keep_the_choice(page, phases):
         return page.text(f"{chosen}, .tabs [aria-selected=true], #table-count")
 
     page.click("#lane-names button", "region frugal")
-    page.choose("calls_shared<…> 7shared", "Calls")
+    page.choose("calls_shared<…>", "Calls")
     page.click("#views button", "Assembly")
     page.search("shared")
     first, fragment = seen(), page.value("location.hash")

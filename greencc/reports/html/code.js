@@ -61,8 +61,11 @@ class CodePane {
     else this.rows = new CallRows(page, id);
     this.tabs.show(this.view, (view) => this.has[view]);
     this.rows.layOut(this.list);
-    if (this.subject !== (this.subject = [id, this.file, this.view].join())) this.list.box.scrollTo(0, 0);
-    this.list.setItems(this.rows.items, this.rows.cursor);
+    const { list, rows } = this;
+    list.setItems(rows.items, rows.cursor);
+    if (this.subject === (this.subject = [id, this.file, this.view].join())) return;
+    list.box.scrollTo(0, (rows.cursor - Math.floor(list.box.clientHeight / ROW_HEIGHT / 3)) * ROW_HEIGHT);
+    list.draw();
   }
 
   /** Each view opens at the line that the cursor was on in the other. */

@@ -32,7 +32,7 @@ class Listed:
         """Without source lines, those rows name functions."""
         rows, lined = self._rows["reason"], any(c.user_file for c in self._view.run.simulated)
         files = (row["file"] if lined and row["file"] != NO_LINE else None for row in rows)
-        return Texts.of(files), np.array([row["line"] or 0 for row in rows], int)
+        return Texts.of(files), np.array([row["line"] or 0 for row in rows], "i4")
 
     def data(self, reason_places: np.ndarray) -> dict[str, Any]:
         """A choice is a row of threads or regions: its positions, and how `report` names it."""

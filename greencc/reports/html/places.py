@@ -35,11 +35,12 @@ class Places:
 
     def __init__(self, run: Run, others: Mapping[str, Lines]) -> None:
         self._run, code = run, run.instructions
-        self._own = np.flatnonzero(~code.column("probe"))
-        keys = ("block", "file", "line", "user_file", "user_line")
-        opens = np.any([changes(code.column(name))[self._own] for name in keys], axis=0)
-        opens |= np.diff(self._own, prepend=-2) > 1
-        first, self._stretch = self._own[opens], opens.cumsum() - 1
+        self._own = np.flatnonzero(~code.column("probe")).astype(np.int32)
+        opens = np.zeros(len(code), bool)
+        for name in ("block", "probe", "file", "line", "user_file", "user_line"):
+            opens |= changes(code.column(name))
+        opens = opens[self._own]
+        first, self._stretch = self._own[opens], opens.cumsum(dtype=np.int32) - 1
         self._blocks = code.column("block")[first]
 
         def of_stretches(file: str, line: str) -> Lines:
@@ -140,8 +141,8 @@ class Places:
         order = np.argsort([-function.joules for function in run.functions], kind="stable")
         kept = np.zeros(len(sizes), bool)
         kept[order[sizes[order].cumsum() <= MOST_INSTRUCTIONS]] = True
-        rows = np.flatnonzero(kept[owners][code.column("block")])
-        stretches = np.append(self._stretch, NONE)[self._own.searchsorted(rows)]
+        rows = np.flatnonzero(kept[owners][code.column("block")]).astype(np.int32)
+        stretches = np.append(self._stretch, np.int32(NONE))[self._own.searchsorted(rows)]
         return {
             **{name: code.column(name)[rows] for name in ("block", "address", "joules")},
             "stretch": np.where(code.column("probe")[rows], NONE, stretches),
@@ -151,7 +152,7 @@ class Places:
 
 def lines_of(rows: list[Any]) -> Lines:
     """Return the `file` and the `line` of some rows."""
-    return Texts.of(map(attrgetter("file"), rows)), np.array([row.line or 0 for row in rows], int)
+    return Texts.of(map(attrgetter("file"), rows)), np.array([row.line or 0 for row in rows], "i4")
 
 
 def _stand_ins(run: Run) -> Texts:
