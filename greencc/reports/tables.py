@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from greencc.base.arrays import changes, group, ratio, sum_by
-from greencc.profile.calls import Charge, call_graph, charged_table, inclusive_joules, kernel_lines
-from greencc.profile.columns import NONE, Table, Texts, in_common, listed
+from greencc.profile.calls import call_graph, charged_table, inclusive_joules, kernel_lines
+from greencc.profile.columns import NONE, Texts, in_common, listed
 from greencc.profile.model import Function, Run
 from greencc.reports.rows import Getter, Row, Rows
 
@@ -56,9 +56,9 @@ def blocks(run: Run) -> Rows:
     return _finish(run, getters, run.blocks.column("joules"), np.zeros(len(owners)))
 
 
-def causes(run: Run, charged: Table[Charge] | None = None) -> Rows:
+def causes(run: Run) -> Rows:
     """Return the user's lines, each with the library energy that it caused. The rows add up."""
-    charged, code, kernel = charged or charged_table(run), run.instructions, kernel_lines(run)
+    charged, code, kernel = charged_table(run), run.instructions, kernel_lines(run)
     files, own_files, kernel_files = in_common(
         charged.texts("file"), code.texts("file"), Texts.of(line and line[0] for line in kernel)
     )
