@@ -77,13 +77,18 @@ def summarise(values: Sequence[float]) -> Summary:
     )
 
 
-def margin(values: Sequence[float], alpha: float = ALPHA) -> float:
-    """Return half the confidence interval of the mean. A single value is taken as exact."""
+def critical_value(freedom: float, alpha: float) -> float:
+    """Return how many standard errors a two-sided confidence interval reaches, by Student's t."""
     from scipy.special import stdtrit  # slow to import, and it starts threads
 
+    return -float(stdtrit(freedom, alpha / 2))
+
+
+def margin(values: Sequence[float], alpha: float = ALPHA) -> float:
+    """Return half the confidence interval of the mean. A single value is taken as exact."""
     if len(values) < 2:
         return 0.0
-    return -float(stdtrit(len(values) - 1, alpha / 2)) * math.sqrt(variance(values) / len(values))
+    return critical_value(len(values) - 1, alpha) * math.sqrt(variance(values) / len(values))
 
 
 def welch(first: Summary, second: Summary, alpha: float, tests: float = 1) -> Difference:

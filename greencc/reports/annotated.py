@@ -1,7 +1,7 @@
 """Source and assembly for a terminal, with joules and counts in the margin."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from operator import attrgetter
 
 from greencc.base.arrays import distinct
@@ -109,36 +109,45 @@ class Annotator:
         page.say((short_path(path, self._view.profile.folder), "bold"), wrap=False)
         if text.notice:
             page.say((text.notice, "yellow"))
-        page.say((_margin("Self", "Callees", "Count", "Line"), "bold"))
+        inlines = any(margin.joules != margin.self_joules for margin in lines.values())
+        columns = _source_margin(inlines)
+        page.say((columns("Self", "+ Inlined", "Callees", "Count", "Line"), "bold"))
         shown = set(lines)
         for line in filter(None, lines):
             end = min(line + self._context, len(text.lines))
             shown.update(range(max(line - self._context, 1), end + 1))
         for position, line in enumerate(sorted(shown)):
             if position and line - 1 not in shown and text.lines:
-                page.say((_margin("", "", "", "…"), "dim"))
+                page.say((columns(where="…"), "dim"))
             source = text.lines[line - 1] if 0 < line <= len(text.lines) else ""
-            self._show_line(line, source, lines.get(line), hottest)
+            self._show_line(line, source, lines.get(line), hottest, columns)
             if row := self._reasons.get((path, line)):
                 why = f"simulated: {row['counted_share']:.1%} of the run; {in_full(row)}"
                 indent = source[: len(source) - len(source.lstrip())]
-                page.say(_margin("", "", "", ""), (indent + why, "magenta"), wrap=False)
+                page.say(columns(), (indent + why, "magenta"), wrap=False)
 
-    def _show_line(self, line: int, source: str, margin: Margin | None, hottest: float) -> None:
+    def _show_line(
+        self,
+        line: int,
+        source: str,
+        margin: Margin | None,
+        hottest: float,
+        columns: Callable[..., str],
+    ) -> None:
         if margin is None:
-            self._page.say((_margin("", "", "", str(line)) + source, "dim"), wrap=False)
+            self._page.say((columns(where=str(line)) + source, "dim"), wrap=False)
             return
         times = runs(margin.count, margin.inexact)
-        figures = (_joules(margin.joules), _joules(margin.called_joules), times)
+        figures = map(_joules, (margin.self_joules, margin.joules, margin.called_joules))
         heat = _heat(margin.joules + margin.called_joules, hottest)
-        self._page.say((_margin(*figures, str(line or "?")), heat), source, wrap=False)
+        self._page.say((columns(*figures, times, str(line or "?")), heat), source, wrap=False)
         indent = source[: len(source) - len(source.lstrip())]
         callees = sorted(margin.callees.items(), key=lambda c: -c[1])[:_MOST_CALLEES]
-        room = self._room(_margin("", "", "", "") + f"{indent}-> , 1.00 mJ")
+        room = self._room(columns() + f"{indent}-> , 1.00 mJ")
         names = short_names([self._run.functions[callee].name for callee, _ in callees], room)
         for name, (_, joules) in zip(names, callees, strict=True):
             call = f"{indent}-> {name}, {quantity(joules, 'J')}"
-            self._page.say(_margin("", "", "", ""), (call, "cyan"), wrap=False)
+            self._page.say(columns(), (call, "cyan"), wrap=False)
 
     def _show_assembly(self, function: Function) -> None:
         page, code = self._page, self._code(function)
@@ -192,6 +201,17 @@ class Annotator:
 
 def _margin(own: str, wider: str, times: str, where: str) -> str:
     return f"{own:>8} {wider:>8} {times:>10} {where:>7} | "
+
+
+def _source_margin(inlines: bool) -> Callable[..., str]:
+    """Return the writer of a file's margin, which has "+ Inlined" only if that adds something."""
+
+    def columns(
+        own: str = "", inlined: str = "", called: str = "", times: str = "", where: str = ""
+    ) -> str:
+        return _margin(f"{own:>8} {inlined:>9}" if inlines else own, called, times, where)
+
+    return columns
 
 
 def _joules(joules: float) -> str:

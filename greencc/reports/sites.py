@@ -29,7 +29,9 @@ class Margin:
     """The figures that stand beside a line of source."""
 
     joules: float = 0.0
-    """The line's own energy, which includes the library code that was inlined into it."""
+    """The line's energy, which includes the library code that was inlined into it."""
+    self_joules: float = 0.0
+    """The same without that library code."""
     called_joules: float = 0.0
     inexact: bool = False
     count: int | None = None
@@ -79,6 +81,7 @@ class OwnCost(Struct, frozen=True, gc=False):
     file: str
     line: int | None
     joules: float
+    self_joules: float
     count: int | None
     inexact: bool
 
@@ -97,6 +100,8 @@ def own_costs(
     """Return each line of these functions, or of all. `innermost` takes lines in libraries too."""
     code, owners = run.instructions, run.blocks.column("function")
     files, numbers = (code.texts("file"), code.column("line")) if innermost else homes(code)
+    files, inner = in_common(files, code.texts("file"))
+    is_own = (files.codes == inner.codes) & (numbers == code.column("line"))
     kept = (files.codes != NONE) & ~code.column("probe")
     if functions is not None:
         kept &= np.isin(owners, list(functions))[code.column("block")]
@@ -107,7 +112,9 @@ def own_costs(
     inexact = np.array([bool(function.inexact) for function in run.functions], bool)
     flags = np.zeros(len(most), bool)
     flags[lines.of[(inexact[owners] & (counts != NONE))[blocks]]] = True
-    figures = {"joules": lines.sum(code.column("joules")[kept]), "count": most, "inexact": flags}
+    joules = code.column("joules")[kept]
+    figures = {"joules": lines.sum(joules), "self_joules": lines.sum(joules * is_own[kept])}
+    figures |= {"count": most, "inexact": flags}
     return Table(
         OwnCost, {"file": files.take(lines.first), "line": numbers[lines.first], **figures}
     )
@@ -133,7 +140,9 @@ def margins(
 ) -> dict[Line, Margin]:
     """Return the margin of each line of these functions, or of all functions."""
     found = {
-        (own.file, own.line): Margin(own.joules, inexact=own.inexact, count=own.count)
+        (own.file, own.line): Margin(
+            own.joules, own.self_joules, inexact=own.inexact, count=own.count
+        )
         for own in own_costs(run, functions, innermost)
     }
     for line, calls in calling_lines(run, functions).items():

@@ -111,6 +111,13 @@ def line_of(file, words):
     return next(number for number, text in enumerate(lines, 1) if words in text)
 
 
+def annotated_margin(text, words):
+    """Return the figures beside a line of `annotate` by their headings, with which they end."""
+    *before, line = text[: text.index(words)].splitlines()
+    headings = re.finditer(r" *((?:\+ )?\w+)", next(h for h in before[::-1] if "Line |" in h))
+    return {found[1]: line[slice(*found.span())].strip() for found in headings}
+
+
 def assert_same_rows(shown, expected, folder):
     """Rows with no energy may be left out of a part, and rows that tie come in any order."""
     keys = list(shown[0])
@@ -278,16 +285,14 @@ def test_a_simulation_has_its_reasons_and_its_instructions(tab):
 def test_a_function_opens_on_its_own_costliest_line_as_annotate_gives(page, phases, show):
     line = line_of("mixing.h", "% 1000003")
     for name, row in (("shared", "shared"), ("a_reader_with_a_long_name<std::map<int, float", "")):
-        annotated = show("annotate", phases, name, "--no-assembly")
-        joules, times = re.search(
-            rf"(\S+ \w?J) +(?:\S+ \w?J +)?(\S.*?) +{line} \|.*1000003", annotated
-        ).groups()
+        annotated = annotated_margin(show("annotate", phases, name, "--no-assembly"), "% 1000003")
         page.choose(row or "scan float")
         if not row:  # its costliest line is in the other of its two files
             assert "inner_product" in page.chosen_code()["text"]
             page.press("#files", *"mixing")
         shown = page.chosen_code()
-        assert (shown["Self"], shown["Count"], shown["Line"]) == (joules, times, str(line))
+        assert all(shown[key] == annotated[key] for key in ("Self", "Count"))
+        assert shown["Line"] == annotated["Line"] == str(line)
 
 
 def test_static_functions_of_one_name_are_told_apart(page):
@@ -302,11 +307,13 @@ def test_a_line_has_one_self_figure_and_its_inlined_code_another(page, phases, s
     (row,) = (
         r for r in report(phases)["causes"] if (r["file"][-10:], r["line"]) == ("hungry.cpp", line)
     )
-    annotated = re.search(rf"(\S+ \w?J) .* {line} \|", show("annotate", phases, "hungry.cpp"))
+    annotated = annotated_margin(show("annotate", phases, "hungry.cpp"), "inner_product")
     page.choose(f"hungry.cpp:{line}", "Your lines")
     shown = page.chosen_code()
     assert (shown["Self"] or "0 J") == quantity(row["self_joules"], "J")
-    assert shown["+ Inlined"] == annotated[1] != shown["Self"]
+    assert shown["+ Inlined"] != shown["Self"]
+    assert annotated == {heading: shown.get(heading, "") for heading in annotated}
+    assert {"Self", "+ Inlined"} < set(annotated)
     page.press("#code", "Enter")
     assert "stl_numeric.h:" in page.all_code()
     page.browser.press("Enter")

@@ -7,7 +7,7 @@ from statistics import fmean
 
 import numpy as np
 
-from greencc.base.statistics import ALPHA
+from greencc.base.statistics import ALPHA, critical_value
 
 FEWEST_NOISY_POINTS = 6
 _FEWEST_TO_SHOW_SCATTER = 8
@@ -100,9 +100,7 @@ class _Fit:
         self.clarity = abs(self.jumps) / errors / self.quantile(ALPHA / 2 / len(values))
 
     def quantile(self, alpha: float) -> float:
-        from scipy.special import stdtrit  # slow to import, and it starts threads
-
-        return -float(stdtrit(self.freedom, alpha / 2))
+        return critical_value(self.freedom, alpha)
 
 
 def _fitted(values: np.ndarray, least: float, noise: float, shortest: int) -> Shifts:
