@@ -8,6 +8,7 @@ from pathlib import Path
 import click
 
 from greencc.base.errors import BadUsage
+from greencc.base.job import rank
 from greencc.base.notices import Notice, warn
 from greencc.commands.measuring import measuring_options, tracing
 from greencc.commands.options import PATH, count_option, seconds
@@ -18,7 +19,6 @@ from greencc.measure.series import Procedure, Trial, run_series
 from greencc.profile.combine import as_repeats
 from greencc.profile.folder import keep_profile, new_path
 from greencc.profile.model import Profile
-from greencc.record.machine import rank
 from greencc.record.recording import Recording
 from greencc.reports.export import Export
 from greencc.reports.view import view

@@ -6,9 +6,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from greencc.analysis.advice.ranking import advise
+from greencc.base.job import rank
 from greencc.base.words import quantity
 from greencc.profile.model import Profile
-from greencc.record.machine import rank
 from greencc.reports.as_text import show_profile
 from greencc.reports.findings import best_lines
 from greencc.reports.terminal import Page, Styled

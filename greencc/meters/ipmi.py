@@ -5,9 +5,11 @@ import subprocess
 from pathlib import Path
 
 from greencc.base.errors import Absent, Broken, Denied, Unavailable
+from greencc.base.job import node_ranks
 from greencc.meters.access import USE_IPMI
 from greencc.meters.meter import SECOND_NS, Channel, Meter
 from greencc.meters.sensors import Sensor, SensorMeter
+from greencc.meters.shared import shared_reading
 
 _COMMAND = ("ipmitool", "dcmi", "power", "reading")
 _TIMEOUT_SECONDS = 5
@@ -19,16 +21,23 @@ def open_ipmi(sysfs: str) -> Meter:
     folder = Path(sysfs, "class", "ipmi")
     if not any(folder.glob("ipmi*")):
         raise Absent(f"no device in {folder}", "on a server, run `sudo modprobe ipmi_devintf`")
-    _read_watts()
+    _node_watts()
     sensor = Sensor(Channel("machine", None, in_total=True), _watts_or_none)
     return SensorMeter("ipmi", folder.absolute(), [sensor], SECOND_NS)
 
 
 def _watts_or_none() -> float | None:
     try:
-        return _read_watts()
+        return _node_watts()
     except Unavailable:
         return None
+
+
+def _node_watts() -> float:
+    """A controller answers a few requests a second, so the ranks of a node share each reading."""
+    if node_ranks() == 1:
+        return _read_watts()
+    return shared_reading("ipmi", _read_watts, SECOND_NS // 2)
 
 
 def _read_watts() -> float:

@@ -12,6 +12,7 @@ from typing import BinaryIO
 
 from greencc.base.cleanup import scratch_file, scratch_folder
 from greencc.base.errors import GreenccError
+from greencc.base.job import node_ranks
 from greencc.base.notices import warn
 from greencc.core.events import Decoder
 from greencc.meters.choice import CPU_TIME_MODELS
@@ -22,7 +23,7 @@ from greencc.record.finishing import finish
 from greencc.record.following import Follower, Sources
 from greencc.record.held import HeldFiles
 from greencc.record.idle import idle_power
-from greencc.record.machine import describe_machine, node_ranks
+from greencc.record.machine import describe_machine
 from greencc.record.packed import PackedRows
 from greencc.record.program import Attached, Program, Target, survivors_warning
 from greencc.record.recording import SAMPLE, Idle, Readings, Recording, ThreadEnergy

@@ -2,9 +2,11 @@
 
 import os
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from greencc.base.errors import Broken
 from greencc.meters.battery import open_battery
 from greencc.meters.cray import open_cray
 from greencc.meters.ipmi import open_ipmi
@@ -92,3 +94,24 @@ def test_ipmi_refusals(sysfs, ipmitool, refusal, script, state, said):
     ipmitool(script)
     problem = refusal(open_ipmi, sysfs)
     assert (problem.code, said in problem.cause) == (state, True)
+
+
+@pytest.mark.parametrize(
+    ("script", "failures"), [(reading(210, "activated"), 0), ("exit 1", 16)], ids=["works", "fails"]
+)
+def test_a_nodes_ranks_share_each_ipmi_reading(
+    sysfs, ipmitool, tmp_path, monkeypatch, script, failures
+):
+    monkeypatch.setenv("OMPI_COMM_WORLD_RANK", "0")
+    monkeypatch.setenv("OMPI_COMM_WORLD_LOCAL_SIZE", "16")
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    monkeypatch.setattr("greencc.meters.ipmi.SECOND_NS", 10**12)
+    ipmitool(f"echo >> {tmp_path}/asked; {script}")
+    with ThreadPoolExecutor(16) as pool:
+        ranks = [pool.submit(open_ipmi, str(sysfs)) for _ in range(16)]
+    assert sum(isinstance(rank.exception(), Broken) for rank in ranks) == failures
+    assert (tmp_path / "asked").read_text() == "\n"
+    # An old reading is not used.
+    monkeypatch.setattr("greencc.meters.ipmi.SECOND_NS", 2)
+    ipmitool(reading(150, "activated"))
+    assert [sensor.read() for sensor in open_ipmi(str(sysfs))._sensors] == [150]

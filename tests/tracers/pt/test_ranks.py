@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from greencc.record.machine import node_ranks
+from greencc.base.job import node_ranks
 from tests.support.commands import report, sh
 
 RANK = {"OMPI_COMM_WORLD_RANK": "0", "OMPI_COMM_WORLD_LOCAL_SIZE": "128"}
