@@ -218,6 +218,8 @@ def _take_executed(file: RanFile, ran: RanCode, executed: Executed, seen: np.nda
     alone = seen & ~has_counters & executed.whole
     functions["calls"][alone] = calls(ran.code, file.symbols, counts)[alone]
     functions["in_totals"][alone] = executed.in_totals
+    if executed.has_gaps:
+        file.inexact |= dict.fromkeys(alone.nonzero()[0].tolist(), Inexact.GAPS)
     taken = alone | (seen & executed.simulated)
     functions["counted"] |= taken
     ran.counts = np.where(taken[owners], counts, ran.counts[source])

@@ -25,6 +25,8 @@ class Executed:
     """Where control arrived by a branch."""
     whole: bool = True
     """The counts are of the whole run, and not of some windows."""
+    has_gaps: bool = False
+    """Some of what ran in those is missing."""
     simulated: bool = False
     """They go with simulated events, so they come before the counters' own."""
     in_totals: bool = True

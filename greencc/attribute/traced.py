@@ -32,7 +32,7 @@ def find_executed(recording: Recording, paid: Mapping[int, Tally]) -> dict[str, 
         }
     found = _spread(recording.trace, paid)
     for executed in found.values():
-        executed.whole = recording.trace.whole
+        executed.whole, executed.has_gaps = recording.trace.whole, bool(recording.trace.errors)
         executed.in_totals = recording.counts_libraries or not recording.counters
     return found
 

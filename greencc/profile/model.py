@@ -36,6 +36,8 @@ class Inexact(str, Enum):
     FIBERS = "fibers"
     SHARED = "shared"
     """Threads or processes counted in one slot."""
+    GAPS = "gaps"
+    """Its counts come from an Intel PT trace that has gaps."""
 
 
 @dataclass(slots=True)

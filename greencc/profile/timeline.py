@@ -32,7 +32,8 @@ def beyond(most: int, spans: np.ndarray, joules: np.ndarray, *keys: np.ndarray) 
     order, places = np.lexsort((-groups.sum(joules), spans)), np.arange(len(spans))
     ranks = np.empty_like(places)
     ranks[order] = places - np.maximum.accumulate(places * changes(spans[order]))
-    return ranks[groups.of] >= most
+    outside: np.ndarray = ranks[groups.of] >= most
+    return outside
 
 
 def laid_out(rows: Table[Activity], edges: np.ndarray, spans: np.ndarray) -> Table[Activity]:

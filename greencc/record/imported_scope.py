@@ -10,6 +10,7 @@ from greencc.tracers.perf_data import PerfData
 from greencc.tracers.pt.trace import Trace
 
 _TARGETS = re.compile(r" (?:-[a-zA-Z]*[pt]|--[pt]id)[= ]?(\d[\d,]*)")
+_DELAY = re.compile(r" (?:-D|--delay)[= ]?-?[1-9]")
 _SWITCHING_FILTER = re.compile(r"(?:^|,) *(?:start|stop|tracestop) ")
 _NAME_LETTERS = 15
 
@@ -23,14 +24,22 @@ def recorded_command(
     """
     words = data.command_line[1:] if data else []
     if data and not data.follows_its_command:  # a command then only says how long to record
-        return attached_names(data, thread_names) or [os.fspath(path)]
+        return _attached_names(data, thread_names) or [os.fspath(path)]
     for at, word in enumerate(words):
         if word == "--" or os.path.basename(word)[:_NAME_LETTERS] == program:
             return words[at + (word == "--") :] or [os.fspath(path)]
     return [os.fspath(path)]
 
 
-def attached_names(data: PerfData, thread_names: Mapping[int, str]) -> list[str]:
+def is_window(data: PerfData, thread_names: Mapping[int, str]) -> bool:
+    """Return whether perf missed the start of the program's life."""
+    # The option could also be the recorded command's, but the first event then starts with that.
+    is_prompt = any(event.starts_at_exec for event in data.events[:1])
+    is_delayed = not is_prompt and _DELAY.search(" ".join(data.command_line))
+    return bool(is_delayed or _attached_names(data, thread_names))
+
+
+def _attached_names(data: PerfData, thread_names: Mapping[int, str]) -> list[str]:
     """Return the names of the processes or threads that `perf record` was given by -p or -t."""
     found = not data.follows_its_command and _TARGETS.search(" ".join(data.command_line))
     ids = re.findall(r"\d{1,9}", found[1]) if found else []

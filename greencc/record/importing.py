@@ -22,7 +22,7 @@ from greencc.meters.trust import doubt, shortest_seconds
 from greencc.meters.wattmeter_csv import Log, read_energy_csv, split_heading
 from greencc.models.microarchitecture import Cpu, detect_cpu
 from greencc.profile.header import Machine
-from greencc.record.imported_scope import attached_names, mark_limits, recorded_command
+from greencc.record.imported_scope import is_window, mark_limits, recorded_command
 from greencc.record.packed import PackedRows
 from greencc.record.recorded_files import SYMFS, has_build_id
 from greencc.record.recorded_kernel import recorded_kernel_names
@@ -79,7 +79,7 @@ def import_recording(path: Path, root: str, energy: EnergyLog | None) -> Iterato
             recording.readings = _readings(energy, log, start_ns, end_ns, spool, warnings)
             _vet(recording.readings, read, start_ns / 1e9, end_ns / 1e9, warnings)
         recording.warnings += warnings
-        recording.partial |= bool(data and attached_names(data, recording.thread_names))
+        recording.partial |= bool(data and is_window(data, recording.thread_names))
         recording.attached, recording.cpu = True, _recording_cpu(data)
         recording.machine = _machine(data, recording.cpu)
         yield recording

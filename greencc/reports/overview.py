@@ -165,7 +165,7 @@ def _evidence_note(view: View) -> str:
         return f"Apportioned by {samples:,} sample{'s' * (samples != 1)}."
     covered, instructions = view.covered_share(), view.run.totals.counted_instructions
     evidence = [] if covered is None else [f"Intel PT ({covered:.1%} of the CPU time)"]
-    if view.profile.trace and view.profile.trace.limited_by:
+    if view.profile.trace and covered is None:
         evidence = ["Intel PT (an unknown share of the program's CPU time)"]
     evidence += [f"{samples:,} samples"] if view.profile.sampler else []
     if view.run.simulated:
@@ -173,7 +173,8 @@ def _evidence_note(view: View) -> str:
     elif instructions is not None:
         share = view.counted_share()
         part = "an unknown share" if share is None else f"{share:.0%}"
-        least = "at least " * any(function.inexact for function in view.run.functions)
+        in_total = (each for each in view.run.functions if each.counted_joules is not None)
+        least = "at least " * any(function.inexact for function in in_total)
         after = ", after LTO (-flto)" * _has_lto(view)
         amount = f"{least}{count(instructions)} counted instructions{after}"
         evidence.append(f"{amount}, which cover {part} of it")

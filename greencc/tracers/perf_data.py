@@ -21,6 +21,7 @@ _ATTRIBUTES = struct.Struct("<I4xQQQQQ24xQQ")
 _PIPE_HEADER_BYTES = 16
 _RECORD = struct.Struct("<IHH")
 _EVENT, _TRACING_DATA, _BUILD_ID, _AUXTRACE_INFO, _AUXTRACE, _FEATURE = 64, 66, 67, 70, 71, 80
+_LOST = 2
 COMPRESSED, PADDED_COMPRESSED = 81, 83
 _PAYLOAD_SIZES = {_TRACING_DATA: struct.Struct("<I"), _AUXTRACE: struct.Struct("<Q")}
 _EXCLUDE_USER, _EXCLUDE_KERNEL, _ENABLE_ON_EXEC = 1 << 4, 1 << 5, 1 << 12
@@ -62,6 +63,10 @@ class Event:
     name: str = ""
 
     @property
+    def starts_at_exec(self) -> bool:
+        return bool(self.flags & _ENABLE_ON_EXEC)
+
+    @property
     def sees_user(self) -> bool:
         return not self.flags & _EXCLUDE_USER
 
@@ -82,6 +87,8 @@ class PerfData:
     conversion: TimeConversion = _NO_CONVERSION
     chunks: list[tuple[int, int]] = field(default_factory=list)
     """For each piece of trace, the TSC's value when it was written, and its bytes."""
+    losses: int = 0
+    """How often the kernel dropped records because perf was behind."""
     address_filter: str = ""
     snapshots: bool = False
     """perf kept only the end of the trace, each time that it was asked to."""
@@ -99,7 +106,7 @@ class PerfData:
     @property
     def follows_its_command(self) -> bool:
         """perf recorded a command that it started, and not running processes or whole CPUs."""
-        return any(event.flags & _ENABLE_ON_EXEC for event in self.events)
+        return any(event.starts_at_exec for event in self.events)
 
 
 def damaged(path: Path) -> BadInput:
@@ -180,6 +187,7 @@ def records(path: Path, at: int, end: int) -> Iterator[tuple[int, int, int, byte
 def _read_records(data: PerfData) -> None:
     for kind, misc, _, body in (record for part in data.parts for record in records(*part)):
         if kind < _EVENT:
+            data.losses += kind == _LOST
             continue
         if kind == _AUXTRACE_INFO:
             tracer, *conversion = struct.unpack_from("<I4x8xQQQ", body)

@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from greencc.base.errors import Absent
+from greencc.record.imported_scope import is_window
 from greencc.record.recorded_kernel import recorded_kernel_names
 from greencc.tracers.perf_data import read_perf_data, records
 from greencc.tracers.perf_samples import SAMPLE
@@ -234,3 +235,9 @@ def test_an_attached_recording_is_named_after_its_process(option):
             process.kill()
     document = imported()
     assert (document["command"], document["partial"]) == (["yes"], True)
+
+
+@pytest.mark.parametrize(("options", "partial"), [([], False), (["--delay", "1"], True)])
+def test_a_delayed_recording_is_a_window(options, partial):
+    record(*options, command=["true", "-D", "5"])
+    assert is_window(read_perf_data(Path("perf.data")), {}) == partial

@@ -169,10 +169,13 @@ class Costs:
     def inexact(self) -> list[Function]:
         """The functions whose counts may hide a change. Samples can show that one is too small."""
         least = _NEGLIGIBLE * self.samples / self.repeats if self.samples >= _FEWEST_SAMPLES else 0
-        functions = (function for run in self.profile.runs for function in run.functions)
-        return [
-            f for f in functions if f.inexact not in (None, Inexact.RETRIES) and f.samples >= least
-        ]
+
+        def may_hide(function: Function) -> bool:
+            if function.inexact == Inexact.GAPS:  # a trace has taken the place of its samples
+                return function.counted_joules is not None
+            return function.inexact not in (None, Inexact.RETRIES) and function.samples >= least
+
+        return [f for run in self.profile.runs for f in run.functions if may_hide(f)]
 
     @cached_property
     def samples(self) -> int:

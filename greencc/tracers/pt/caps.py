@@ -1,6 +1,5 @@
 """What a trace may cost. The kernel or greencc enforces each cap, so none relies on perf."""
 
-import resource
 import shutil
 from pathlib import Path
 from typing import NamedTuple
@@ -35,10 +34,3 @@ def trace_cap(folder: Path, named: bool, ranks: int = 1) -> int:
 
 def decoding_caps(trace_bytes: int) -> DecodingCaps:
     return DecodingCaps(DECODING_SECONDS, DECODER_BYTES, _COUNTS_PER_TRACE * trace_bytes)
-
-
-def lower_limit(kind: int, most: int) -> None:
-    """Hold this process to a limit of `resource`, unless it has a lower one."""
-    soft, _ = resource.getrlimit(kind)
-    most = most if soft < 0 else min(soft, most)
-    resource.setrlimit(kind, (most, most))

@@ -3,7 +3,6 @@
 import codecs
 import fcntl
 import os
-import resource
 import signal
 import subprocess
 import sys
@@ -22,7 +21,8 @@ from greencc.base.errors import BadInput, Broken
 from greencc.base.reading import encoding_of, refuse_compressed
 from greencc.base.words import quantity
 from greencc.tracers.perf_data import MAGIC, PerfData
-from greencc.tracers.pt.caps import DecodingCaps, lower_limit
+from greencc.tracers.pt.caps import DecodingCaps
+from greencc.tracers.pt.confinement import confine_decoder
 from greencc.tracers.pt.perf import complaint, environment, readable
 from greencc.tracers.pt.reader import Reader
 from greencc.tracers.tools import Tool
@@ -49,6 +49,13 @@ def decode_perf_data(
     """If a cap ends it early, return which. The reader then has the trace's start."""
     if not data.has_intel_pt:
         raise BadInput(f"{data.path} holds no Intel PT", "record with `perf record -e intel_pt//u`")
+    if not data.conversion.multiplier:
+        raise BadInput(
+            "the trace has no times, since the kernel did not keep its clock by the TSC",
+            "see why with `sudo dmesg | grep -i tsc`, or use --tracer sample",
+        )
+    # The decoder says nothing of these, though it needs them to tell threads and files apart.
+    reader.note_losses(data.losses)
     command = script_command(perf, data.path) + (["--symfs", reader.root] if reader.root else [])
     tscs, sizes = zip(*sorted(data.chunks), strict=True)
     times_ns = np.array([data.conversion.to_ns(tsc) for tsc in tscs], float)
@@ -66,7 +73,7 @@ def decode_perf_data(
             env=environment(),
             # perf would answer the terminal's Ctrl-C by ending early, as if it had finished.
             start_new_session=True,
-            preexec_fn=partial(_confine, caps) if caps else None,
+            preexec_fn=partial(confine_decoder, caps) if caps else None,
         ) as process:
             assert process.stdout
             with suppress(OSError):
@@ -114,13 +121,6 @@ def _pour(
                 show(reader.time_ns)
             flowing = size > 0
     return None
-
-
-def _confine(caps: DecodingCaps) -> None:
-    """Runs in perf's process, before exec. The only file that it writes is its stderr."""
-    lower_limit(resource.RLIMIT_DATA, caps.memory_bytes)
-    signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
-    lower_limit(resource.RLIMIT_FSIZE, _CHUNK_BYTES)
 
 
 def decode_text(path: Path, reader: Reader) -> None:

@@ -59,6 +59,9 @@ class Reader:
         self._unused = _within_limit(unused)
         self._keep()
 
+    def note_losses(self, count: int) -> None:
+        self._errors += Counter({LOST: count})
+
     def finish(self) -> Trace:
         self._walker.lose_track(-1)
         self._keep()

@@ -1,8 +1,6 @@
 """A `perf record` of Intel PT: its start, its control commands and its end."""
 
-import ctypes
-import resource
-import signal
+import errno
 import socket
 import subprocess
 from collections.abc import Sequence
@@ -12,10 +10,9 @@ from pathlib import Path
 
 from greencc.base.cleanup import child, scratch_file
 from greencc.base.errors import Broken, Denied, Unavailable
-from greencc.base.processes import has_capability
-from greencc.tracers.locked_memory import more_locked_memory, perf_setting
+from greencc.tracers.locked_memory import more_locked_memory
 from greencc.tracers.pt.buffers import Buffers
-from greencc.tracers.pt.caps import lower_limit
+from greencc.tracers.pt.confinement import confine_recorder
 from greencc.tracers.pt.perf import complaint, environment, readable
 from greencc.tracers.tools import Tool
 
@@ -23,13 +20,14 @@ TRY_PERF = "see what `perf record -e intel_pt//u true` says"
 TIMEOUT_SECONDS = 30.0
 _EVENT_NAME = "greencc_pt"
 _MOST_SAID_BYTES = 1 << 16
-_CAP_SYS_PTRACE, _CAP_SYS_ADMIN, _CAP_PERFMON = 19, 21, 38
-_PR_CAPBSET_DROP = 24
-_LIBC = ctypes.CDLL(None)
 
 
 class _NoRoomToLock(Denied):
     pass
+
+
+class _NoMemory(Broken):
+    """Some processors need a trace buffer to be one piece of physical memory."""
 
 
 class Recorder:
@@ -54,14 +52,14 @@ class Recorder:
                 env=environment(),
                 pass_fds=[theirs.fileno()],
                 start_new_session=True,
-                preexec_fn=partial(_confine, cap_bytes, _can_do_without_perfmon()),
+                preexec_fn=partial(confine_recorder, cap_bytes),
             )
             self._process = running.enter_context(recording)
             theirs.close()
             if not self._tell("ping"):
                 with suppress(subprocess.TimeoutExpired):  # it may close the socket, and then talk
                     self._process.wait(1)
-                raise _refusal(self._said())
+                raise _refusal(self._said() or b"it did not answer")
             self._running = running.pop_all()
 
     @property
@@ -88,7 +86,8 @@ class Recorder:
             try:
                 if (status := self._process.wait(TIMEOUT_SECONDS)) < 0:
                     self.fault = f"it got signal {-status}"
-                elif status:
+                # perf goes on after failing to write a piece of trace, and may then exit with 0.
+                elif status or b"failed to write perf data" in self._said():
                     self.fault = complaint(self._said())
             except subprocess.TimeoutExpired:  # `child` then kills it
                 self.fault = f"it did not stop within {TIMEOUT_SECONDS:g} s"
@@ -109,36 +108,21 @@ class Recorder:
 def start_recorder(
     perf: Tool, path: Path, pid: int, tries: Sequence[Buffers], cap_bytes: int
 ) -> Recorder:
-    """Start with the first buffers that the kernel lets perf lock. Raises Unavailable."""
+    """Start with the first buffers that the kernel grants perf. Raises Unavailable."""
     try:
         for buffers in tries[:-1]:
-            with suppress(_NoRoomToLock):
+            with suppress(_NoRoomToLock, _NoMemory):
                 return Recorder(perf, path, pid, buffers, cap_bytes)
         return Recorder(perf, path, pid, tries[-1], cap_bytes)
     except (OSError, subprocess.SubprocessError) as error:
         raise _refusal(str(error).encode()) from error
 
 
-def _can_do_without_perfmon() -> bool:
-    """Without CAP_SYS_PTRACE, perf could not attach to a program that has more capabilities."""
-    return perf_setting("paranoid") <= 2 and has_capability(_CAP_SYS_PTRACE)
-
-
-def _confine(cap_bytes: int, without_perfmon: bool) -> None:
-    """Runs in perf's process, before exec."""
-    # The kernel refuses a write past the cap, and perf then gives up.
-    signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
-    lower_limit(resource.RLIMIT_FSIZE, cap_bytes)
-    _, most = resource.getrlimit(resource.RLIMIT_MEMLOCK)
-    resource.setrlimit(resource.RLIMIT_MEMLOCK, (most, most))
-    # perf records the task switches of the whole machine if it may, and no option stops that.
-    for capability in (_CAP_SYS_ADMIN, _CAP_PERFMON) if without_perfmon else ():
-        _LIBC.prctl(_PR_CAPBSET_DROP, capability, 0, 0, 0)
-
-
 def _refusal(stderr: bytes) -> Unavailable:
     cause = f"`perf record` could not start Intel PT ({complaint(stderr)})"
     if b"error mapping pages" in stderr:
         return _NoRoomToLock(f"{cause}, even with its smallest buffers", more_locked_memory())
+    if b"failed to mmap with %d " % errno.ENOMEM in stderr:
+        return _NoMemory(cause, "free some memory")
     # greencc has opened perf events of its own by now, so the usual remedies do not apply.
     return (Denied if b"perf_event_paranoid" in stderr else Broken)(cause, TRY_PERF)

@@ -14,6 +14,7 @@ from greencc.base.cleanup import scratch_file, scratch_folder
 from greencc.base.errors import Absent, BadInput, Broken, Denied, Failed, GreenccError, Unavailable
 from greencc.base.notices import Notice
 from greencc.base.paths import sysfs_root
+from greencc.base.processes import family
 from greencc.base.words import quantity
 from greencc.core.branches import read_tsc
 from greencc.tracers.locked_memory import read_limits
@@ -87,6 +88,8 @@ class Session(Tracer):
         self._thread = threading.Thread(target=self._serve, name="greencc-pt")
         self._thread.start()
         self.before_exec = self._hold
+        # perf follows only the children that a process starts from now on.
+        self._misses_children = bool(request.pid and family(request.pid)[1:])
         if request.pid:
             self._attach(request.pid)
 
@@ -145,7 +148,7 @@ class Session(Tracer):
             self._cut = _cut_short(reached, _TRACE_ALL)
         counts.flush()
         trace = reader.finish()
-        trace.whole = not (self._paused or self._cut)
+        trace.whole = not (self._paused or self._cut or self._misses_children)
         slices = trace.slices
         for end in ("first_ns", "last_ns"):
             slices[end] = _convert(slices[end], perf_ns, monotonic_ns)

@@ -2,10 +2,12 @@
 // on any x86-64 processor. SYSFS_PATH must make intel_pt a software event.
 //
 // The trace's buffer stays empty, but the kernel locks and accounts it. With
-// WRITE_BYTES_PER_SECOND, perf's file is on a slow disk.
+// WRITE_BYTES_PER_SECOND, perf's file is on a slow disk. With MOST_TRACE_BYTES,
+// the kernel has no memory for a larger buffer.
 
 #define _GNU_SOURCE
 #include <dlfcn.h>
+#include <errno.h>
 #include <linux/perf_event.h>
 #include <stdarg.h>
 #include <stdlib.h>
@@ -35,6 +37,11 @@ static int is_perf_event(int descriptor) {
 void *mmap64(void *at, size_t size, int access, int flags, int descriptor,
              off64_t offset) {
   if (offset && flags == MAP_SHARED && is_perf_event(descriptor)) {
+    const char *most = getenv("MOST_TRACE_BYTES");
+    if (most && size > strtoul(most, NULL, 10)) {
+      errno = ENOMEM;
+      return MAP_FAILED;
+    }
     struct perf_event_attr attr = {.type = PERF_TYPE_SOFTWARE,
                                    .size = sizeof attr,
                                    .config = PERF_COUNT_SW_DUMMY,

@@ -54,7 +54,8 @@ def leave_unfinished(path, share):
         file.truncate(int(os.path.getsize(path) * share))
         file.seek(48)
         file.write(bytes(8))
-    sys.exit("failed to write perf data, error: No space left on device")
+    # It ignores a failure to write a piece of trace, so it can still exit with 0.
+    print("failed to write perf data, error: No space left on device", file=sys.stderr)
 
 
 def main():

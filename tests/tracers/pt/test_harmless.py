@@ -8,7 +8,6 @@ from pathlib import Path
 import pytest
 
 from greencc.measure import series
-from greencc.tracers.locked_memory import perf_setting
 from greencc.tracers.pt import caps
 from greencc.tracers.request import Request
 from tests.support.commands import assert_adds_up, function, profile, report, sh, warned
@@ -61,11 +60,21 @@ def test_a_storm_of_task_switches_keeps_to_the_cap(real_perf, built):
     assert CAP_BYTES * 0.99 < os.path.getsize("kept.data") <= CAP_BYTES * 1.01
     assert warned(document, "reached its cap")
     assert sum(row["samples"] for row in document["functions"]) > 0
-    # perf itself reads the mended file. Root's has the switches of no other program.
-    if perf_setting("paranoid") in (1, 2):
-        kinds = kinds_of_record()
-        assert kinds["SWITCH"] > 10_000
-        assert "SWITCH_CPU_WIDE" not in kinds
+    # perf itself reads the mended file. Even root's has the switches of no other program.
+    kinds = kinds_of_record()
+    assert kinds["SWITCH"] > 10_000
+    assert "SWITCH_CPU_WIDE" not in kinds
+
+
+def test_perf_is_confined_and_the_program_is_not(real_perf):
+    show = "cat /proc/self/limits; grep -E '^(NoNewPrivs|Seccomp|CapBnd)' /proc/self/status"
+    real_perf(f"({show}) > confined.txt")
+    usual = sh("sh", "-c", show).stdout
+    assert sh("greencc", "run", "-qo", "p", "sh", "-c", show, cold=True).stdout == usual
+    confined = Path("confined.txt").read_text()
+    assert re.search(r"core file size +0 +0 ", confined)
+    # The kernel refuses to start a perf with file capabilities that are outside this set.
+    assert re.search("CapBnd.*", usual)[0] in confined
 
 
 def test_a_file_that_perf_never_finished_gives_the_start_of_the_trace(steps, spins, monkeypatch):

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import struct
 import subprocess
 from collections import Counter
 from dataclasses import replace
@@ -46,7 +47,8 @@ def test_every_block_count_equals_the_log(stepped, arguments, migrate_every):
         "modelled",
         None,
     )
-    assert document["trace"]["gaps"] == {}
+    assert (document["trace"]["gaps"], document["trace"]["covered_share"]) == ({}, None)
+    assert "inexact" not in function(document, "dispatch")
     assert document["energy"]["probe_joules"] == 0
 
 
@@ -60,6 +62,9 @@ def test_an_overflow_loses_only_what_it_hid(stepped):
     assert_counts(steps.counts(left_out=lost))
     assert document["trace"]["gaps"] == {"overflow": 1}
     assert any("lower bounds" in warning for warning in document["warnings"])
+    assert function(document, "dispatch")["inexact"] == "gaps"
+    said = sh("greencc", "diff", "profile.greencc", "profile.greencc").stdout
+    assert "only lower bounds" in " ".join(said.split())
 
 
 @pytest.mark.parametrize("kind", ["filter", "start"])
@@ -244,6 +249,23 @@ def test_a_truncated_file_is_named(opening, kept):
     write(opening)
     os.truncate(DATA, int(DATA.stat().st_size * kept))
     assert "perf.data is truncated" in refusal(DATA)
+
+
+def test_records_that_the_kernel_dropped_are_a_gap(opening):
+    class Behind(Recording):
+        def _preamble(self):
+            yield from super()._preamble()
+            yield self._event(2, struct.pack("<QQ", 2, 57), self._first, 0, self._pid)
+
+    Behind(opening, steady(opening)).write(DATA)
+    assert "LOST events" in sh("perf", "report", "--stats").stdout
+    assert imported(DATA)["trace"]["gaps"] == {"lost data": 1}
+
+
+def test_a_trace_from_a_kernel_that_distrusts_the_tsc_is_refused(opening, monkeypatch):
+    monkeypatch.setattr("tests.support.pt_recording.CLOCK", replace(CLOCK, multiplier=0))
+    write(opening)
+    assert "did not keep its clock by the TSC" in refusal(DATA)
 
 
 def test_a_perf_too_old_for_the_file_is_named(opening):

@@ -10,6 +10,7 @@ import pytest
 
 from greencc.tracers.locked_memory import UNLIMITED, Limits, perf_setting, read_limits
 from greencc.tracers.pt.buffers import plan_buffers
+from greencc.tracers.pt.check import check_pt
 from tests.support.commands import report, sh, warned
 
 _CHECK_AT_EACH_LIMIT = """
@@ -71,6 +72,11 @@ def test_the_kernel_grants_the_first_try(real_perf, new_user):
     said = sh(*new_user, sys.executable, "-c", _CHECK_AT_EACH_LIMIT, *limits).stdout.splitlines()
     assert len(said) == len(Path("perf.txt").read_text().splitlines()) == len(limits)
     assert said[-1].endswith("started with 128 KiB for each CPU")
+
+
+def test_a_buffer_that_the_kernel_cannot_allocate_shrinks(real_perf):
+    real_perf("export MOST_TRACE_BYTES=32768")
+    assert check_pt().endswith("started with 32 KiB for each CPU")
 
 
 def test_a_run_starts_it_and_keeps_its_samples(real_perf, new_user, spins):

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from greencc.base.cleanup import child
 from greencc.tracers.locked_memory import perf_setting
 from greencc.tracers.pt.caps import TRACE_BYTES
 from greencc.tracers.pt.windows import Windows
@@ -64,6 +65,14 @@ def test_the_program_is_greenccs_child_and_gets_its_signals(steps, spins):
         process.terminate()
     assert process.returncode == 128 + signal.SIGTERM
     assert Path("runs.txt").read_text() == f"{process.pid}\n"
+
+
+def test_the_trace_of_a_process_that_already_has_children_is_not_whole(steps, spins):
+    script = f"sleep 600 & echo; until [ -e told.txt ]; do :; done; exec {spins} 600 0"
+    with child(["sh", "-c", script], stdout=subprocess.PIPE, start_new_session=True) as process:
+        process.stdout.readline()
+        sh("greencc", "run", "-qo", "profile.greencc", "--pid", process.pid, "--duration", "0.3")
+    assert not report()["trace"]["whole"]
 
 
 def test_auto_falls_back_and_says_why_without_running_twice(steps, spins, monkeypatch):

@@ -102,7 +102,7 @@ def test_time_in_the_vdso_is_named_and_is_no_fault():
     assert not any("vdso" in warning for warning in document["warnings"])
 
 
-@pytest.mark.parametrize(("end", "share"), [("syscall", 1), ("call", None), ("return", None)])
-def test_an_address_filter_shows_where_tracing_ends(end, share):
+@pytest.mark.parametrize(("end", "whole"), [("syscall", True), ("call", False), ("return", False)])
+def test_an_address_filter_shows_where_tracing_ends(end, whole):
     Path("trace.txt").write_text(TEXT.replace("syscall", end))
-    assert imported("trace.txt")["trace"]["covered_share"] == share
+    assert imported("trace.txt")["trace"]["whole"] == whole
