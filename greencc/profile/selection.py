@@ -1,7 +1,7 @@
 """Finds the part of a run that a user asks for, by times, threads and the names of regions."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -83,6 +83,21 @@ def in_each_repeat(profile: Profile, mean: Run, part: Part) -> list[Run]:
         )
         for run, order in zip(profile.runs, orders, strict=True)
     ]
+
+
+def positions_in_mean(profile: Profile, mean: Run) -> Iterator[tuple[list[int], list[int]]]:
+    """Yield for each repeat where its threads, and its regions, are in the mean run.
+
+    Threads are matched by the order in which they started, and regions by path.
+    """
+    threads: dict[object, int] = {}
+    regions = {region_path(mean, region.id): region.id for region in mean.regions}
+    for run in profile.runs:
+        order = task_order(run)
+        yield (
+            [threads.setdefault(order[its.pid, its.tid], len(threads)) for its in run.threads],
+            [regions[region_path(run, its.id)] for its in run.regions],
+        )
 
 
 def require_countable(run: Run, selection: Selection, part: Part, per: str) -> None:

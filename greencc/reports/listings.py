@@ -159,13 +159,17 @@ _ENERGY_BAR = Column("joules", "Energy", "bar")
 _SELF = Column("self_joules", "Self", "J")
 _INCLUSIVE = Column("inclusive_joules", "Incl.", "J")
 _TOTAL = Column("total_joules", "Total", "J")
-ERROR = Column("error_joules", "±", "J")
+_ERROR = Column("error_joules", "±", "J")
 _SIMULATED = Column("counted_share", "Simulated", "percent")
 _CALLS = Column("calls", "Calls", "count")
 _COUNT = Column("count", "Count", "count")
 _ENTRIES = Column("entries", "Entries", "count")
 _INSTRUCTIONS = Column("instructions", "Instructions", "count")
-_EVIDENCE = [ERROR, Column("samples", "Samples", "count"), _INSTRUCTIONS._replace(heading="Instr.")]
+_EVIDENCE = [
+    _ERROR,
+    Column("samples", "Samples", "count"),
+    _INSTRUCTIONS._replace(heading="Instr."),
+]
 _WALL = Column("wall_seconds", "Wall", "s")
 _CPU = Column("cpu_seconds", "CPU", "s")
 _USES = [
@@ -194,7 +198,7 @@ LISTINGS = {
         "Functions",
         "Self cost adds up to the program's energy; Incl. takes in callees.",
         text=[_INCLUSIVE, _CALLS, _FUNCTION, _WHERE],
-        html=[_FUNCTION, _SELF_BAR, ERROR, _INCLUSIVE, _CALLS],
+        html=[_FUNCTION, _SELF_BAR, _ERROR, _INCLUSIVE, _CALLS],
     ),
     "cause": Listing(
         lambda view: tables.causes(view.run),
@@ -249,7 +253,7 @@ LISTINGS = {
         "Blocks",
         "Machine basic blocks that ran.",
         text=[_COUNT, _ADDRESS, _OWNER, _WHERE],
-        html=[_OWNER, _SELF_BAR, ERROR, _ADDRESS, _COUNT],
+        html=[_OWNER, _SELF_BAR, _ERROR, _ADDRESS, _COUNT],
         has_rows=lambda view: view.run.blocks,
         reads=["blocks"],
     ),

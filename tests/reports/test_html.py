@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shlex
 import subprocess
 from dataclasses import replace
 from pathlib import Path
@@ -14,8 +15,10 @@ from greencc.base.words import count, quantity
 from greencc.profile import model
 from greencc.profile.combine import divided
 from greencc.profile.header import RankShare
+from greencc.profile.selection import Selection
 from greencc.profile.store import read_profile, write_profile
 from greencc.reports.html import places
+from greencc.reports.view import view
 from tests.support.commands import PROGRAMS, RUN, build, report, sh
 from tests.support.sysfs import write_zone
 from tests.support.tab import Tab, with_packed_texts
@@ -176,20 +179,36 @@ def test_every_figure_is_the_json_reports_whole_and_narrowed(page, phases):
 
 def test_repeats_per_unit_agree_and_open_on_the_part_that_was_asked_for(tab, phases):
     profile = read_profile(phases)
-    runs = [*profile.runs, divided(profile.runs[0], 1.25, whole_counts=True)]
+    later = divided(profile.runs[0], 1.25, whole_counts=True)
+    ends = {name: later.timeline.column(name) * 1.1 for name in ("start_seconds", "end_seconds")}
+    runs = [*profile.runs, replace(later, timeline=later.timeline.replace(**ends))]
     rank = RankShare(0, "node", 0, 0, 1, 1, 1, {}, None, None, 1, None)
     write_profile(replace(profile, runs=runs, ranks=[rank]), Path("p"))
-    options = ["--per", "8", "--from", "0.05", "--region", "hungry"]
+    middle = f"{next(r for r in later.timeline[::-1] if r.region == 2).start_seconds * 0.8:.3g}"
+    options = ["--per", "8", "--from", middle, "--region", "hungry"]
     tab.open("p", "--by", "cause", *options)
     assert tab.text("#tabs [aria-selected=true]") == "Your lines"
     assert part_options(tab) == options[2:]
     assert "divided by the whole run's 8 units" in tab.text("#part-limits")
-    assert_agrees(tab, Path("p"), *options, tables={"line": "All lines", "region": "Regions"})
+    tables = {name: TABLES[name] for name in ("region", "line", "function")}
+    document = assert_agrees(tab, Path("p"), *options, tables=tables)
+    assert all(row["margin_joules"] for row in document["functions"] if row["joules"])
+    assert tab.text("#table-about").startswith("± is the repeats' 95% confidence interval")
+    interval = view(
+        read_profile(Path("p")), None, "8", Selection(float(middle), regions=["hungry"])
+    ).interval("program_joules")
+    assert tab.text("#part b").endswith(f"± {quantity(interval['high'] - interval['mean'], 'J')}")
+    tab.press("#flame canvas", "ArrowDown", "Enter")
+    assert tab.text("#table-about").startswith("± is a standard error")
+    tab.browser.back()
     for label, rows in (("Repeats", "2 rows"), ("Ranks", "1 row")):
         tab.click("#tabs button", label)
         assert tab.text("#table-scope, #table-count") == f"These rows are whole runs.\n{rows}"
     tab.click("#whole")
     assert_agrees(tab, Path("p"), *options[:2], tables={"function": "Functions"})
+    tab.click("#tabs button", "Your lines")
+    tab.browser.reload()  # every choice is now a default, and yet the part stays gone
+    assert tab.each("#whole", "e.disabled") == [True]
 
 
 def test_the_timeline_shows_the_meter_and_narrows_every_view(page, phases):
@@ -221,6 +240,28 @@ def test_the_timeline_shows_the_meter_and_narrows_every_view(page, phases):
     assert part_options(page) == []
     page.choose("process", "Threads")
     assert part_options(page)[::2] == ["--thread", "--thread"]
+
+
+def test_names_of_threads_and_regions_stay_whole_and_the_options_give_the_same_part(tab, phases):
+    profile = read_profile(phases)
+    (run,) = profile.runs
+    (second,) = (thread for thread in run.threads if thread.tid != thread.pid)
+    second.name = "</script>(2)::a"
+    for region, name in zip(run.regions, ("twice", "-'</script>", "twice"), strict=True):
+        region.name = name
+    write_profile(profile, Path("p"))
+    tab.open("p", "--by=thread", "--region=-'</script>", width=1366, height=600)
+    assert second.name in tab.names()
+    assert f"thread {second.tid} {second.name}" in tab.each("#lane-names button")
+    part = report(Path("p"), *shlex.split(tab.text("#part code")))
+    assert quantity(part["energy"]["program_joules"], "J") in tab.text("#part b")
+    for lane in tab.value("page.timeline.lanes.filter(l => l.kind === 'region').map(l => l.key)"):
+        tab.browser.evaluate(f"page.go({{region: '{lane}'}})")
+        assert tab.lies_in("#lane-names [aria-pressed=true]", "#tracks")
+        # `--region twice` would take the inner one too.
+        assert bool(tab.text("#part code")) == (lane != "0")
+    tab.browser.evaluate("page.go({from: 0.2, to: 0.1})")
+    assert tab.text("#part code, #part-limits") == "\nThe span must end after it starts."
 
 
 def test_a_small_part_has_the_warnings_of_the_command_line(page, phases):
@@ -293,6 +334,19 @@ def test_a_function_opens_on_its_own_costliest_line_as_annotate_gives(page, phas
         shown = page.chosen_code()
         assert all(shown[key] == annotated[key] for key in ("Self", "Count"))
         assert shown["Line"] == annotated["Line"] == str(line)
+
+
+def test_callees_decide_the_first_line_only_of_a_function_that_does_little_else(tab):
+    profile = made_up_profile(3, Path.cwd())
+    (run,) = profile.runs
+    outer, middle, leaf = run.frames
+    outer.line, middle.line, leaf.parent = 3, 6, middle.id  # lines with no code of their own
+    middle.joules, leaf.joules = 20 * run.functions[0].joules, 2 * run.functions[1].joules
+    write_profile(profile, Path("p"))
+    tab.open("p")
+    for name, line in (("solve0", "3"), ("solve1", "4")):
+        tab.choose(name)
+        assert tab.chosen_code()["Line"] == line
 
 
 def test_static_functions_of_one_name_are_told_apart(page):
@@ -403,7 +457,7 @@ def test_the_tables_and_the_matches_follow_the_zoom_or_say_that_they_do_not(page
     assert page.names() == ["work hungry.cpp"]
     zoom = next(f for f in functions if f["name"].startswith("hungry_phase"))["inclusive_joules"]
     assert page.text("#matched").endswith(f"of the zoom's {quantity(zoom, 'J')}")
-    assert page.text("#matched").startswith(f"Matches: {page.rows('#table')[0][3]},")
+    assert page.text("#matched").startswith(f"Matching functions: {page.rows('#table')[0][3]},")
     page.click("#tabs button", "Blocks")
     assert "cannot follow the zoom" in page.text("#table-scope")
     page.press("#flame canvas", "Escape")
@@ -488,7 +542,7 @@ def test_the_theme_is_remembered_and_a_narrow_screen_fits(tab, phases):
         return int(re.search(r"\d+", colour)[0])
 
     tab.browser.open(phases.with_name("page.html"), theme="dark", width=380)
-    assert tab.each("html", "e.scrollWidth <= e.clientWidth") == [True]
+    assert all(tab.each("html, #power-legend", "e.scrollWidth <= e.clientWidth"))
     assert brightness() < 50
     tab.press("#theme", "Enter")
     tab.browser.reload()

@@ -115,7 +115,7 @@ class CodePane {
       element("span", "", element("b", "", figures.energy(figures.functions.joules[id])), " self"),
       trees.calls.hasStacks && `${figures.energy(figures.under(0).inclusive[id])} with callees`,
       calls !== null && counted(calls, "call") + (figures.part ? " in the whole run" : ""),
-      counted(figures.functions.samples[id], "sample"),
+      figures.samples > 0 && counted(figures.functions.samples[id], "sample"),
     ];
   }
 

@@ -22,8 +22,9 @@ from greencc.reports.html.kit.one_file import Packed
 from greencc.reports.html.listed import Listed
 from greencc.reports.html.meanings import NAMES
 from greencc.reports.html.places import Lines, Places
+from greencc.reports.html.repeats import repeats_data
 from greencc.reports.source import SourceTree
-from greencc.reports.view import View
+from greencc.reports.view import CONFIDENCE, View
 
 _LIMITS_OF_EVERY_PART = ("part-of-trace", "part-by-cpu-time", "part-of-domain")
 
@@ -44,6 +45,8 @@ def page_data(shown: View, by: str, tree: SourceTree | None, findings: Lines) ->
         **places.data(view.profile.folder, tree),
         "timeline": _timeline(run) | {"refusal": _why_no_parts(view)},
         "partLimits": _part_limits(view),
+        "repeats": repeats_data(view, run),
+        "confidence": f"{CONFIDENCE:.0%}",
         "power": _power(run),
         **listed.data(places.of["reason"]),
         "findings": places.of["finding"],

@@ -1,11 +1,6 @@
 // Every figure of a run, or of a part of it, computed once for all the views.
 // A part follows greencc/profile/part.py, and the sums follow greencc/reports/tables.py.
 
-const ratio = (top, bottom) => (bottom > 0 ? top / bottom : 0);
-/** To the nearest even number at a half, as numpy rounds. */
-const rounded = (value) => (value % 2 === 0.5 ? Math.floor(value) : Math.round(value));
-const total = (values) => values.reduce((sum, value) => sum + value, 0);
-
 /** How much of a span of time lies in a part, from 0 to 1. */
 const overlap = (start, end, { from, to }) => ratio(Math.max(Math.min(end, to ?? Infinity) - Math.max(start, from), 0), end - start);
 
@@ -13,6 +8,12 @@ const overlap = (start, end, { from, to }) => ratio(Math.max(Math.min(end, to ??
 function among(list) {
   const members = list !== null && new Set(list.split(",").map(Number));
   return (position) => !members || members.has(position);
+}
+
+/** A test of whether a row of a timeline is in a part's threads and regions. */
+function inTasks(rows, { thread, region }) {
+  const [inThread, inRegion] = [among(thread), among(region)];
+  return (row) => inThread(rows.thread[row]) && inRegion(rows.region[row]);
 }
 
 class Figures {
@@ -26,19 +27,18 @@ class Figures {
     const [own, samples] = [ends.joules, ends.samples].map((amounts) => sumBy(trees.calls.nodeOf, amounts, trees.calls.size));
     this.nodes = { own, samples, joules: trees.calls.inclusive(own) };
     this.nodes.joules[0] = this.joules;
-    for (const name of ["under", "stretches", "frameJoules", "byLine", "byFile", "causes", "timelineBy"]) {
+    for (const name of ["under", "stretches", "frameJoules", "byLine", "byFile", "causes", "timelineBy", "intervals"]) {
       this[name] = remembered(this[name].bind(this));
     }
   }
 
   narrowed() {
     const { data: { timeline, functions, frames, blocks }, part } = this;
-    const [inThread, inRegion] = [among(part.thread), among(part.region)];
+    const isChosen = inTasks(timeline, part);
     const shares = timeline.starts.map((start, span) => overlap(start, timeline.ends[span], part));
-    const weights = columnOf(timeline.span.length, (row) =>
-      (inThread(timeline.thread[row]) && inRegion(timeline.region[row]) ? shares[timeline.span[row]] : 0));
+    const weights = columnOf(timeline.span.length, (row) => (isChosen(row) ? shares[timeline.span[row]] : 0));
     const weighted = (name) => weights.map((weight, row) => weight * timeline[name][row]);
-    this.rows = { joules: weighted("joules"), samples: weighted("samples"), cpu_seconds: weighted("cpu_seconds") };
+    this.rows = { weights, joules: weighted("joules"), samples: weighted("samples"), cpu_seconds: weighted("cpu_seconds") };
     const by = (key, { joules: { length } }) => ({
       joules: sumBy(timeline[key], this.rows.joules, length),
       samples: sumBy(timeline[key], this.rows.samples, length).map(rounded),
@@ -159,6 +159,24 @@ class Figures {
     own[rest] = joules[rest] = Math.max(this.joules - total(joules), 0);
     listed[rest] = 1;
     return { joules, own, kernel, listed };
+  }
+
+  /** Half the repeats' confidence interval, of `functions` by id and of a part's `joules`. Null if that is unknown. */
+  intervals() {
+    const { data: { functions, repeats }, part } = this;
+    if (!part) return functions.margin && { functions: functions.margin };
+    if (!repeats) return null;
+    const { runs, key, criticalValue } = repeats;
+    const amounts = runs.map((rows) => {
+      const isChosen = inTasks(rows, part);
+      return rows.joules.map((joules, row) => (isChosen(row) ? joules * overlap(rows.start_seconds[row], rows.end_seconds[row], part) : 0));
+    });
+    const reach = (values) => {
+      const mean = total(values) / runs.length;
+      return criticalValue * Math.sqrt(total(values.map((value) => (value - mean) ** 2)) / (runs.length - 1) / runs.length);
+    };
+    const sums = runs.map((rows, n) => sumBy(rows.function, amounts[n], key.length));
+    return { joules: reach(amounts.map(total)), functions: columnOf(key.length, (id) => reach(sums.map((its) => its[key[id]]))) };
   }
 
   /** The standard error of a row's sampled joules, as a binomial share of the samples. */

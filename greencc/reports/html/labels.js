@@ -3,17 +3,6 @@
 
 const MOST_HINT_WORDS = 3;
 
-/** Items by a key of each. */
-function grouped(items, keyOf) {
-  const groups = new Map();
-  for (const item of items) {
-    const key = keyOf(item);
-    if (groups.has(key)) groups.get(key).push(item);
-    else groups.set(key, [item]);
-  }
-  return groups;
-}
-
 /** The shortest end of each path that no other has. */
 function shortestEnds(paths) {
   const ends = [];
@@ -98,9 +87,9 @@ class Labels {
     return this.file(this.data.places.file[place], this.data.places.line[place]);
   }
 
-  /** A thread may go by the function that it started in. */
-  task(text) {
-    return /[<(]|::/.test(text) ? { ...outline(text), whole: text, hint: "" } : this.plain(text);
+  /** A thread may go by the function that it started in. A name that the program gave stays as it is. */
+  choice({ label, isFunction }) {
+    return isFunction ? { ...outline(label), whole: label, hint: "" } : this.plain(label || "?");
   }
 
   plain(text) {

@@ -2,7 +2,7 @@
 
 import shlex
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,7 @@ from greencc.profile.columns import NONE, Texts
 from greencc.profile.model import Run
 from greencc.profile.selection import OUTSIDE, region_label, thread_label
 from greencc.reports.html.places import Lines
-from greencc.reports.listings import ERROR, LISTINGS, Column
+from greencc.reports.listings import LISTINGS, Column
 from greencc.reports.part_summary import WHOLE_RUN_COLUMNS
 from greencc.reports.rows import Row
 from greencc.reports.tables import NO_LINE
@@ -49,16 +49,10 @@ class Listed:
 
     def _table(self, name: str) -> dict[str, Any]:
         listing, rows = LISTINGS[name], self._rows.get(name, ())
-        about = listing.about
-        if ERROR in listing.html:
-            about += " ± is a standard error"
-            repeated = name == "function" and self._view.profile.runs[1:]
-            about += ", or for a whole run the repeats' interval." if repeated else "."
-
         return {
             "name": name,
             "label": listing.label,
-            "about": about,
+            "about": listing.about,
             "wholeRuns": listing.whole_runs,
             "columns": [
                 column._asdict()
@@ -78,13 +72,23 @@ def _cell(row: Row, column: Column) -> str | float | None:
     return printable(str(value)) if column.kind in _TEXT_KINDS else float(value)
 
 
-def _choice(label: str, members: Sequence[int], option: str, words: Sequence[object]) -> Row:
-    options = shlex.join(text for word in words for text in (option, str(word)))
-    return {"label": printable(label), "members": members, "options": printable(options)}
+def _choice(
+    label: str, members: Sequence[int], option: str, words: Sequence[object], takes: Iterable[int]
+) -> Row:
+    """`takes` is what the command line understands by the words, which may be more."""
+    options = (
+        [f"{option}={word}"] if word.startswith("-") else [option, word] for word in map(str, words)
+    )
+    return {
+        "label": printable(label),
+        "members": members,
+        "options": [printable(shlex.join(its)) for its in options],
+        "takes": sorted(set(takes)),
+    }
 
 
 def _thread_choices(run: Run, rows: Sequence[Row]) -> list[Row]:
-    waiting, of_process = defaultdict(list), defaultdict(list)
+    waiting, of_process, by_word = defaultdict(list), defaultdict(list), defaultdict(list)
     # On several hosts, threads may share their ids. Their rows are then in this order.
     for at, thread in sorted(enumerate(run.threads), key=lambda pair: -pair[1].joules):
         waiting[thread.pid, thread.tid].append(at)
@@ -93,6 +97,8 @@ def _thread_choices(run: Run, rows: Sequence[Row]) -> list[Row]:
     def word(at: int) -> object:
         return (at != NONE and run.threads[at].tid) or thread_label(run, at)
 
+    for at in (NONE, *range(len(run.threads))):
+        by_word[word(at)].append(at)
     choices = []
     for row in rows:
         if row["kind"] == "process":
@@ -100,18 +106,25 @@ def _thread_choices(run: Run, rows: Sequence[Row]) -> list[Row]:
         else:
             found = waiting[row["pid"] or 0, row["tid"] or 0]
             members = [found.pop(0) if found else NONE]
-        choice = _choice(row["label"] or "", members, "--thread", list(map(word, members)))
+        words = list(map(word, members))
+        takes = (at for its in words for at in by_word[its])
+        choice = _choice(row["label"] or "", members, "--thread", words, takes)
+        choice["isFunction"] = bool(row["label"]) and row["label"] == row["start_function"]
         is_thread = row["kind"] == "thread" and members != [NONE]
         choices.append(choice | {"lane": is_thread, "tid": row["tid"]})
     return choices
 
 
 def _region_choices(run: Run, rows: Sequence[Row]) -> list[Row]:
-    inside = defaultdict(list, {OUTSIDE: [NONE]})
+    inside, by_name = defaultdict(list, {OUTSIDE: [NONE]}), defaultdict(list)
     for region in run.regions:
         above: int | None = region.id
         while above is not None:
             inside[region_label(run, above)].append(region.id)
+            by_name[run.regions[above].name].append(region.id)
             above = run.regions[above].parent
     names = [row["name"] for row in rows]
-    return [_choice(n, inside[n], "--region", [n]) | {"lane": n != OUTSIDE} for n in names]
+    return [
+        _choice(n, inside[n], "--region", [n], inside[n] + by_name[n]) | {"lane": n != OUTSIDE}
+        for n in names
+    ]

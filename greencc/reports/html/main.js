@@ -37,7 +37,8 @@ class Page {
     this.trees = { calls: new CallTree(data), frames: remembered(() => new FrameTree(data)) };
     this.whole = new Figures(data, this.trees, null);
     this.labels = new Labels(data);
-    this.address = new Address(fieldsOf(data, this.trees.calls), (state, before) => this.show(state, before));
+    // An empty address stands for the part that the page was written with.
+    this.address = new Address(fieldsOf(data, this.trees.calls), (state, before) => this.show(state, before), data.firstPart ? "whole" : "");
     Object.assign(this, { timeline: new Timeline(this), stacks: new Stacks(this), tables: new Tables(this), code: new CodePane(this) });
     const panels = { flame: "Flame graph", findings: `Findings (${data.findings.length})`, about: "About this run" };
     this.panels = new Tabs(byId("panels"), panels, (panel) => this.go({ panel }));
@@ -75,7 +76,7 @@ class Page {
       const isWhole = !state.from && state.to === null && state.thread === null && state.region === null;
       this.figures = isWhole ? this.whole : new Figures(this.data, this.trees, state);
       this.partKey = PART_FIELDS.map((field) => state[field]).join(" ");
-      this.timeline.show(state);
+      this.timeline.show(state, before);
     }
     this.found = searchFor(state.search);
     if (byId("search").value !== state.search) byId("search").value = state.search;

@@ -1,5 +1,7 @@
 // What stands beside the source of a function or of a file, as greencc/reports/sites.py has it.
 
+const LEAST_OWN_SHARE = 0.1;
+
 class Margins {
   /** Of one function in all its files, or with no function, of all the code in one file. */
   constructor(figures, id, file) {
@@ -46,11 +48,12 @@ class Margins {
     return this.byPlace.get(place);
   }
 
-  /** The costliest line, in one file or with null in any. */
+  /** The costliest line, in one file or with null in any. Callees count only for code that does little but call. */
   costliest(file) {
     const all = this.all.filter((margin) => file === null || margin.file === file);
     const lined = all.filter((margin) => margin.line);
-    return costliest(lined.length ? lined : all, heatOf);
+    const calls = total(all.map(({ joules }) => joules)) <= LEAST_OWN_SHARE * total(all.map(heatOf));
+    return costliest(lined.length ? lined : all, calls ? heatOf : ({ joules }) => joules);
   }
 
   /** Each file with its lines' joules, costliest first. */

@@ -17,7 +17,8 @@ from greencc.reports.html.places import lines_of
 from greencc.reports.source import SourceTree
 
 _SCRIPTS = (
-    "tree figures part_limits margins labels rows tabs tables code code_rows timeline stacks main"
+    "columns tree figures part_limits margins labels rows "
+    "tabs tables code code_rows timeline stacks main"
 )
 
 

@@ -2,17 +2,15 @@
 
 /** Sentences on a part. Those that hold for every part of this run come with the data. */
 function limitsOf({ data: { timeline, functions, partLimits: limits }, part, rows, joules }) {
-  const [inThread, inRegion] = [among(part.thread), among(part.region)];
-  const shares = timeline.starts.map((start, span) => overlap(start, timeline.ends[span], part));
   let [low, high, unplaced, unlined] = [0, 0, 0, 0];
-  timeline.span.forEach((span, row) => {
-    if (!inThread(timeline.thread[row]) || !inRegion(timeline.region[row])) return;
+  rows.weights.forEach((weight, row) => {
     const id = timeline.function[row];
-    if (shares[span] > 1 - 1e-9) low += timeline.joules[row];
-    if (shares[span] > 1e-9) high += timeline.joules[row];
+    if (weight > 1 - 1e-9) low += timeline.joules[row];
+    if (weight > 1e-9) high += timeline.joules[row];
     if (id === functions.joules.length - 1) unplaced += rows.joules[row];
     else if (timeline.block[row] === NONE && functions.address[id] !== NONE) unlined += rows.joules[row];
   });
+  if (part.to !== null && part.to <= part.from) return ["The span must end after it starts."];
   if (!joules) return ["Nothing was sampled in this part of the run."];
   const samples = rounded(total(rows.samples));
   const span = quantity(timeline.ends[0] - timeline.starts[0], "s");

@@ -45,8 +45,7 @@ function choiceRows(context, kind) {
   const { figures, data } = context;
   const [rows, choices] = [givenRows(context), data.choices[kind]];
   const sum = (name, members) => total(members.map((position) => figures.timelineBy(kind)[name][position + 1]));
-  const given = rows.values.label;
-  if (given) rows.values.label = (row) => context.labels.task(given(row).whole);
+  if (kind === "thread") rows.values.label = (row) => context.labels.choice(choices[row]);
   if (figures.part) {
     rows.values.joules = (row) => sum("joules", choices[row].members);
     rows.values.cpu_seconds = (row) => sum("cpu_seconds", choices[row].members);
@@ -61,13 +60,14 @@ function choiceRows(context, kind) {
 const ROWS = {
   function({ figures, data: { functions }, labels, zoom }) {
     const [sums, whole] = [figures.under(zoom), !figures.part && !zoom];
-    const unplaced = functions.joules.length - 1;
+    const [unplaced, intervals] = [functions.joules.length - 1, zoom ? null : figures.intervals()];
     return {
+      hasIntervals: Boolean(intervals),
       items: indexes(sums.joules, (id) => (whole ? id !== unplaced : sums.joules[id] > 0 || sums.inclusive[id] > 0)),
       values: {
         ...selfColumns(figures, sums),
         name: (id) => labels.function(id),
-        error_joules: (id) => (whole && functions.margin?.[id]) || figures.error(sums, id),
+        error_joules: (id) => intervals?.functions[id] || figures.error(sums, id),
         inclusive_joules: (id) => (figures.trees.calls.hasStacks ? sums.inclusive[id] : null),
         calls: (id) => known(functions.calls[id]),
       },

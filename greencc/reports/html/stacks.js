@@ -50,7 +50,7 @@ class Stacks {
     const matches = found && ((node) => node > 0 && this.isFound[calls.function[node]] === 1);
     const matched = matches && figures.matched(zoom, matches);
     const whole = zoom ? `the zoom's ${quantity(joules[zoom], "J")}` : figures.part ? "this part" : "the run";
-    byId("matched").textContent = matches ? `Matches: ${quantity(matched, "J")}, ${percent(ratio(matched, joules[zoom]))} of ${whole}` : "";
+    byId("matched").textContent = matches ? `Matching functions: ${quantity(matched, "J")}, ${percent(ratio(matched, joules[zoom]))} of ${whole}` : "";
     byId("unzoom").disabled = !zoom;
     if (panel !== "flame") return;
     this.graph.show({ parent: calls.parent, weight: joules }, { zoom, matches, chosen: (node) => calls.function[node] === code.id });

@@ -1,6 +1,7 @@
 // The sortable tables, one to a tab.
 
 const isName = (column) => column.kind === "name" || column.kind === "place";
+const isError = (column) => column.key === "error_joules";
 const COLUMN_WIDTHS = { name: 130, place: 130, bar: 142, count: 76, hex: 70, percent: 72 };
 const FORMATS = {
   J: (value) => quantity(value, "J"), s: (value) => quantity(value, "s"), count, hex, percent, word: (value) => value ?? "–",
@@ -71,8 +72,13 @@ class Tables {
     this.list.setHeadings(table.columns.map((column) => {
       const turn = () => this.page.go({ sort: this.page.state.sort === column.key ? `-${column.key}` : column.key }, true);
       const heading = column.heading + (column.whole && !table.wholeRuns && (figures.part || zoom) ? "*" : "");
-      return element("div", column.kind === "bar" ? "pinned" : isName(column) ? "" : "figure", button(turn, heading));
+      const cell = element("div", column.kind === "bar" ? "pinned" : isName(column) ? "" : "figure", button(turn, heading));
+      return Object.assign(cell, { title: isError(column) ? this.errorNote() : "" });
     }));
+  }
+
+  errorNote() {
+    return this.rows.hasIntervals ? `± is the repeats' ${this.page.data.confidence} confidence interval.` : "± is a standard error.";
   }
 
   /** Unknown figures come last. */
@@ -109,7 +115,7 @@ class Tables {
     if (figures.part && !zoom) notes.push(table.wholeRuns ? "These rows are whole runs." : "Only the chosen part.");
     if ((figures.part || zoom) && !table.wholeRuns && table.columns.some(({ whole }) => whole)) notes.push("* covers the whole run.");
     byId("table-scope").textContent = byId("table-scope").title = notes.join(" ");
-    byId("table-about").textContent = byId("table-about").title = table.about;
+    byId("table-about").textContent = byId("table-about").title = (table.columns.some(isError) ? `${this.errorNote()} ` : "") + table.about;
     byId("table-count").textContent = (found ? `${count(this.items.length)} of ` : "") + counted(this.sorted.length, "row");
   }
 
@@ -122,7 +128,7 @@ class Tables {
     if (isName(column)) return element("div", "", this.page.labels.element(value));
     if (column.kind !== "bar") {
       const least = value !== null && LOWER_BOUNDS.includes(column.key) && this.rows.inexact?.(item) ? "≥" : "";
-      return element("div", column.heading === "±" ? "figure quiet" : "figure", least + FORMATS[column.kind](value));
+      return element("div", isError(column) ? "figure quiet" : "figure", least + FORMATS[column.kind](value));
     }
     const bar = element("i");
     bar.style.setProperty("--fill", percent(ratio(value, this.longest)));

@@ -81,9 +81,10 @@ class Timeline {
     const { timeline, choices, units } = this.page.data;
     const byPosition = remembered(() => new Float64Array(timeline.starts.length));
     timeline[kind].forEach((position, row) => (byPosition(position)[timeline.span[row]] += timeline.joules[row] * units));
-    const lanes = choices[kind].filter(({ lane }) => lane).map(({ label, tid, members }) => {
+    const lanes = choices[kind].filter(({ lane }) => lane).map((choice) => {
+      const [{ tid, members }, { own }] = [choice, this.page.labels.choice(choice)];
       const joules = timeline.starts.map((_, span) => total(members.map((position) => byPosition(position)[span])));
-      return { kind, label: tid ? `${tid} ${outline(label).own}` : label, key: members.join(), joules, sum: total(joules) };
+      return { kind, label: tid ? `${tid} ${own}` : own, key: members.join(), joules, sum: total(joules) };
     });
     const sums = lanes.map(({ sum }) => sum).sort((a, b) => b - a);
     const kept = lanes.filter(({ sum }) => sum > 0 && sum >= Math.max(sums[0] * BUSY_SHARE, sums[MOST_LANES - 1] ?? 0)).slice(0, MOST_LANES);
@@ -166,33 +167,45 @@ class Timeline {
     return joules ? [power, `${percent(joules / total([...sums.values()]))} in ${labels.text(id)}`] : [power];
   }
 
-  show(state) {
+  show(state, before) {
     const { data: { timeline, joules }, figures } = this.page;
-    const [inThread, inRegion] = [among(state.thread), among(state.region)];
-    this.isChosen = (row) => inThread(timeline.thread[row]) && inRegion(timeline.region[row]);
+    this.isChosen = inTasks(timeline, state);
     this.program = state.thread === null && state.region === null ? this.whole : this.programCurve(this.isChosen);
     for (const lane of this.lanes) lane.button.ariaPressed = state[lane.kind] === lane.key;
     byId("from").value = state.from || "";
     byId("to").value = state.to ?? "";
     byId("whole").disabled = !figures.part;
+    const [options, intervals] = [this.options(state), figures.part && figures.intervals()];
+    const amount = quantity(figures.joules, "J") + (intervals ? ` ± ${quantity(intervals.joules, "J")}` : "");
     const words = figures.part
-      ? [element("b", "", `This part: ${quantity(figures.joules, "J")}`), `, ${percent(ratio(figures.joules, joules))} of the run  `, element("code", "", this.options(state))]
+      ? [element("b", "", `This part: ${amount}`), `, ${percent(ratio(figures.joules, joules))} of the run  `, element("code", "", options)]
       : [timeline.refusal ?? "Drag to choose a span of time, or click a thread or a region."];
     byId("part").replaceChildren(...words);
-    byId("part").title = figures.part ? `greencc report ${this.options(state)}` : byId("part").textContent;
+    byId("part").title = options ? `greencc report ${options}` : byId("part").textContent;
     const limits = figures.part ? limitsOf(figures) : [];
     Object.assign(byId("part-limits"), { textContent: limits.join(" "), hidden: !limits.length });
+    this.revealLane(state, before);
     this.draw();
   }
 
-  /** Those that give this part on the command line. */
+  /** Those that give this part on the command line, or "" if none give just that. */
   options(state) {
     const named = (kind) => {
+      if (state[kind] === null) return [];
       const [isIn, covered] = [among(state[kind]), new Set()];
-      const isNew = ({ members }) => members.every(isIn) && !covered.has(members[0]) && members.every((position) => covered.add(position));
-      return state[kind] === null ? [] : this.page.data.choices[kind].filter(isNew).map(({ options }) => options);
+      const isNew = ({ takes }) => takes.every(isIn) && takes.some((at) => !covered.has(at)) && takes.every((at) => covered.add(at));
+      const found = this.page.data.choices[kind].filter(isNew).flatMap(({ options }) => options);
+      return state[kind].split(",").every((at) => covered.has(Number(at))) ? found : [null];
     };
-    return [state.from && `--from ${state.from}`, state.to !== null && `--to ${state.to}`, ...named("thread"), ...named("region")].filter(Boolean).join(" ");
+    const options = new Set([state.from && `--from ${state.from}`, state.to !== null && `--to ${state.to}`, ...named("thread"), ...named("region")]);
+    return options.has(null) || !this.page.figures.joules ? "" : [...options].filter(Boolean).join(" ");
+  }
+
+  /** The chart stays in place above the lanes, which scroll. */
+  revealLane(state, before) {
+    const row = this.lanes.findLastIndex(({ kind, key }) => state[kind] === key && before[kind] !== key);
+    const [box, top] = [byId("tracks"), row * LANE_HEIGHT];
+    if (row !== NONE) box.scrollTop = clamp(box.scrollTop, top + LANE_HEIGHT + this.chart.clientHeight - box.clientHeight, top);
   }
 
   x(time) {

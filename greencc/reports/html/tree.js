@@ -1,41 +1,9 @@
-// The shape of the run's stacks, which no choice of a part changes. In a column, unknown is NONE.
-
-const NONE = -1;
-const known = (value) => (value === NONE ? null : value);
-
-/** Adds up `amounts` by `keys`, each of which is below `size` or is NONE. */
-function sumBy(keys, amounts, size) {
-  const sums = new Float64Array(size);
-  for (let n = 0; n < keys.length; n++) if (keys[n] !== NONE) sums[keys[n]] += amounts[n];
-  return sums;
-}
-
-/** A column of `value(n)`. It is several times as quick as `Float64Array.from`. */
-function columnOf(length, value, Type = Float64Array) {
-  const column = new Type(length);
-  for (let n = 0; n < length; n++) column[n] = value(n);
-  return column;
-}
-
-/** Returns a function that calls `make` once for each key. */
-function remembered(make) {
-  const made = new Map();
-  return (key) => (made.has(key) ? made : made.set(key, make(key))).get(key);
-}
-
-/** The first of the items that cost most. */
-const costliest = (items, cost) => items.reduce((best, item) => (cost(item) > cost(best) ? item : best), items[0]);
+// The shape of the run's stacks, which no choice of a part changes.
 
 /** Node 0 is the root, and a parent precedes its children. */
 class Tree {
   constructor(parent) {
-    Object.assign(this, { parent, size: parent.length });
-    this.firstChild = new Int32Array(this.size);
-    this.nextSibling = new Int32Array(this.size);
-    for (let node = this.size - 1; node > 0; node--) {
-      this.nextSibling[node] = this.firstChild[parent[node]];
-      this.firstChild[parent[node]] = node;
-    }
+    Object.assign(this, { parent, size: parent.length }, childLinks(parent));
   }
 
   /** Each node's amount with those of the nodes below it. */

@@ -5,9 +5,10 @@ class Address {
    * `fields` has a reader for each field. That is given the URL's text, or null, and returns the
    * value: anyone may have typed the text, so a reader returns its default for what it cannot use.
    * `show(state, before)` is called at each change; `before` is empty the first time.
+   * `blank` is the fragment that is written when every field has its default.
    */
-  constructor(fields, show) {
-    Object.assign(this, { fields, show, state: {} });
+  constructor(fields, show, blank = "") {
+    Object.assign(this, { fields, show, blank, state: {} });
     addEventListener("popstate", () => this.read());
   }
 
@@ -23,7 +24,7 @@ class Address {
   go(changes, replace = false) {
     const kept = Object.entries({ ...this.state, ...changes })
       .filter(([name, value]) => value !== null && value !== this.fields[name](null));
-    const fragment = new URLSearchParams(kept).toString();
+    const fragment = new URLSearchParams(kept).toString() || this.blank;
     if (fragment !== location.hash.slice(1)) history[replace ? "replaceState" : "pushState"](null, "", `#${fragment}`);
     this.read();
   }

@@ -6,6 +6,16 @@ const ANCESTOR_ROWS = 2;
 const LEAST_FRAME_WIDTH = 1.5;
 const LEAST_PARENT_WIDTH = 6; // or hairlines would decide the height
 
+/** Each node's first child and next sibling, or 0. Node 0 is the root. */
+function childLinks(parent) {
+  const [firstChild, nextSibling] = [new Int32Array(parent.length), new Int32Array(parent.length)];
+  for (let node = parent.length - 1; node > 0; node--) {
+    nextSibling[node] = firstChild[parent[node]];
+    firstChild[parent[node]] = node;
+  }
+  return { firstChild, nextSibling };
+}
+
 class FlameGraph {
   /**
    * It draws in `box`, an element of class "flame". `caller` has:
@@ -49,7 +59,7 @@ class FlameGraph {
    * the rest. `chosen(node)` outlines a frame.
    */
   show(tree, { zoom = 0, matches = null, chosen = null } = {}) {
-    if (tree.parent !== this.tree?.parent) this.link(tree.parent);
+    if (tree.parent !== this.tree?.parent) Object.assign(this, childLinks(tree.parent));
     if (tree.weight !== this.tree?.weight) this.sorted = new Map();
     if (zoom !== this.zoom) [this.cursor, this.box.scrollTop] = [zoom, 0];
     Object.assign(this, { tree, zoom, matches, chosen });
@@ -60,15 +70,6 @@ class FlameGraph {
   reveal() {
     const found = this.boxes.filter((box) => !box.tiny && this.chosen?.(box.node));
     if (found.length) this.scrollTo(found.reduce((a, b) => (b.width > a.width ? b : a)));
-  }
-
-  link(parent) {
-    this.firstChild = new Int32Array(parent.length);
-    this.nextSibling = new Int32Array(parent.length);
-    for (let node = parent.length - 1; node > 0; node--) {
-      this.nextSibling[node] = this.firstChild[parent[node]];
-      this.firstChild[parent[node]] = node;
-    }
   }
 
   /** Those that have any weight, heaviest first. */
