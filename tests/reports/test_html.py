@@ -488,6 +488,9 @@ def test_a_small_screen_shows_names_callers_and_joules(page, phases):
     assert page.lies_in("#table [aria-selected=true] .own", "#table [aria-selected=true] .named")
     assert page.text("#code-name") in [row["name"] for row in report(phases)["functions"]]
     assert page.each("html", "[e.scrollWidth, e.scrollHeight]") == [[1366, 768]]
+    assert not any(
+        page.each(".figure, #power-legend", "e.scrollWidth > e.clientWidth && e.innerText")
+    )
     page.choose("shared")
     assert page.lies_in("#code-pane", "html")
     page.browser.evaluate("byId('code').scrollLeft = 1e4")

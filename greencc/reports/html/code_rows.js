@@ -10,7 +10,7 @@ const CHARACTER_WIDTH = 7.3;
 const LONGEST_LINE = 1000;
 const MARGIN_COLUMNS = {
   own: { heading: "Self", width: 62, heated: true, about: "Its own instructions" },
-  joules: { heading: "+ Inlined", width: 66, heated: true, about: "Self, with the library code that was inlined into the line" },
+  joules: { heading: "+ Inlined", width: 74, heated: true, about: "Self, with the library code that was inlined into the line" },
   called: { heading: "Callees", width: 62, heated: true, about: "What the line called" },
   block: { heading: "Block", width: 62, about: "The whole block" },
   energy: { heading: "Energy", width: 66, heated: true, about: "What the caller spent in the callee" },
