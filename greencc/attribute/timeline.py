@@ -18,6 +18,9 @@ _NO_PLACE = {"file": TRACED, "offset": 0}
 _NO_CODE = _NO_PLACE | {"stack": NONE}
 _NO_TASK = {"pid": NONE, "tid": NONE, "region": NONE}
 _ROUNDING = 1e-9
+# Unsampled time is known only by window, so a region may have a little more of it than its own
+# spans hold. This is a share of the region's energy.
+_MOST_BORROWED = 0.05
 
 _Cells = dict[str, np.ndarray]
 Leaf = tuple[int, int]
@@ -96,7 +99,10 @@ def add_timeline(
     code: Code,
     unsampled: Sequence[np.ndarray],
 ) -> None:
-    """`unsampled` has the joules and CPU time without samples, and the wall time, in each span."""
+    """`unsampled` has the joules and CPU time without samples, and the wall time, in each span.
+
+    Regions then lose the unsampled energy that cannot have been spent while they ran.
+    """
     cells = spans.cells()
     span, region, file = cells["span"], cells["region"], cells["file"]
     offset = cells["offset"].astype(np.uint64)
@@ -124,13 +130,19 @@ def add_timeline(
     can_leave = sum_by(region + 1, given, len(surplus))
     left = given * ratio(surplus, can_leave).clip(0, 1)[region + 1]
     rest = max(run.totals.program_joules - joules.sum(), 0)
-    taken = joules * ratio(-surplus, in_region).clip(0)[region + 1]
-    taken *= min(rest / (taken.sum() or 1), 1)
+    wanted = (-surplus).clip(0) * (in_region > 0)
+    wanted *= min(rest / (wanted.sum() or 1), 1)
 
     metered, seconds, wall = unsampled
-    choices = metered, seconds, sum_by(span, joules, len(seconds)), wall
+    in_span = sum_by(span, joules, len(seconds))
+    choices = metered, seconds, in_span, wall
     weights = next((its for its in choices if its.any()), np.ones(len(seconds)))
-    elsewhere = max(rest - taken.sum(), 0) * weights / weights.sum()
+    unseen = rest * weights / weights.sum()
+    room = joules * (ratio(unseen, in_span)[span] + _MOST_BORROWED)
+    taken = room * ratio(wanted, sum_by(region + 1, room, len(wanted))).clip(0, 1)[region + 1]
+    _take_from_regions(run, (wanted - sum_by(region + 1, taken, len(wanted)))[1:])
+    elsewhere = (unseen - sum_by(span, taken, len(unseen))).clip(0)
+    elsewhere *= max(rest - taken.sum(), 0) / (elsewhere.sum() or 1)
     evidence = {"samples": cells["samples"], "cpu_seconds": cells["seconds"]}
     where = {"function": function, "frame": frame, "block": block}
     parts = [
@@ -142,6 +154,16 @@ def add_timeline(
     ]
     numbers = np.concatenate([span, span, span, span, np.arange(len(seconds))])
     run.timeline = laid_out(Table.joined(parts), spans.edges, numbers)
+
+
+def _take_from_regions(run: model.Run, joules: np.ndarray) -> None:
+    """Take back the unsampled energy that counts gave each region, but that fell at other times."""
+    kept = 1 - ratio(joules, np.array([row.joules for row in run.regions])).clip(0, 1)
+    for region, factor in zip(run.regions, kept.tolist(), strict=True):
+        region.joules *= factor
+    for share in run.shares:
+        if share.kind == "regions":
+            share.joules *= float(kept[share.row])
 
 
 def _each(look_up: Callable[..., object], *keys: np.ndarray) -> np.ndarray:

@@ -106,6 +106,31 @@ def test_it_adds_up_when_runs_are_added_divided_or_narrowed_to_a_domain(rapl, bu
     assert not add_runs([run, later]).timeline
 
 
+def test_unsampled_energy_lies_where_the_meter_showed_it(rapl, built):
+    command = [str(built("reports/short_threads.c", "-pthread"))]
+    with record(Request(command, idle_watts=12)) as recording:
+        profile = attribute(recording)
+    if profile.sampler != "perf_event":
+        pytest.skip("timers sample the shortest threads too")
+    (run,) = profile.runs
+    assert_adds_up(run)
+    whole = run.totals.program_joules
+    assert sums(run, "thread")[None] > 0.2 * whole
+
+    def shown_by(seconds):
+        """The meter's energy above idle, in the windows that began before a time."""
+        spans = [span for span in run.power if span.start_seconds < seconds]
+        return sum(max(s.joules - 12 * (s.end_seconds - s.start_seconds), 0) for s in spans)
+
+    for span in run.power:
+        so_far = sum(row.joules for row in run.timeline if row.end_seconds <= span.end_seconds)
+        assert so_far <= 1.06 * shown_by(span.end_seconds) + 0.002 * whole
+    ends = [row.end_seconds for row in run.timeline if row.region is not None]
+    assert max(ends) < run.totals.wall_seconds - 0.4
+    assert sums(run, "region")[0] == pytest.approx(run.regions[0].joules)
+    assert run.regions[0].joules <= 1.06 * shown_by(max(ends))
+
+
 def test_a_crowded_span_keeps_its_costliest_rows_and_loses_no_energy(built, monkeypatch):
     monkeypatch.setattr(model, "MOST_TIMELINE_SPANS", 1)
     with phases(built) as recording:
@@ -146,3 +171,5 @@ def test_a_merged_job_and_a_run_without_samples_add_up(rapl, built):
     (second,) = (row for row in whole["regions"] if row["name"] == "second")
     assert part["energy"]["program_joules"] == pytest.approx(second["joules"])
     assert part["ranks"] == whole["ranks"] and "ranks" in part["part"]["whole_run_keys"]
+    named = report("job", "--thread=two_phases")  # without "(rank 0)"
+    assert len(named["part"]["threads"]) == 4
