@@ -78,7 +78,7 @@ FORMATS = {
     "callgrind": Format("as_callgrind:render_callgrind", _ALL_TABLES),
     "speedscope": Format("as_stacks:render_speedscope", _SMALL_TABLES),
     "folded": Format("as_stacks:render_folded", _SMALL_TABLES),
-    "pprof": Format("pprof.document:render_pprof", _ALL_TABLES, binary=True),
+    "pprof": Format("pprof.document:render_pprof", _ALL_TABLES | {"timeline"}, binary=True),
     "firefox": Format(
         "firefox.document:render_firefox", {*_SMALL_TABLES, "timeline"}, ("grid_intensity",)
     ),

@@ -13,11 +13,12 @@ from greencc.reports import overview
 from greencc.reports.formats import Report
 from greencc.reports.nanojoules import Nanojoules
 from greencc.reports.pprof.protobuf import field, message, varint
-from greencc.reports.pprof.stack_lines import Place, stack_lines
+from greencc.reports.pprof.stack_lines import Place, StackLines, stack_lines
 
 _SAMPLE_TYPE, _SAMPLE, _MAPPING, _LOCATION, _FUNCTION, _STRING = 1, 2, 3, 4, 5, 6
 _TIME_NANOS, _DURATION_NANOS, _COMMENT = 9, 10, 13
 _COMPRESSION_LEVEL = 6
+_WORTH_A_WORD = 0.001
 
 
 def render_pprof(report: Report) -> bytes:
@@ -25,14 +26,16 @@ def render_pprof(report: Report) -> bytes:
     # With the basis in its name, pprof will not add or subtract a modelled and a measured profile.
     name = f"energy_from_{view.profile.basis}_total"
     started_at = run.totals.started_at + (view.part.from_seconds if view.part else 0)
+    pairs = stack_lines(run)
     notes = [
         f"{overview.title(view)}: nanojoules, {overview.share_basis(view)}",
         *overview.scaling(view),
+        *_assumption(pairs.assumed_joules / (run.totals.program_joules or 1)),
         *(f"Warning: {warning}" for warning in view.profile.warnings),
     ]
     fields = [
         field(_SAMPLE_TYPE, message({1: tables.string(name), 2: tables.string("nJ")})),
-        *_samples(run, tables),
+        *_samples(run, pairs, tables),
         field(_TIME_NANOS, round(max(started_at, 0) * 1e9)),
         field(_DURATION_NANOS, round(run.totals.wall_seconds * view.units * 1e9)),
         *(field(_COMMENT, tables.string(note)) for note in notes),
@@ -41,7 +44,15 @@ def render_pprof(report: Report) -> bytes:
     return gzip.compress(b"".join(fields), _COMPRESSION_LEVEL, mtime=0)
 
 
-def _samples(run: Run, tables: "_Tables") -> Iterator[bytes]:
+def _assumption(share: float) -> Iterator[str]:
+    if share >= _WORTH_A_WORD:
+        yield (
+            f"For {share:.1%} of the energy no sample tells which caller ran which line, so a "
+            "function's callers share its lines in the same proportions"
+        )
+
+
+def _samples(run: Run, pairs: StackLines, tables: "_Tables") -> Iterator[bytes]:
     """A sample has its locations, innermost first, and its value."""
     location, nanojoules = cache(tables.location), Nanojoules()
     calling = {frame.parent for frame in run.frames}
@@ -49,10 +60,13 @@ def _samples(run: Run, tables: "_Tables") -> Iterator[bytes]:
     for frame in (frame for frame in run.frames if frame.id in calling):
         file = frame.file or run.functions[frame.function].file
         stacks[frame.id] = location(frame.function, Place(file, frame.line)) + stacks[frame.parent]
-    for caller, function, place, joules in stack_lines(run):
-        if value := nanojoules.take(joules):
-            stack = location(function, place) + stacks[caller]
-            yield field(_SAMPLE, field(1, stack) + field(2, varint(value)))  # location_id, value
+    for function, its in pairs.by_function.items():
+        for (caller, place), joules in its.items():
+            if value := nanojoules.take(joules):
+                stack = location(function, place) + stacks[caller]
+                yield field(
+                    _SAMPLE, field(1, stack) + field(2, varint(value))
+                )  # location_id, value
 
 
 class _Tables:

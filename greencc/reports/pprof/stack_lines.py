@@ -1,20 +1,21 @@
 """Energy by stack and line at once, which adds up to a run's figures for each of the two.
 
-A run has a function's energy by caller, and by line, but not by both. So every caller is taken to
-have run the function's lines in the same proportions.
+The timeline tells which blocks were sampled under which stacks. For the rest of a function's
+energy, every caller is taken to have run its lines in the same proportions.
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from greencc.base.arrays import group
+from greencc.profile.columns import NONE
 from greencc.profile.model import Run
 
 MOST_PAIRS = 200_000
-"""Of a stack and a line. Past that, the cheapest stacks each get only some of the lines."""
+"""Of a stack and a line that are only assumed. Past that, cheap stacks each get only some lines."""
 _ROUNDING = 1e-9
 _Key = TypeVar("_Key")
 
@@ -26,31 +27,64 @@ class Place(NamedTuple):
     """The user's line, if this one is a library's that was inlined there."""
 
 
+_Pairs = dict[tuple[int | None, Place], float]
+"""A function's joules, by the calling frame and its own line."""
 _Callers = list[tuple[int | None, float]]
 _Lines = list[tuple[Place, float]]
 
 
-def stack_lines(run: Run) -> Iterator[tuple[int | None, int, Place, float]]:
-    """Yield the calling frame, the function, its line, and the joules of that."""
-    lines, callers = _lines(run), defaultdict[int, _Callers](list)
+class StackLines(NamedTuple):
+    by_function: dict[int, _Pairs]
+    assumed_joules: float
+    """What several callers and several lines share, with no sample to say how."""
+
+
+def stack_lines(run: Run) -> StackLines:
+    lines, callers = _lines(run, run.blocks.column("function")), defaultdict[int, _Callers](list)
     for frame in run.frames:
         if frame.joules:
             callers[frame.function].append((frame.parent, frame.joules))
-    cheap_joules = _dearest_left_out(run, lines)
+    found, cheap_joules, assumed_joules = _sampled(run), _dearest_left_out(run, lines), 0.0
     for function in (function for function in run.functions if function.joules):
-        its_lines = _completed(lines[function.id], Place(None, None), function.joules)
+        pairs = found[function.id]
         its_callers = _completed(callers[function.id], None, function.joules)
+        its_lines = _completed(lines[function.id], Place(None, None), function.joules)
+        _hold_to(pairs, 0, its_callers)
+        _hold_to(pairs, 1, its_lines)
+        its_callers, its_lines = _lacking(pairs, 0, its_callers), _lacking(pairs, 1, its_lines)
+        if its_callers[1:] and its_lines[1:]:
+            assumed_joules += _sum(its_callers)
         groups = [[pair] for pair in its_callers if pair[1] > cheap_joules]
         groups.append([pair for pair in its_callers if pair[1] <= cheap_joules])
-        for some in filter(None, groups):
+        for some in filter(None, groups) if its_lines else ():
             for caller, place, joules in _dealt(some, its_lines):
-                yield caller, function.id, place, joules
+                pairs[caller, place] += joules
+    return StackLines(found, assumed_joules)
 
 
-def _lines(run: Run) -> dict[int, _Lines]:
+def _sampled(run: Run) -> dict[int, _Pairs]:
+    rows = run.timeline
+    rows = rows.take((rows.column("frame") != NONE) & (rows.column("block") != NONE))
+    numbers = np.full(len(run.blocks), NONE)
+    numbers[rows.column("block")] = rows.column("block")
+    lines, groups = _lines(run, numbers), group(rows.column("frame"), rows.column("block"))
+    found: dict[int, _Pairs] = defaultdict(lambda: defaultdict(float))
+    for row, joules in zip(
+        rows.take(groups.first), groups.sum(rows.column("joules")).tolist(), strict=True
+    ):
+        frame, its_lines = run.frames[row.frame or 0], lines[row.block or 0]
+        whole = _sum(its_lines)
+        for place, in_line in its_lines:
+            found[frame.function][frame.parent, place] += joules * in_line / whole
+    return found
+
+
+def _lines(run: Run, owner_of_block: np.ndarray) -> dict[int, _Lines]:
+    """Return the lines of each set of blocks. One whose owner is NONE is left out."""
     code = run.instructions
-    code = code.take((code.column("joules") > 0) & ~code.column("probe"))
-    owners = run.blocks.column("function")[code.column("block")]
+    owners = owner_of_block[code.column("block")]
+    kept = (code.column("joules") > 0) & ~code.column("probe") & (owners != NONE)
+    code, owners = code.take(kept), owners[kept]
     keys = "file", "line", "user_file", "user_line"
     rows = group(owners, *map(code.column, keys))
     columns = owners[rows.first].tolist(), rows.sum(code.column("joules")).tolist()
@@ -61,6 +95,27 @@ def _lines(run: Run) -> dict[int, _Lines]:
         inlined = users[0] and users != [file, line]
         found[owner].append((Place(file, line, (users[0], users[1]) if inlined else None), joules))
     return found
+
+
+def _sums(pairs: _Pairs, side: int) -> Mapping[object, float]:
+    """Return the joules by caller, or with a `side` of 1 by line."""
+    sums = defaultdict[object, float](float)
+    for pair, joules in pairs.items():
+        sums[pair[side]] += joules
+    return sums
+
+
+def _hold_to(pairs: _Pairs, side: int, parts: Sequence[tuple[object, float]]) -> None:
+    """Scale down the pairs of each caller or line that would have more than the run gives it."""
+    sums, most = _sums(pairs, side), dict(parts)
+    for pair in pairs:
+        if sums[pair[side]] > (limit := most.get(pair[side], 0)):
+            pairs[pair] *= limit / sums[pair[side]]
+
+
+def _lacking(pairs: _Pairs, side: int, parts: list[tuple[_Key, float]]) -> list[tuple[_Key, float]]:
+    sums = _sums(pairs, side)
+    return [(key, due - sums[key]) for key, due in parts if due - sums[key] > _ROUNDING * due]
 
 
 def _dearest_left_out(run: Run, lines: dict[int, _Lines]) -> float:
@@ -74,9 +129,11 @@ def _dearest_left_out(run: Run, lines: dict[int, _Lines]) -> float:
 def _completed(
     parts: list[tuple[_Key, float]], key: _Key, whole: float
 ) -> list[tuple[_Key, float]]:
-    """Return the parts, with what they lack of the whole under this key."""
-    rest = whole - sum(joules for _, joules in parts)
-    return [*parts, (key, rest)] if rest > _ROUNDING * whole else parts
+    """Return one part for each key, with what they lack of the whole under this key."""
+    sums, rest = defaultdict[_Key, float](float), whole - _sum(parts)
+    for its, joules in [*parts, (key, rest)] if rest > _ROUNDING * whole else parts:
+        sums[its] += joules
+    return list(sums.items())
 
 
 def _dealt(callers: _Callers, lines: _Lines) -> Iterator[tuple[int | None, Place, float]]:

@@ -1,5 +1,5 @@
-// One function under two callers in the main thread, and then a library's
-// headers in a second thread. Each has a region.
+// One function, with a loop for each of two callers, in the main thread. Then a
+// library's headers in a second thread. Each has a region.
 #include <algorithm>
 #include <greencc.h>
 #include <thread>
@@ -8,14 +8,14 @@
 #define KEPT extern "C" __attribute__((noinline, disable_tail_calls))
 static volatile unsigned sink;
 
-KEPT void leaf(unsigned turns) {
-  for (unsigned i = 0; i < turns; i++)
+KEPT void leaf(unsigned products, unsigned quotients) {
+  for (unsigned i = 0; i < products; i++)
     sink = sink * sink + 1;
-  for (unsigned i = 0; i < turns; i++)
+  for (unsigned i = 0; i < quotients; i++)
     sink = sink / (i + 1);
 }
-KEPT void light() { leaf(2000000); }
-KEPT void heavy() { leaf(6000000); }
+KEPT void light() { leaf(30000000, 0); }
+KEPT void heavy() { leaf(0, 12000000); }
 
 KEPT void sorting() {
   greencc_begin("sort");

@@ -15,6 +15,7 @@ from pathlib import Path
 
 import pytest
 
+from greencc.profile.store import read_profile, write_profile
 from greencc.reports.pprof import stack_lines
 from tests.support.commands import PROGRAMS, report
 
@@ -125,14 +126,29 @@ def test_a_line_of_a_header_is_inlined_in_the_users_line(show, threaded):
         assert flat[line] < caused[line] == pytest.approx(row["joules"] * 1e9, abs=200)
 
 
-def test_callers_share_lines_evenly_and_a_large_profile_still_adds_up(show, threaded, monkeypatch):
+def leaf_lines(export):
+    """By caller, the share of its energy in `leaf` that is in the first of the two loops."""
+    source = (PROGRAMS / "reports/sorts_in_a_thread.cpp").read_text().splitlines()
+    second = next(n for n, text in enumerate(source, 1) if "i < quotients" in text)
+    pairs = export.by(
+        lambda s: [(s[1][0], s[0][2] < second)] if s[0][0] == "leaf" and s[0][2] and s[1:] else []
+    )
+    return [pairs[by, True] / (pairs[by, True] + pairs[by, False]) for by in ("light", "heavy")]
+
+
+def test_each_caller_has_the_lines_that_were_sampled_under_it(show, threaded):
+    light, heavy = leaf_lines(Export(show, threaded))
+    assert light > heavy + 0.5
+
+
+def test_without_a_timeline_callers_share_lines_evenly_and_it_says_so(show, threaded, monkeypatch):
+    profile, threaded = read_profile(threaded), Path("p")
+    profile.runs[0].timeline = []
+    write_profile(profile, threaded)
     export = Export(show, threaded)
-    pairs = export.by(lambda s: [(s[1][0], s[0][2])] if s[0][0] == "leaf" else [])
-    lines = {line for _, line in pairs}
-    assert len(lines) > 1
-    heavy, light = (sum(pairs[caller, line] for line in lines) for caller in ("heavy", "light"))
-    for line in lines:
-        assert pairs["light", line] == pytest.approx(pairs["heavy", line] * light / heavy, abs=5)
+    light, heavy = leaf_lines(export)
+    assert 0 < light == pytest.approx(heavy, abs=1e-4)
+    assert any("which caller ran which line" in comment for comment in export.comments)
 
     monkeypatch.setattr(stack_lines, "MOST_PAIRS", 0)
     small = Export(show, threaded)
