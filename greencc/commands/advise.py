@@ -1,4 +1,3 @@
-from io import TextIOWrapper
 from pathlib import Path
 
 import click
@@ -11,9 +10,10 @@ from greencc.base.notices import Notice
 from greencc.base.words import listed
 from greencc.commands.options import PATH, format_option
 from greencc.commands.output import output_option, report_file
-from greencc.commands.report import open_view, part_options
+from greencc.commands.viewing import open_view, part_options
 from greencc.profile.selection import Selection
 from greencc.reports.findings import DOCUMENTS, show_findings
+from greencc.reports.formats import write_document
 from greencc.reports.terminal import Page
 
 
@@ -51,6 +51,4 @@ def command(
         if form == "text":
             show_findings(Page(file), advice, shown)
         else:
-            if isinstance(file, TextIOWrapper):
-                file.reconfigure(encoding="utf-8")  # a document's encoding is not the terminal's
-            file.write(DOCUMENTS[form](advice, shown))
+            write_document(file, DOCUMENTS[form](advice, shown))

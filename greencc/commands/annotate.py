@@ -4,7 +4,7 @@ import click
 
 from greencc.commands.options import count_option
 from greencc.commands.output import report_file
-from greencc.commands.report import open_view, part_options, view_options
+from greencc.commands.viewing import open_view, part_options, view_options
 from greencc.profile.selection import Selection
 from greencc.reports.annotated import Annotator
 from greencc.reports.source import SourceTree
