@@ -10,12 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from greencc.base.arrays import Groups, group
+from greencc.base.arrays import Groups, group, ratio
 from greencc.base.errors import BadUsage, Broken
 from greencc.base.notices import Notice, distinct
 from greencc.profile.columns import NONE, Table
 from greencc.profile.model import BY_COLUMN, REFERENCES, TABLES, Domain, Profile, Run
-from greencc.profile.timeline import add_timelines
+from greencc.profile.timeline import add_timelines, rescaled
 
 APPORTIONED = ("joules", "traced_joules")
 _COUNTS = (
@@ -226,25 +226,22 @@ def _run_in_domain(run: Run, name: str) -> Run:
     for share in run.shares:
         if share.domain == name:
             getattr(result, share.kind)[share.row].joules = share.joules
-    ratios = [
-        new.joules / old.joules if old.joules else 0
-        for new, old in zip(result.functions, run.functions, strict=True)
-    ]
-    factors = np.array([*ratios, 0])
-    by_block = factors[run.blocks.column("function")]
+
+    def joules(its: Run, key: str) -> np.ndarray:
+        return np.array([row.joules for row in getattr(its, f"{key}s")])
+
+    keys = "thread", "region", "function"
+    factors = {key: ratio(joules(result, key), joules(run, key)) for key in keys}
+    by_function = factors["function"].tolist()
+    by_block = factors["function"][run.blocks.column("function")]
     result.blocks = scaled(run.blocks, by_block)
     result.instructions = scaled(run.instructions, by_block[run.instructions.column("block")])
-    functions, joules = run.timeline.column("function"), run.timeline.column("joules")
-    rest = max(domain.program_joules - (joules * factors[functions]).sum(), 0)
-    factors[NONE] = rest / (joules[functions == NONE].sum() or 1)
-    whole = (joules * factors[functions]).sum()
-    result.timeline = scaled(
-        run.timeline, factors[functions] * domain.program_joules / (whole or 1)
-    )
-    for function, ratio in zip(result.functions, ratios, strict=True):
-        function.traced_joules *= ratio
+    if run.timeline:
+        result.timeline = rescaled(run.timeline, domain.program_joules, factors)
+    for function, factor in zip(result.functions, by_function, strict=True):
+        function.traced_joules *= factor
     for frame in result.frames:
-        frame.joules *= ratios[frame.function]
+        frame.joules *= by_function[frame.function]
     result.inclusive_lines = run.inclusive_lines[:0]  # they span functions, so no one ratio fits
     return result
 

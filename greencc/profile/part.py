@@ -25,7 +25,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from greencc.base.arrays import ratio, sum_by
+from greencc.base.arrays import group, ratio, sum_by
 from greencc.profile.columns import NONE, Table
 from greencc.profile.model import Activity, Frame, Function, Run
 
@@ -73,6 +73,27 @@ def run_seconds(run: Run) -> float:
 
 def span_seconds(run: Run) -> float:
     return run.timeline[0].end_seconds - run.timeline[0].start_seconds
+
+
+def wall_seconds(run: Run, part: Part) -> float:
+    """Return how much of the part's time was recorded. That is less than all if it has pauses.
+
+    The timeline does not mark those, so they are taken to lie evenly in the spans with no activity.
+    """
+    rows, recorded, end = run.timeline, run.totals.wall_seconds, run_seconds(run)
+    length = max(min(part.to_seconds, end) - part.from_seconds, 0)
+    if recorded >= end * (1 - _ROUNDING):
+        return length
+    rows = rows.take(rows.column("joules") + rows.column("cpu_seconds") > 0)
+    spans = rows.take(group(rows.column("start_seconds").view("i8")).first)
+    starts, ends = spans.column("start_seconds"), spans.column("end_seconds")
+    busy, busy_here = (
+        float(sum(ends - starts)),
+        float(overlaps(starts, ends, part) @ (ends - starts)),
+    )
+    if busy >= recorded:
+        return recorded * busy_here / (busy or 1)
+    return busy_here + (recorded - busy) * (length - busy_here) / (end - busy)
 
 
 def joules_bounds(rows: Table[Activity], part: Part) -> tuple[float, float]:
@@ -159,10 +180,9 @@ def narrowed(run: Run, part: Part) -> Run:
         end_seconds=rows.column("end_seconds").clip(None, part.to_seconds),
         **amounts | {"samples": amounts["samples"].round().astype(int)},
     ).take(shares > 0)
-    seconds = max(min(part.to_seconds, run_seconds(run)) - part.from_seconds, 0)
     result.totals = replace(
         run.totals,
-        wall_seconds=min(seconds, run.totals.wall_seconds),
+        wall_seconds=wall_seconds(run, part),
         program_joules=float(amounts["joules"].sum()),
         cpu_seconds=float(amounts["cpu_seconds"].sum()),
     )

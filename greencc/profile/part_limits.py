@@ -30,13 +30,8 @@ def limits(profile: Profile, run: Run, part: Part, domain: str | None) -> Iterat
             "Choose a longer time, or mark the work as a region",
         )
     samples = round(shares @ rows.column("samples"))
-    if run.totals.traced_seconds:
-        yield Notice(
-            "part-of-trace",
-            "What Intel PT saw is not kept by time, so this part is divided among functions by the "
-            "stacks that were sampled beside the trace",
-        )
-    elif samples < ENOUGH_SAMPLES:
+    yield from _of_trace(run)
+    if not run.totals.traced_seconds and samples < ENOUGH_SAMPLES:
         yield _few_samples(samples)
     named = rows.column("function") != NONE
     if (share := joules[~named].sum() / whole) > WORTH_A_WORD:
@@ -56,17 +51,35 @@ def limits(profile: Profile, run: Run, part: Part, domain: str | None) -> Iterat
                 f"For {share:.0%} of this part only the function is kept by time, so that energy "
                 "is divided among its lines by the whole run's figures",
             )
+    yield from _of_meter(profile, domain)
+
+
+def timeline_limits(profile: Profile, run: Run, domain: str | None) -> list[Notice]:
+    """Return those that hold for every part, and so for any picture of the run over time."""
+    return [*_of_trace(run), *_of_meter(profile, domain)]
+
+
+def _of_trace(run: Run) -> Iterator[Notice]:
+    if run.totals.traced_seconds:
+        yield Notice(
+            "part-of-trace",
+            "What Intel PT saw is not kept by time, so a part of the run is divided among "
+            "functions by the stacks that were sampled beside the trace",
+        )
+
+
+def _of_meter(profile: Profile, domain: str | None) -> Iterator[Notice]:
     if any(notice.code == "slow-meter" for notice in profile.warnings):
         yield Notice(
             "part-by-cpu-time",
-            "The meter is slow, so this part has its CPU time's share of the run's energy, "
+            "The meter is slow, so a part of the run has its CPU time's share of the energy, "
             "whatever the power was at the time",
         )
     if domain:
         yield Notice(
             "part-of-domain",
-            f"Only the total is kept by time, so each function has the same ratio of {domain} "
-            "energy to the total here as in the whole run",
+            f"Only the total is kept by time, so the {domain} energy of each function, thread and "
+            "region is divided over time as its total was",
         )
 
 

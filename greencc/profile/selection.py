@@ -1,9 +1,9 @@
 """Finds the part of a run that a user asks for, by times, threads and the names of regions."""
 
 import math
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 from greencc.base.errors import BadUsage
 from greencc.base.words import listed, printable
@@ -17,6 +17,7 @@ from greencc.tracers.request import Tracing
 NOT_SAMPLED, OUTSIDE = "[not sampled]", "[outside]"
 """What reports call the energy that is in no thread, and that which is in no region."""
 _MOST_LISTED = 8
+_RANK_SUFFIX = re.compile(r" \(rank \d+\)$")
 
 
 @dataclass(frozen=True)
@@ -53,35 +54,24 @@ def find_part(profile: Profile, run: Run, selection: Selection) -> Part:
 
 
 def in_each_repeat(profile: Profile, mean: Run, part: Part) -> list[Run]:
-    """Return the same part of each repeat, without its machine code.
+    """Return the same part of each repeat, without its machine code."""
 
-    As in their mean, threads are matched by the order in which they started, and regions by path.
-    """
-    orders = [
-        [order[thread.pid, thread.tid] for thread in run.threads]
-        for run in profile.runs
-        for order in [task_order(run)]
-    ]
-    in_mean = list(dict.fromkeys(key for order in orders for key in order))
-
-    def matched(chosen: Sequence[int] | None, theirs: list[Any], its: list[Any]) -> Any:
-        keys = {theirs[at] for at in chosen or () if at != NONE}
-        found = [at for at, key in enumerate(its) if key in keys]
-        return chosen and (*found, *[NONE] * (NONE in chosen))
-
-    def paths(run: Run) -> list[str]:
-        return [region_path(run, region.id) for region in run.regions]
+    def matched(chosen: tuple[int, ...] | None, in_mean: list[int]) -> tuple[int, ...] | None:
+        wanted = set(chosen or ())
+        return chosen and tuple(
+            at for at, its in (*enumerate(in_mean), (NONE, NONE)) if its in wanted
+        )
 
     return [
         narrowed(
             replace(run, blocks=run.blocks[:0], instructions=run.instructions[:0]),
             replace(
-                part,
-                threads=matched(part.threads, in_mean, order),
-                regions=matched(part.regions, paths(mean), paths(run)),
+                part, threads=matched(part.threads, threads), regions=matched(part.regions, regions)
             ),
         )
-        for run, order in zip(profile.runs, orders, strict=True)
+        for run, (threads, regions) in zip(
+            profile.runs, positions_in_mean(profile, mean), strict=True
+        )
     ]
 
 
@@ -90,6 +80,9 @@ def positions_in_mean(profile: Profile, mean: Run) -> Iterator[tuple[list[int], 
 
     Threads are matched by the order in which they started, and regions by path.
     """
+    if len(profile.runs) == 1:  # in a merged job, two hosts' threads may have the same ids
+        yield list(range(len(mean.threads))), list(range(len(mean.regions)))
+        return
     threads: dict[object, int] = {}
     regions = {region_path(mean, region.id): region.id for region in mean.regions}
     for run in profile.runs:
@@ -160,34 +153,44 @@ def _threads(run: Run, word: str) -> list[int]:
     if word == NOT_SAMPLED:
         return [NONE]
     found = [at for at, thread in enumerate(run.threads) if thread.tid and word == str(thread.tid)]
-    found = found or [at for at, thread in enumerate(run.threads) if word in _names(thread)]
+    found = found or [at for at, its in enumerate(run.threads) if _is_among(word, _names(its))]
     if found:
         return found
     costliest = sorted(range(len(run.threads)), key=lambda at: -run.threads[at].joules)
     known = [thread_label(run, at) for at in costliest[:_MOST_LISTED]]
     known += [""] * (len(costliest) - len(known))
     raise BadUsage(
-        printable(f"this run has no thread {word}"),
+        f"this run has no thread {_as_shown(word)}",
         printable(f"it has {listed(known, _MOST_LISTED)}, which `--by thread` lists"),
     )
 
 
-def _names(thread: Thread) -> set[str]:
-    start = thread.start_function
-    return set(filter(None, (thread.name, start, start and start.partition("(")[0])))
+def _names(thread: Thread) -> Iterable[str]:
+    name, start = thread.name or "", thread.start_function or ""
+    return filter(None, (name, _RANK_SUFFIX.sub("", name), start, start.partition("(")[0]))
+
+
+def _is_among(word: str, names: Iterable[str]) -> bool:
+    """A name may be given as the program had it, or as a report spells it out."""
+    return not {printable(word), _as_shown(word)}.isdisjoint(map(printable, names))
+
+
+def _as_shown(word: str) -> str:
+    """A name's bytes that were not UTF-8 were replaced when it was recorded."""
+    return printable(word.encode(errors="surrogateescape").decode(errors="replace"))
 
 
 def _regions(run: Run, name: str) -> list[int]:
     """Return the regions that have this name or path, and those inside them."""
     found: set[int] = set()
     for region in run.regions:  # a parent always comes before its children
-        if region.parent in found or name in (region.name, region_path(run, region.id)):
+        if region.parent in found or _is_among(name, (region.name, region_path(run, region.id))):
             found.add(region.id)
     if found or name == OUTSIDE:
         return sorted(found) or [NONE]
     known = listed([region_path(run, region.id) for region in run.regions] or [""], _MOST_LISTED)
     raise BadUsage(
-        printable(f"this run has no region {name}"),
+        f"this run has no region {_as_shown(name)}",
         printable(f"it has {known}, which `--by region` lists")
         if run.regions
         else "it has none, so mark one with greencc_begin() and greencc_end() from <greencc.h>",
@@ -204,7 +207,9 @@ def _empty(run: Run, part: Part) -> BadUsage:
         if part.threads and part.regions:
             its = busy.column("region")[weights(busy, Part(threads=part.threads)) > 0]
             if names := [region_label(run, region) for region in sorted(set(its.tolist()))]:
-                return BadUsage(cause, printable(f"that thread ran in {listed(names, 8)}"))
+                return BadUsage(
+                    cause, printable(f"that thread ran in {listed(names, _MOST_LISTED)}")
+                )
         return BadUsage(cause, "`--by thread` and `--by region` list those that have energy")
     starts, ends = ever.column("start_seconds"), ever.column("end_seconds")
     before, after = ends[starts < part.from_seconds], starts[starts >= part.from_seconds]

@@ -1,11 +1,11 @@
-"""Keeps a timeline within its limits, and lays several on one set of spans."""
+"""Keeps a timeline within its limits, lays several on one set of spans, and rescales one."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from greencc.base.arrays import changes, group, ranges, ratio
+from greencc.base.arrays import changes, group, ranges, ratio, sum_by
 from greencc.profile import model
 from greencc.profile.columns import NONE, Table
 from greencc.profile.model import Activity
@@ -15,6 +15,7 @@ _LEVELS = (("thread", "region"), ("function", "frame"), ("block",))
 _KEYS = [name for level in _LEVELS for name in level]
 _AMOUNTS = ("samples", "cpu_seconds", "joules")
 _ROUNDING = 1e-9  # of a span
+_FITTING_ROUNDS = 100
 
 
 def span_edges(seconds: float) -> np.ndarray:
@@ -76,3 +77,26 @@ def add_timelines(timelines: Sequence[Table[Activity]], delays: Sequence[float])
         joules=pieces.column("joules") * shares,
     )
     return laid_out(pieces, edges, spans)
+
+
+def rescaled(
+    rows: Table[Activity], joules: float, factors: Mapping[str, np.ndarray]
+) -> Table[Activity]:
+    """Return rows that add up to `joules`, by iterative proportional fitting.
+
+    `factors` has, for some columns, what the sum of the rows with each value is multiplied by. The
+    rows with no value take the rest. Where the columns conflict, the last one holds.
+    """
+    groups = group(*map(rows.column, factors))
+    before, sums = groups.sum(rows.column("joules")), []
+    for column, its in factors.items():
+        names = rows.column(column)[groups.first] + 1
+        due = sum_by(names, before, len(its) + 1) * np.append(0, its)
+        due[0] = max(joules - due.sum(), 0)
+        sums.append((names, due))
+    after = before.copy()
+    for _ in range(_FITTING_ROUNDS):
+        for names, due in sums:
+            after *= ratio(due, sum_by(names, after, len(due)))[names]
+    after *= joules / (after.sum() or 1)
+    return rows.replace(joules=rows.column("joules") * ratio(after, before)[groups.of])

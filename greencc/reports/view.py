@@ -10,7 +10,7 @@ from typing import Any
 from greencc.base.statistics import margin
 from greencc.profile.combine import divided, in_domain, mean_run
 from greencc.profile.model import Profile, Run
-from greencc.profile.part import Part, narrowed
+from greencc.profile.part import Part, narrowed, wall_seconds
 from greencc.profile.part_limits import limits
 from greencc.profile.selection import Selection, find_part, in_each_repeat, require_countable
 from greencc.profile.units import units_of
@@ -134,7 +134,9 @@ def view(
     if per is not None and unit == per:
         require_countable(run, selection, part, per)
     notices = [*limits(profile, run, part, domain and domain.lower()), *profile.warnings]
-    shown = per_unit(narrowed(run, part))
-    return View(
-        replace(profile, warnings=notices), shown, unit, units, part=part, narrowed_from=whole
-    )
+    shown = narrowed(run, part)
+    # The mean's timeline lasts as long as the longest repeat, so it does not tell the mean time.
+    seconds = fmean(wall_seconds(repeat, part) for repeat in profile.runs)
+    shown.totals.wall_seconds = seconds or shown.totals.wall_seconds
+    profile = replace(profile, warnings=notices)
+    return View(profile, per_unit(shown), unit, units, part=part, narrowed_from=whole)

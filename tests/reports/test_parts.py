@@ -16,7 +16,7 @@ from greencc.base.notices import Notice
 from greencc.commands import dispatch
 from greencc.profile import model
 from greencc.profile.columns import NONE
-from greencc.profile.combine import as_repeats
+from greencc.profile.combine import add_runs, as_repeats
 from greencc.profile.part import UNPLACED, Part, narrowed
 from greencc.profile.store import read_profile, write_profile
 from greencc.reports.formats import FORMATS
@@ -226,6 +226,59 @@ def test_repeats_give_a_part_its_own_interval_and_per_its_own_entries(path, run)
     each = part(path, "--region=first", "--per=inner")
     assert each["per"]["joules"] == pytest.approx(joules(part(path, "--region=first")))
     assert joules(part(path, "--thread=second", "--per=4")) == pytest.approx(alone / 4)
+
+
+def test_an_id_keeps_that_thread_on_every_host(path, run):
+    profile = read_profile(path)
+    profile.runs = [add_runs([run, run])]
+    write_profile(profile, Path("job"))
+    document = part("job", "--thread", run.threads[1].tid)
+    (repeat,) = document["repeats"]
+    assert joules(document) == repeat["program_joules"] == pytest.approx(2 * run.threads[1].joules)
+
+
+def test_the_time_before_a_window_is_not_in_a_parts_wall_time(path, pause):
+    profile, delay = read_profile(path), 1000
+    (run,) = profile.runs
+    times = {name: run.timeline.column(name) + delay for name in ("start_seconds", "end_seconds")}
+    run.timeline = run.timeline.replace(**times)
+    write_profile(profile, Path("late"))
+    first, second = (part("late", option, delay + pause) for option in ("--to", "--from"))
+    assert first["wall_seconds"] + second["wall_seconds"] == pytest.approx(run.totals.wall_seconds)
+    assert min(first["wall_seconds"], second["wall_seconds"]) > 0.1
+
+
+def test_in_a_domain_a_thread_or_region_has_the_joules_of_its_row(path):
+    """Both threads run `shared`, and the second draws five times as much of the domain."""
+    profile = read_profile(path)
+    (run,) = profile.runs
+    dram = Counter()
+    for row in (row for row in run.timeline if row.function is not None):
+        for kind in ("function", "thread", "region"):
+            dram[f"{kind}s", getattr(row, kind)] += row.joules * (0.5 if row.thread == 1 else 0.1)
+    whole = sum(dram.values()) / 3
+    run.domains = [model.Domain("dram", whole, 0.0, 0.0, 0.0, whole)]
+    run.shares = [
+        model.Share("dram", kind, at, float(dram[kind, at]))
+        for kind in ("functions", "threads", "regions")
+        for at in range(len(getattr(run, kind)))
+    ]
+    write_profile(profile, Path("p"))
+    for options, key in (("--thread=second", ("threads", 1)), ("--region=inner", ("regions", 1))):
+        assert joules(part("p", "--domain=dram", options)) == pytest.approx(dram[key], rel=0.02)
+    firefox = exported("p", "firefox", "--domain=dram").decode()
+    assert "Only the total is kept by time" in firefox
+
+
+def test_a_name_may_be_given_as_it_is_shown(path, show):
+    profile = read_profile(path)
+    (run,) = profile.runs
+    run.threads[1].name = run.regions[2].name = "a\x1b\ufffd"
+    write_profile(profile, Path("p"))
+    for option, word in itertools.product(
+        ("--thread", "--region"), ("a\\x1b\ufffd", "a\x1b\udcff")
+    ):
+        assert "second_phase" in show("report", "p", option, word)
 
 
 def test_bad_choices_say_what_there_is(path, run, pause, show):

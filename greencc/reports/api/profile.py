@@ -137,6 +137,13 @@ def _table(row_type: type[_Row], found: Sequence[Row], basis: str) -> tuple[_Row
     return tuple(starmap(row_type, zip(*columns, strict=True)))
 
 
+def _words(given: object) -> list[str]:
+    """An option that may be repeated takes one value or several."""
+    if isinstance(given, Iterable) and not isinstance(given, str):
+        return list(map(str, given))
+    return [] if given is None else [str(given)]
+
+
 def load(
     path: str | os.PathLike[str] | None = None,
     *,
@@ -144,8 +151,8 @@ def load(
     per: str | float | None = None,
     from_seconds: float | None = None,
     to_seconds: float | None = None,
-    thread: int | str | None = None,
-    region: str | None = None,
+    thread: int | str | Iterable[int | str] | None = None,
+    region: str | Iterable[str] | None = None,
 ) -> Profile:
     """Read a stored profile: the newest under `.greencc/`, unless one is named.
 
@@ -153,8 +160,7 @@ def load(
     raises `greencc.GreenccError`.
     """
     stored = read_profile(newest() if path is None else Path(path))
-    threads, regions = [] if thread is None else [thread], [] if region is None else [region]
-    selection = Selection(from_seconds, to_seconds, threads, regions)
+    selection = Selection(from_seconds, to_seconds, _words(thread), _words(region))
     shown = view(stored, domain, None if per is None else str(per), selection)
     totals = shown.run.totals
     return Profile(

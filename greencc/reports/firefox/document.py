@@ -6,6 +6,7 @@ from typing import Any
 from greencc.base.errors import BadUsage
 from greencc.base.release import __version__
 from greencc.base.words import printable, quantity
+from greencc.profile.part_limits import timeline_limits
 from greencc.reports import overview
 from greencc.reports.firefox.power import power_tracks
 from greencc.reports.firefox.tables import CATEGORIES, Shared, libraries, milliseconds
@@ -46,12 +47,14 @@ def _meta(report: Report) -> dict[str, Any]:
     view, machine, timeline = report.view, report.view.profile.machine, report.view.run.timeline
     span_seconds = float((timeline.column("end_seconds") - timeline.column("start_seconds")).max())
     headline, basis = overview.headline(view), printable(overview.share_basis(view))
+    energy = f"{headline.amount}, {headline.basis} {headline.source}"
+    limits = timeline_limits(view.profile, view.run, view.whole.domain)
     notes = [
-        ("Program energy", f"{headline.amount}, {headline.basis} {headline.source}"),
+        ("Program energy", "; ".join([energy, *headline.bounds])),
         ("Stacks", "Weighted by CPU time. Their order within one span of time is not known."),
         ("Span of time", quantity(span_seconds, "s")),
         *(("Note", note) for note in (*overview.scaling(view), *headline.notes)),
-        *(("Warning", warning) for warning in view.profile.warnings),
+        *(("Warning", warning) for warning in dict.fromkeys([*limits, *view.profile.warnings])),
     ]
     entries = [{"label": key, "format": "string", "value": printable(text)} for key, text in notes]
     region = {

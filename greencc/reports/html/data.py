@@ -15,7 +15,7 @@ from greencc.profile import part_limits
 from greencc.profile.calls import users_functions
 from greencc.profile.columns import NONE, Texts
 from greencc.profile.model import KERNEL, Run
-from greencc.profile.part import Part, block_factors, with_every_row_named
+from greencc.profile.part import block_factors, with_every_row_named
 from greencc.profile.selection import Selection, find_part
 from greencc.reports import overview
 from greencc.reports.html.kit.one_file import Packed
@@ -25,8 +25,6 @@ from greencc.reports.html.places import Lines, Places
 from greencc.reports.html.repeats import repeats_data
 from greencc.reports.source import SourceTree
 from greencc.reports.view import CONFIDENCE, View
-
-_LIMITS_OF_EVERY_PART = ("part-of-trace", "part-by-cpu-time", "part-of-domain")
 
 
 def page_data(shown: View, by: str, tree: SourceTree | None, findings: Lines) -> dict[str, Any]:
@@ -113,8 +111,8 @@ def _why_no_parts(view: View) -> str | None:
 
 
 def _part_limits(view: View) -> dict[str, Any]:
-    notices = part_limits.limits(view.profile, view.run, Part(), view.domain)
-    always = [f"{notice.cause}." for notice in notices if notice.code in _LIMITS_OF_EVERY_PART]
+    notices = part_limits.timeline_limits(view.profile, view.run, view.domain)
+    always = [f"{notice.cause}." for notice in notices]
     if view.unit:
         always.append(f"Its figures are divided by the whole run's {count(view.units)} units.")
     return {

@@ -39,7 +39,7 @@ def assert_is_the_json_report(profile, document):
     [
         ({}, ""),
         ({"per": 4}, "--per 4"),
-        ({"region": "sort"}, "--region sort"),
+        ({"region": ["sort", "[outside]"]}, "--region sort --region [outside]"),
         ({"from_seconds": 0.02, "to_seconds": 900}, "--from 0.02 --to 900"),
     ],
 )

@@ -52,6 +52,13 @@ def test_every_block_count_equals_the_log(stepped, arguments, migrate_every):
     assert document["energy"]["probe_joules"] == 0
 
 
+def test_a_trace_without_sampled_stacks_has_no_parts(stepped):
+    write(stepped())
+    sh("greencc", "import", "-q", DATA, "-o", "traced")
+    said = sh("greencc", "report", "traced", "--to=1", status=2).stderr
+    assert "--tracer pt does not keep when" in said and "--tracer sample" in said
+
+
 def test_an_overflow_loses_only_what_it_hid(stepped):
     steps = stepped()
     kinds = steps.instructions()

@@ -71,7 +71,7 @@ def _title(decision: Decision) -> str:
 def _facts(decision: Decision) -> list[str]:
     compared = [found for found in decision.judgements if found.repeats]
     bases = sorted({found.basis or "" for found in compared})
-    facts = [f"{' and '.join(bases)} energy"] if bases else []
+    facts = [f"energy from a {' and a '.join(bases)} total"] if bases else []
     repeats = {found.repeats for found in compared}
     if len(repeats) == 1 and (runs := repeats.pop()):
         facts.append(f"{runs[0]} run{'s' * (runs[0] > 1)} before, {runs[1]} after")
