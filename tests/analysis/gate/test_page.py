@@ -69,7 +69,7 @@ def test_the_page_has_the_verdict_and_colours_what_changed(greencc, stored, open
     text = greencc("diff", *sides, LIMIT, "--also=html:page.html", status=1)
     tab = opened()
     assert tab.text(".verdict.bad") == text.splitlines()[0]
-    assert "modelled" in tab.text(".facts") and "modelled total" in tab.text("#note")
+    assert all("from a modelled total" in tab.text(where) for where in (".facts", "#note"))
     cells = tab.each("td:not(:has(svg))")
     assert {"+400 mJ", "parse", "-100 mJ"} <= {*cells}
     assert all(cell in " ".join(text.split()) for cell in cells)

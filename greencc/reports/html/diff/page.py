@@ -70,8 +70,9 @@ def _title(decision: Decision) -> str:
 
 def _facts(decision: Decision) -> list[str]:
     compared = [found for found in decision.judgements if found.repeats]
-    bases = sorted({found.basis or "" for found in compared})
-    facts = [f"energy from a {' and a '.join(bases)} total"] if bases else []
+    bases = {found.basis for found in compared}
+    facts = [f"energy from a {basis} total" for basis in bases]
+    facts = ["energy from measured and modelled totals"] if facts[1:] else facts
     repeats = {found.repeats for found in compared}
     if len(repeats) == 1 and (runs := repeats.pop()):
         facts.append(f"{runs[0]} run{'s' * (runs[0] > 1)} before, {runs[1]} after")
