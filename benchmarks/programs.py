@@ -4,14 +4,16 @@ import functools
 import hashlib
 import random
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from benchmarks import sources
-from benchmarks.commands import FOLDER, GREENCC, SAMPLES, WORKLOADS, output_of
+from benchmarks.commands import FOLDER, GREENCC, SAMPLES, WORKLOADS, Environment, output_of
 from greencc.driver.plugin import plugin_path
 from greencc.driver.toolchain import find_toolchain
+
+TRAINING_SECONDS = 0.035
 
 
 @dataclass(frozen=True)
@@ -28,16 +30,41 @@ class Program:
         key = repr((compiler, flags, shared, compiler == GREENCC and plugin_path(find_toolchain())))
         output = FOLDER / f"{self.name}-{hashlib.sha256(key.encode()).hexdigest()[:10]}"
         if not output.exists():
-            FOLDER.mkdir(parents=True, exist_ok=True)
-            if self.main.suffix == ".cpp":
-                compiler = GREENCC.removesuffix("cc") + "++" if compiler == GREENCC else clang(True)
-            command = [compiler, "-O2", "-w", *self.flags, *flags]
-            parts = list(self.library)
-            if shared:
-                parts = [output.with_suffix(".so")]
-                output_of(*command, "-fPIC", "-shared", *self.library, "-lm", "-o", parts[0])
-            output_of(*command, self.main, *parts, "-lm", "-o", output)
+            self._compile(compiler, flags, shared, output, {})
         return output
+
+    def build_placed(self, shared: bool = False) -> Path:
+        """With counters placed by a short run. A .clues file beside it lists its branches."""
+        first = self.build(GREENCC, shared=shared)
+        output = first.with_name(f"{first.name}-placed")
+        if not output.exists():
+            profile, places, clues = map(output.with_suffix, (".greencc", ".places", ".clues"))
+            recorder = [GREENCC, "run", "-q", "--tracer", "count"]
+            output_of(*recorder, "-o", profile, first, *self.arguments(TRAINING_SECONDS))
+            output_of(GREENCC, "place", profile, "-o", places)
+            clues.unlink(missing_ok=True)
+            variables = {"GREENCC_PLACES": str(places), "GREENCC_CLUES": str(clues)}
+            self._compile(GREENCC, (), shared, output, variables)
+        return output
+
+    def _compile(
+        self,
+        compiler: str,
+        flags: Sequence[str],
+        shared: bool,
+        output: Path,
+        variables: Environment,
+    ) -> None:
+        FOLDER.mkdir(parents=True, exist_ok=True)
+        if self.main.suffix == ".cpp":
+            compiler = GREENCC.removesuffix("cc") + "++" if compiler == GREENCC else clang(True)
+        command = [compiler, "-O2", "-w", *self.flags, *flags]
+        parts = list(self.library)
+        if shared:
+            parts = [output.with_suffix(".so")]
+            library = ["-fPIC", "-shared", *self.library, "-lm", "-o", parts[0]]
+            output_of(*command, *library, environment=variables)
+        output_of(*command, self.main, *parts, "-lm", "-o", output, environment=variables)
 
 
 def clang(cxx: bool = False) -> str:

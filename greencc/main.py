@@ -8,7 +8,7 @@ from greencc.base.release import refusal
 # Each is a module of greencc.commands with a click command named `command`.
 SUBCOMMANDS = """
     run report annotate advise diff gate trend compare merge watch estimate rewrite exec cmake
-    plugin import dataset validate calibrate tune inline cuda doctor completion version
+    plugin place import dataset validate calibrate tune inline cuda doctor completion version
 """.split()  # noqa: SIM905
 COMPLETION_VARIABLE = "_GREENCC_COMPLETE"
 

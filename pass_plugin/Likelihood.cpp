@@ -10,7 +10,9 @@
 #include "llvm/IR/IntrinsicInst.h"
 #include "llvm/IR/PatternMatch.h"
 
+#include <bitset>
 #include <cmath>
+#include <cstdio>
 
 using namespace llvm;
 using namespace llvm::PatternMatch;
@@ -18,21 +20,40 @@ using namespace llvm::PatternMatch;
 namespace greencc {
 namespace {
 
-/// On a logarithmic scale, where zero is even.
-using Odds = float;
+/// What the condition says, and then where the way leads. The weights are in
+/// log odds. `python -m benchmarks.branch_weights` fits them.
+#define GREENCC_EACH_CLUE(X)                                                   \
+  X(Equal, -0.5)                                                               \
+  X(FlagIsClear, 0.3)                                                          \
+  X(FlagIsSet, -0.4)                                                           \
+  X(Negative, -1.1)                                                            \
+  X(Large, -1.7)                                                               \
+  X(PointerIsBelow, 1.1)                                                       \
+  X(SumIsBelow, 1.1)                                                           \
+  X(BelowSum, -1.1)                                                            \
+  X(LeavesLoop, -0.6)                                                          \
+  X(Repeats, 0.35)                                                             \
+  X(SkipsBlock, 0.3)                                                           \
+  X(Returns, -0.2)                                                             \
+  X(JoinsMany, -0.35)                                                          \
+  X(SameWayOut, -0.4)                                                          \
+  X(GivesConstant, -0.75)                                                      \
+  X(Calls, -0.55)
 
-/// The weights are a logistic regression's, on the branches that ran in 17 C
-/// and C++ programs.
+/// Nearly every real branch goes almost always one way. So a guess places
+/// counters better if it is taken to be far surer than the fit says.
+constexpr double Confidence = 4;
+
 namespace clue {
-// What the condition says.
-constexpr Odds Equal = -0.5, FlagIsClear = 0.3, FlagIsSet = -0.4,
-               Negative = -1.1, Large = -1.7, PointerIsBelow = 1.1,
-               SumIsBelow = 1.1;
-// Where the way leads.
-constexpr Odds LeavesLoop = -0.6, Repeats = 0.35, SkipsBlock = 0.3,
-               Returns = -0.2, JoinsMany = -0.35, SameWayOut = -0.4,
-               GivesConstant = -0.75, Calls = -0.55;
+#define CLUE_ID(Name, Weight) Name,
+#define CLUE_NAME(Name, Weight) #Name,
+#define CLUE_WEIGHT(Name, Weight) Weight,
+enum { GREENCC_EACH_CLUE(CLUE_ID) Count };
+constexpr const char *Names[] = {GREENCC_EACH_CLUE(CLUE_NAME)};
+constexpr double Weights[] = {GREENCC_EACH_CLUE(CLUE_WEIGHT)};
 } // namespace clue
+
+using Clues = std::bitset<clue::Count>;
 
 /// Looking up a phi's value takes time in the number of its ways in.
 constexpr unsigned MostJoined = 64;
@@ -41,121 +62,148 @@ bool isSum(Value *V) {
   return isa<GetElementPtrInst>(V) || match(V, m_Add(m_Value(), m_Value()));
 }
 
-/// What speaks for an integer comparison's being true, with this predicate.
-Odds weighComparison(const ICmpInst &Test, CmpInst::Predicate Holds) {
+/// For an integer comparison's being true, with this predicate.
+void readComparison(const ICmpInst &Test, CmpInst::Predicate Holds,
+                    Clues &Found) {
   Value *Left = Test.getOperand(0), *Right = Test.getOperand(1);
   auto *Number = dyn_cast<ConstantInt>(Right);
-  if (Holds == CmpInst::ICMP_NE)
-    return 0;
-  if (Holds == CmpInst::ICMP_EQ) {
-    if (!Number || !Number->isZero())
-      return clue::Equal;
-    return match(Left, m_And(m_Value(), m_Value())) ? clue::FlagIsClear : 0;
-  }
   bool Above = ICmpInst::isGT(Holds) || ICmpInst::isGE(Holds);
-  if (!Number) {
-    if (Above)
-      return 0;
-    return clue::PointerIsBelow * Left->getType()->isPointerTy() +
-           clue::SumIsBelow * (isSum(Left) - isSum(Right));
+  if (Holds == CmpInst::ICMP_NE)
+    return;
+  if (Holds == CmpInst::ICMP_EQ) {
+    Found[clue::Equal] = !Number || !Number->isZero();
+    Found[clue::FlagIsClear] =
+        !Found[clue::Equal] && match(Left, m_And(m_Value(), m_Value()));
+  } else if (Number) {
+    Found[clue::Negative] =
+        (Holds == CmpInst::ICMP_SLT && Number->isZero()) ||
+        (Holds == CmpInst::ICMP_SLE && Number->isMinusOne());
+    Found[clue::Large] = Above && Number->getValue().sge(127) && !isSum(Left);
+  } else if (!Above) {
+    Found[clue::PointerIsBelow] = Left->getType()->isPointerTy();
+    Found[clue::SumIsBelow] = isSum(Left);
+    Found[clue::BelowSum] = isSum(Right);
   }
-  if ((Holds == CmpInst::ICMP_SLT && Number->isZero()) ||
-      (Holds == CmpInst::ICMP_SLE && Number->isMinusOne()))
-    return clue::Negative;
-  return Above && Number->getValue().sge(127) && !isSum(Left) ? clue::Large : 0;
 }
 
-Odds weighCondition(const BranchInst &Branch, bool IsTrue) {
-  Value *Condition = Branch.getCondition();
+void readCondition(Value *Condition, bool IsTrue, Clues &Found) {
   if (auto *Test = dyn_cast<ICmpInst>(Condition))
-    return weighComparison(*Test, IsTrue ? Test->getPredicate()
-                                         : Test->getInversePredicate());
-  bool IsFlag = !isa<CmpInst>(Condition) && !isa<BinaryOperator>(Condition) &&
-                !isa<SelectInst>(Condition);
-  return IsFlag && IsTrue ? clue::FlagIsSet : 0;
+    readComparison(*Test,
+                   IsTrue ? Test->getPredicate() : Test->getInversePredicate(),
+                   Found);
+  Found[clue::FlagIsSet] = IsTrue && !isa<CmpInst>(Condition) &&
+                           !isa<BinaryOperator>(Condition) &&
+                           !isa<SelectInst>(Condition);
 }
 
 bool callsFunction(const Instruction &I) {
   return isa<CallBase>(I) && !isa<IntrinsicInst>(I);
 }
 
-class Guesser {
-public:
-  explicit Guesser(const LoopInfo &Loops) : Loops(Loops) {}
+bool leavesLoop(const BasicBlock &From, const BasicBlock &To,
+                const LoopInfo &Loops) {
+  const Loop *Around = Loops.getLoopFor(&From);
+  return Around && !Around->contains(&To);
+}
 
-  Odds weigh(const BranchInst &Branch, unsigned Way) const {
-    const BasicBlock *From = Branch.getParent(), *To = Branch.getSuccessor(Way);
-    return weighCondition(Branch, Way == 0) + weighLoops(*From, *To) +
-           weighTarget(*From, *To) +
-           clue::SkipsBlock *
-               (Branch.getSuccessor(1 - Way)->getSingleSuccessor() == To);
+/// As for an error code, or the answer to a special case.
+bool givesConstant(const BasicBlock &From, const BasicBlock &To,
+                   const LoopInfo &Loops) {
+  return !Loops.isLoopHeader(&To) && !To.hasNPredecessorsOrMore(MostJoined) &&
+         any_of(To.phis(), [&](const PHINode &Phi) {
+           return isa<Constant>(Phi.getIncomingValueForBlock(&From));
+         });
+}
+
+Clues cluesFor(const BranchInst &Branch, unsigned Way, const LoopInfo &Loops) {
+  const BasicBlock &From = *Branch.getParent(), &To = *Branch.getSuccessor(Way),
+                   &Other = *Branch.getSuccessor(1 - Way);
+  const BasicBlock *After = To.getSingleSuccessor(),
+                   *Before = From.getSinglePredecessor();
+  auto Returns = [](const BasicBlock *Block) {
+    return Block && isa<ReturnInst>(Block->getTerminator());
+  };
+  Clues Found;
+  readCondition(Branch.getCondition(), Way == 0, Found);
+  Found[clue::LeavesLoop] = leavesLoop(From, To, Loops);
+  Found[clue::Repeats] =
+      Loops.isLoopHeader(&To) && Loops.getLoopFor(&To)->contains(&From);
+  Found[clue::SkipsBlock] = Other.getSingleSuccessor() == &To;
+  Found[clue::Returns] = Returns(&To) || Returns(After);
+  if (To.getSinglePredecessor()) {
+    Found[clue::Calls] = any_of(To, callsFunction);
+    Found[clue::GivesConstant] = After && givesConstant(To, *After, Loops);
+  } else {
+    Found[clue::SameWayOut] = Before &&
+                              isa<BranchInst>(Before->getTerminator()) &&
+                              is_contained(successors(Before), &To);
+    Found[clue::JoinsMany] =
+        !Loops.isLoopHeader(&To) && To.hasNPredecessorsOrMore(4);
+    Found[clue::GivesConstant] = givesConstant(From, To, Loops);
   }
+  return Found;
+}
 
-  bool leavesLoop(const BasicBlock &From, const BasicBlock &To) const {
-    const Loop *Around = Loops.getLoopFor(&From);
-    return Around && !Around->contains(&To);
-  }
-
-private:
-  Odds weighLoops(const BasicBlock &From, const BasicBlock &To) const {
-    bool Repeats =
-        Loops.isLoopHeader(&To) && Loops.getLoopFor(&To)->contains(&From);
-    return clue::LeavesLoop * leavesLoop(From, To) + clue::Repeats * Repeats;
-  }
-
-  Odds weighTarget(const BasicBlock &From, const BasicBlock &To) const {
-    const BasicBlock *After = To.getSingleSuccessor(),
-                     *Before = From.getSinglePredecessor();
-    auto Returns = [](const BasicBlock *Block) {
-      return Block && isa<ReturnInst>(Block->getTerminator());
-    };
-    Odds Sum = clue::Returns * (Returns(&To) || Returns(After));
-    if (!To.getSinglePredecessor()) {
-      bool Again = Before && isa<BranchInst>(Before->getTerminator()) &&
-                   is_contained(successors(Before), &To);
-      bool Many = !Loops.isLoopHeader(&To) && To.hasNPredecessorsOrMore(4);
-      return Sum + clue::JoinsMany * Many + clue::SameWayOut * Again +
-             clue::GivesConstant * givesConstant(From, To);
-    }
-    return Sum + clue::Calls * any_of(To, callsFunction) +
-           clue::GivesConstant * (After && givesConstant(To, *After));
-  }
-
-  /// As for an error code, or the answer to a special case.
-  bool givesConstant(const BasicBlock &From, const BasicBlock &To) const {
-    return !Loops.isLoopHeader(&To) && !To.hasNPredecessorsOrMore(MostJoined) &&
-           any_of(To.phis(), [&](const PHINode &Phi) {
-             return isa<Constant>(Phi.getIncomingValueForBlock(&From));
-           });
-  }
-
-  const LoopInfo &Loops;
-};
+double weigh(const Clues &Found) {
+  double Sum = 0;
+  for (unsigned Index = 0; Index < clue::Count; ++Index)
+    Sum += Found[Index] * clue::Weights[Index];
+  return Sum;
+}
 
 } // namespace
 
-void guessBranches(Function &F, FunctionAnalysisManager &FAM,
-                   BranchProbabilityInfo &Guess) {
-  const auto &Usual = FAM.getResult<BranchProbabilityAnalysis>(F);
-  Guesser Clues(FAM.getResult<LoopAnalysis>(F));
+Guesser::Guesser(Function &F, FunctionAnalysisManager &FAM)
+    : F(F), Usual(FAM.getResult<BranchProbabilityAnalysis>(F)),
+      Loops(FAM.getResult<LoopAnalysis>(F)) {}
+
+const BranchInst *Guesser::openBranch(const BasicBlock &Block) const {
+  auto *Branch = dyn_cast<BranchInst>(Block.getTerminator());
+  if (!Branch || !Branch->isConditional() || hasGivenWeights(*Branch))
+    return nullptr;
+  // LLVM knows the ways that end in a cold call, an exception or a trap.
+  for (unsigned Way : {0, 1})
+    if (Usual.getEdgeProbability(&Block, Way) <
+        BranchProbability(
+            1, leavesLoop(Block, *Branch->getSuccessor(Way), Loops) ? 50 : 10))
+      return nullptr;
+  return Branch;
+}
+
+void Guesser::fill(BranchProbabilityInfo &Guess) const {
   for (BasicBlock &Block : F) {
     SmallVector<BranchProbability, 2> Ways;
-    // LLVM knows the ways that end in a cold call, an exception or a trap.
-    bool IsKnown = hasGivenWeights(*Block.getTerminator());
-    for (const BasicBlock *Next : successors(&Block)) {
+    while (Ways.size() < succ_size(&Block))
       Ways.push_back(Usual.getEdgeProbability(&Block, unsigned(Ways.size())));
-      IsKnown |= Ways.back() <
-                 BranchProbability(1, Clues.leavesLoop(Block, *Next) ? 50 : 10);
-    }
-    auto *Branch = dyn_cast<BranchInst>(Block.getTerminator());
-    if (Branch && Branch->isConditional() && !IsKnown) {
-      Odds First = Clues.weigh(*Branch, 0) - Clues.weigh(*Branch, 1);
-      Ways[0] = BranchProbability(1 + 998 / (1 + std::exp(-First)), 1000);
+    if (const BranchInst *Branch = openBranch(Block)) {
+      double First = weigh(cluesFor(*Branch, 0, Loops)) -
+                     weigh(cluesFor(*Branch, 1, Loops));
+      Ways[0] = BranchProbability(1 + 998 / (1 + std::exp(-Confidence * First)),
+                                  1000);
       Ways[1] = Ways[0].getCompl();
     }
     if (!Ways.empty())
       Guess.setEdgeProbability(&Block, Ways);
   }
+}
+
+void Guesser::report(const BasicBlock &Block, double First,
+                     double Second) const {
+  static const char *Path = getenv("GREENCC_CLUES");
+  const BranchInst *Branch =
+      Path && First + Second > 0 ? openBranch(Block) : nullptr;
+  FILE *File = Branch ? fopen(Path, "a") : nullptr;
+  if (!File)
+    return;
+  fprintf(File, "%.0f %.0f", First, Second);
+  for (unsigned Way : {0, 1}) {
+    Clues Found = cluesFor(*Branch, Way, Loops);
+    for (unsigned Index = 0; Index < clue::Count; ++Index)
+      if (Found[Index])
+        fprintf(File, " %c%s", "+-"[Way], clue::Names[Index]);
+  }
+  fputs("\n", File);
+  fclose(File);
 }
 
 } // namespace greencc

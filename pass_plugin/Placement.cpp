@@ -4,6 +4,7 @@
 
 #include "Placement.h"
 #include "Likelihood.h"
+#include "runtime/abi.h"
 
 #include "llvm/ADT/DepthFirstIterator.h"
 #include "llvm/ADT/IntEqClasses.h"
@@ -16,6 +17,7 @@
 #include "llvm/IR/IRBuilder.h"
 #include "llvm/IR/IntrinsicInst.h"
 #include "llvm/IR/Module.h"
+#include "llvm/Support/DJB.h"
 #include "llvm/Transforms/Utils/BasicBlockUtils.h"
 
 using namespace llvm;
@@ -67,6 +69,12 @@ constexpr float SplitPenalty = 4;
 /// loop with many seldom goes round for long.
 constexpr size_t MostExits = 2;
 
+/// What the probe at a loop's exit costs, in increments.
+constexpr float ExitCost = 3;
+
+/// How much more often than the compiler expects it a block may well run.
+constexpr float Doubt = 4;
+
 /// The node for everything outside the function.
 constexpr unsigned Outside = 0;
 
@@ -74,7 +82,8 @@ constexpr unsigned Outside = 0;
 struct Frequency {
   /// As the compiler has it. This is recorded, for static estimates.
   float Expected = 0;
-  /// By our own guess at each branch. This places the counters.
+  /// By an earlier run, or else our own guess at each branch. This places the
+  /// counters.
   float Guessed = 0;
 };
 
@@ -85,6 +94,8 @@ struct Candidate {
   Instruction *Before;
   BasicBlock *Source = nullptr, *Target = nullptr;
   bool InBlock = false;
+  /// It has a counter even where the flow could be inferred.
+  bool IsRequired = false;
 
   float cost() const { return Runs.Guessed * (Before ? 1 : SplitPenalty); }
 };
@@ -170,51 +181,103 @@ float perCall(const BlockFrequencyInfo &Info, const BasicBlock &Block) {
 class FlowGraph {
 public:
   FlowGraph(Function &F, const Escapes &Calls, FunctionAnalysisManager &FAM)
-      : Calls(Calls), BFI(FAM.getResult<BlockFrequencyAnalysis>(F)),
+      : F(F), Calls(Calls), BFI(FAM.getResult<BlockFrequencyAnalysis>(F)),
         BPI(FAM.getResult<BranchProbabilityAnalysis>(F)),
         Loops(FAM.getResult<LoopAnalysis>(F)),
-        Dominators(FAM.getResult<DominatorTreeAnalysis>(F)),
+        Dominators(FAM.getResult<DominatorTreeAnalysis>(F)), Guess(F, FAM),
         Tree(2 * F.size() + 1) {
-    guessBranches(F, FAM, GuessedBPI);
+    Guess.fill(GuessedBPI);
     GuessedBFI.calculate(F, GuessedBPI, Loops);
     unsigned Next = 1;
     for (BasicBlock &Block : F) {
-      Top[&Block] = Next;
+      Top[&Block] = Block.isEntryBlock() ? Outside : Next;
       Next += 2;
+      Bottom[&Block] = Next - 1;
     }
     for (BasicBlock *Block : depth_first(&F))
       if (Block->isEntryBlock() || !neverRuns(*Block))
         addBlock(*Block);
   }
 
-  std::vector<CounterSite> chooseSites() {
-    // Of equally hot places the last gets the counter. Let that be inside a
-    // block, where it does not come between a value and a branch on it.
-    std::vector<std::tuple<float, bool, size_t>> Order;
+  Placement place(const RecordedRun &Earlier) {
+    Placement Result;
+    Result.Key = key();
+    std::vector<Arc> Arcs;
     for (const Candidate &Edge : Candidates)
-      Order.emplace_back(-Edge.cost(), Edge.InBlock, Order.size());
-    llvm::sort(Order);
-    for (const auto &Rank : Order) {
-      const Candidate &Edge = Candidates[std::get<2>(Rank)];
-      if (Tree.findLeader(Edge.From) != Tree.findLeader(Edge.To))
-        Tree.join(Edge.From, Edge.To);
-      else if (Instruction *At =
-                   Edge.Before ? Edge.Before : split(Edge.Source, Edge.Target))
-        Sites.push_back({At, Edge.Runs.Expected});
+      Arcs.push_back({Tree.findLeader(Edge.From), Tree.findLeader(Edge.To)});
+    std::vector<double> Flows = Earlier.flows(Result.Key, Arcs);
+    if (!Flows.empty())
+      learn(Flows);
+    for (const Candidate &Edge : Candidates)
+      if (Edge.InBlock)
+        Result.BlockRuns.try_emplace(Edge.Before->getParent(),
+                                     Flows.empty() ? Doubt * Edge.Runs.Expected
+                                                   : Edge.Runs.Guessed);
+    for (unsigned Index = 1; Index < Candidates.size(); ++Index)
+      tryExits(Index, !Flows.empty());
+
+    for (unsigned Index : offTree()) {
+      const Candidate &Edge = Candidates[Index];
+      Instruction *At =
+          Edge.Before ? Edge.Before : split(Edge.Source, Edge.Target);
+      if (!At)
+        continue;
+      Result.Sites.push_back({At, Edge.Runs.Expected, Index});
+      for (const auto &[Source, Target, Rounds] : Exits.lookup(Index))
+        Result.Sites.back().Exits.push_back(
+            {Source ? split(Source, Target) : firstCode(*Target), Rounds});
     }
-    for (const auto &[Site, Source, Target, Rounds] : Exits)
-      Sites[Site].Exits.push_back(
-          {Source ? split(Source, Target) : firstCode(*Target), Rounds});
-    return std::move(Sites);
+    return Result;
   }
 
 private:
   /// A way out of a loop. It has no source if its target has no other way in.
   struct Exit {
-    size_t Site;
     BasicBlock *Source, *Target;
     Distance Rounds;
   };
+
+  /// It has 30 bits, so that a reader may take it for a float and keep it.
+  uint32_t key() const {
+    uint32_t Hash = djbHash(F.getName());
+    for (const Candidate &Edge : Candidates)
+      Hash = (Hash * 16777619 + Edge.From) * 16777619 + Edge.To;
+    return Candidates.size() > GREENCC_MOST_EDGES ? 0
+                                                  : 1 + Hash % ((1 << 30) - 1);
+  }
+
+  /// The guess counts for under one run, so it only orders code that did not
+  /// run.
+  void learn(ArrayRef<double> Flows) {
+    for (size_t Index = 0; Index < Flows.size(); ++Index) {
+      Candidate &Edge = Candidates[Index];
+      double Prior = Edge.Runs.Guessed / (1.0 + Edge.Runs.Guessed);
+      Edge.Runs.Guessed = (Flows[Index] + Prior) / (Flows[0] + 1);
+      if (Index && Edge.Source && Edge.Source == Candidates[Index - 1].Source)
+        Guess.report(*Edge.Source, Flows[Index - 1], Flows[Index]);
+    }
+  }
+
+  /// The edges that get a counter. The hot ones come first, where their offsets
+  /// are short and they share cache lines.
+  std::vector<unsigned> offTree() {
+    // Of equally hot places the last gets the counter. Let that be inside a
+    // block, where it does not come between a value and a branch on it.
+    std::vector<std::tuple<float, bool, unsigned>> Order;
+    for (const Candidate &Edge : Candidates)
+      Order.emplace_back(-Edge.cost(), Edge.InBlock, Order.size());
+    std::sort(Order.begin() + 1, Order.end());
+    std::vector<unsigned> Chosen;
+    for (const auto &Rank : Order) {
+      const Candidate &Edge = Candidates[std::get<2>(Rank)];
+      if (Edge.IsRequired ||
+          Tree.findLeader(Edge.From) == Tree.findLeader(Edge.To))
+        Chosen.push_back(std::get<2>(Rank));
+      else
+        Tree.join(Edge.From, Edge.To);
+    }
+    return Chosen;
+  }
 
   Frequency runs(const BasicBlock &Block) const {
     return {perCall(BFI, Block), perCall(GuessedBFI, Block)};
@@ -225,32 +288,42 @@ private:
     Candidates.back().InBlock = true;
   }
 
-  /// Counts a block at the exits of the loop that it heads, if that pays.
-  bool countAtExits(BasicBlock &Header) {
+  /// Counts a block at the exits of the loop that it heads, if that pays. Only
+  /// an earlier run can show that the loop goes round too seldom.
+  void tryExits(unsigned Index, bool IsRecorded) {
+    Candidate &Edge = Candidates[Index];
+    if (!Edge.InBlock || Edge.From == Outside)
+      return;
+    BasicBlock &Header = *Edge.Before->getParent();
     const Loop *Body = Loops.getLoopFor(&Header);
     // With no branch after it, the block's mark might fall on the next block.
     if (!Body || Body->getHeader() != &Header || Header.getUniqueSuccessor() ||
-        Header.getParent()->hasOptSize())
-      return false;
+        F.hasOptSize())
+      return;
     std::optional<Stepper> Variable = findStepper(*Body);
     SmallVector<Loop::Edge, 4> Edges;
     Body->getExitEdges(Edges);
     SmallSetVector<Loop::Edge, 4> Ways(Edges.begin(), Edges.end());
     if (!Variable || Ways.empty() || Ways.size() > MostExits)
-      return false;
+      return;
+    float Passes = 0;
+    for (auto [Source, Target] : Ways)
+      if (auto Found = Numbers.find({Source, Target}); Found != Numbers.end())
+        Passes += Candidates[Found->second].Runs.Guessed;
+    if (IsRecorded && Edge.Runs.Guessed < ExitCost * Passes)
+      return;
+    Edge.IsRequired = true;
     for (auto [Source, Target] : Ways)
       if (!neverRuns(*Target))
-        Exits.push_back({Sites.size(),
-                         Target->getUniquePredecessor() ? nullptr : Source,
-                         Target, Variable->leaving(*Source, Dominators)});
-    Sites.push_back({firstCode(Header), runs(Header).Expected});
-    return true;
+        Exits[Index].push_back(
+            {Target->getUniquePredecessor() ? nullptr : Source, Target,
+             Variable->leaving(*Source, Dominators)});
   }
 
   void addBlock(BasicBlock &Block) {
     Instruction *End = Block.getTerminator();
     const CallInst *Tail = tailCall(Block);
-    unsigned In = Top[&Block], Out = In + 1;
+    unsigned In = Top[&Block], Out = Bottom[&Block];
     bool Leaves = Tail || succ_empty(&Block);
     if (Leaves || isa<InvokeInst>(End))
       Tree.join(Out, Outside);
@@ -262,19 +335,19 @@ private:
         if (auto *Call = dyn_cast<CallInst>(&I))
           if (Call != Tail && Calls.mayEscape(*Call))
             Escape = Call;
-    if (Escape)
-      addInBlock(Outside, Out, Escape->getNextNode());
 
+    // Calls must be exact, and machine code shows no edge into a landing pad.
+    bool IsRequired = Block.isEntryBlock() || Block.isEHPad();
     unsigned HeadEnd = Escape ? Outside : Out;
-    if (Block.isEntryBlock() || Block.isEHPad())
-      // Calls must be exact, and machine code shows no edge into a landing pad.
-      Sites.push_back({firstCode(Block), runs(Block).Expected});
-    else if (isa<IndirectBrInst>(End) || isBareReturn(&Block))
+    if (!IsRequired && (isa<IndirectBrInst>(End) || isBareReturn(&Block)))
       // The back end copies these into their predecessors if they stay small.
       Tree.join(In, HeadEnd);
-    else if (!countAtExits(Block))
+    else {
       addInBlock(In, HeadEnd, firstCode(Block));
-
+      Candidates.back().IsRequired = IsRequired;
+    }
+    if (Escape)
+      addInBlock(Outside, Out, Escape->getNextNode());
     if (!Leaves)
       addSuccessors(Block, Out);
   }
@@ -291,14 +364,17 @@ private:
     for (auto &[Next, Runs] : Ways) {
       if (neverRuns(*Next))
         continue;
-      if (Next->isEHPad() || isa<IndirectBrInst>(End) || isa<CallBrInst>(End))
+      if (Next->isEHPad() || isa<IndirectBrInst>(End) || isa<CallBrInst>(End)) {
         Tree.join(Out, Top[Next]);
-      else if (Ways.size() == 1)
-        Candidates.push_back({Out, Top[Next], Whole, End});
+        continue;
+      }
+      Candidate Edge{Out, Top[Next], Runs, nullptr, &Block, Next};
+      if (Ways.size() == 1)
+        Edge.Runs = Whole, Edge.Before = End;
       else if (Next->getUniquePredecessor())
-        Candidates.push_back({Out, Top[Next], runs(*Next), firstCode(*Next)});
-      else
-        Candidates.push_back({Out, Top[Next], Runs, nullptr, &Block, Next});
+        Edge.Runs = runs(*Next), Edge.Before = firstCode(*Next);
+      Numbers[{&Block, Next}] = Candidates.size();
+      Candidates.push_back(Edge);
     }
   }
 
@@ -311,29 +387,35 @@ private:
     return Between ? Between->getTerminator() : nullptr;
   }
 
+  Function &F;
   const Escapes &Calls;
   const BlockFrequencyInfo &BFI;
   const BranchProbabilityInfo &BPI;
   const LoopInfo &Loops;
   const DominatorTree &Dominators;
+  Guesser Guess;
   BranchProbabilityInfo GuessedBPI;
   BlockFrequencyInfo GuessedBFI;
   DenseMap<std::pair<BasicBlock *, BasicBlock *>, BasicBlock *> Detours;
-  std::vector<Exit> Exits;
-  DenseMap<const BasicBlock *, unsigned> Top;
+  /// Of the candidates between blocks.
+  DenseMap<std::pair<BasicBlock *, BasicBlock *>, unsigned> Numbers;
+  /// By the candidate in a loop's header.
+  DenseMap<unsigned, SmallVector<Exit, MostExits>> Exits;
+  DenseMap<const BasicBlock *, unsigned> Top, Bottom;
   /// Nodes joined by edges whose flow will be inferred and not counted.
   IntEqClasses Tree;
+  /// The first is the function's entry.
   std::vector<Candidate> Candidates;
-  std::vector<CounterSite> Sites;
 };
 
 } // namespace
 
-std::vector<CounterSite> placeCounters(Function &F, const Escapes &Calls,
-                                       FunctionAnalysisManager &FAM) {
-  std::vector<CounterSite> Sites = FlowGraph(F, Calls, FAM).chooseSites();
+Placement placeCounters(Function &F, const Escapes &Calls,
+                        const RecordedRun &Earlier,
+                        FunctionAnalysisManager &FAM) {
+  Placement Result = FlowGraph(F, Calls, FAM).place(Earlier);
   trapAfterNoReturn(F);
-  return Sites;
+  return Result;
 }
 
 void forgetNoReturn(Module &M) {

@@ -155,6 +155,7 @@ struct CountPass : PassInfoMixin<CountPass> {
     auto &FAM =
         MAM.getResult<FunctionAnalysisManagerModuleProxy>(M).getManager();
     Escapes Calls(M);
+    RecordedRun Earlier(setting("GREENCC_PLACES"));
     ProbeWriter Writer(
         M, Target, setting("GREENCC_FLAGS").contains("-ffunction-sections"));
     bool Changed = false;
@@ -167,7 +168,7 @@ struct CountPass : PassInfoMixin<CountPass> {
       if (F.hasFnAttribute(Attribute::NoProfile))
         continue;
       splitConditions(F, Target, FAM);
-      Writer.instrument(F, placeCounters(F, Calls, FAM));
+      Writer.instrument(F, placeCounters(F, Calls, Earlier, FAM));
       FAM.clear(F, F.getName());
     }
     if (!Changed)

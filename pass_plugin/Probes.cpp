@@ -1,4 +1,5 @@
 #include "Probes.h"
+#include "Lookups.h"
 #include "runtime/abi.h"
 
 #include "llvm/ADT/StringExtras.h"
@@ -7,6 +8,7 @@
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/Module.h"
 #include "llvm/Transforms/Utils/ModuleUtils.h"
+#include "llvm/Transforms/Utils/SSAUpdater.h"
 
 using namespace llvm;
 
@@ -44,19 +46,20 @@ struct Labels {
 // It first tests a hook, since there may be no thread pointer until the runtime
 // has started. The runtime's routine keeps every register, and answers on the
 // stack. The slow path also takes the address of the function's records, only
-// so that a linker keeps them as long as it keeps the function. The probe that
-// counts the call follows in the same piece of assembly, since each piece costs
-// the back end a new parser.
+// so that a linker keeps them as long as it keeps the function. At the entry,
+// the probe that counts the call follows in the same piece of assembly, since
+// each piece costs the back end a new parser.
 
-Snippet lookupX86(const Labels &Names, bool UsesTls) {
+Snippet lookupX86(const Labels &Names, bool UsesTls, bool AtEntry = true) {
   std::string Address = "leaq " + Names.Counters + "(%rip), $0\n";
+  std::string Sequel = AtEntry ? "incq ($0)\n" LABEL("entered") ":\n" : "";
+  Sequel += ".subsection 1\n" LABEL("slow") ":\n";
+  if (AtEntry)
+    Sequel += "leaq " + Names.Records + "(%rip), $1\n";
   // The stack pointer steps over the red zone, which leaf functions use.
-  std::string Slow = LABEL("slow") ": leaq " + Names.Records + "(%rip), $1\n";
-  Slow += "leaq -136(%rsp), %rsp\ncall *" + HOOK(look_up) + "(%rip)\n";
-  Slow += "popq $1\nleaq 128(%rsp), %rsp\n";
-  Slow += Address + "addq $1, $0\njmp " LABEL("end") "\n";
-  std::string Sequel = "incq ($0)\n" LABEL("entered") ":\n.subsection 1\n";
-  Sequel += Slow + ".previous\n";
+  Sequel += "leaq -136(%rsp), %rsp\ncall *" + HOOK(look_up) + "(%rip)\n";
+  Sequel += Address + "addq (%rsp), $0\naddq $$136, %rsp\n";
+  Sequel += "jmp " LABEL("end") "\n.previous\n";
   std::string Code = "movq " + (UsesTls ? HOOK(tls_offset) : HOOK(mask)) +
                      "(%rip), $1\n" + Address +
                      "testq $1, $1\n"
@@ -192,15 +195,21 @@ std::string recordsSection(const Function &F, size_t Number, bool Separate) {
          std::to_string(Number);
 }
 
-/// The record of the probe between two labels.
-std::string record(const std::string &Counter, float Expected, ProbeKind Kind,
-                   const std::string &Start = LABEL("start"),
-                   const std::string &End = LABEL("end")) {
+uint32_t bitsOf(float Number) {
   uint32_t Bits;
-  memcpy(&Bits, &Expected, sizeof Bits);
-  return ".long " + Start + "-.," + Counter + "-.," + std::to_string(Bits) +
-         "\n.short " + End + "-" + Start + "," +
-         std::to_string(static_cast<int>(Kind)) + "\n";
+  memcpy(&Bits, &Number, sizeof Bits);
+  return Bits;
+}
+
+/// The record of the probe between two labels. `Detail` is a counter's expected
+/// runs, or a lookup's key.
+std::string record(const std::string &Counter, uint32_t Detail, ProbeKind Kind,
+                   unsigned Edge = 0, const std::string &Start = LABEL("start"),
+                   const std::string &End = LABEL("end")) {
+  unsigned Tag = Edge % GREENCC_MOST_EDGES << GREENCC_KIND_BITS |
+                 static_cast<unsigned>(Kind);
+  return ".long " + Start + "-.," + Counter + "-.," + std::to_string(Detail) +
+         "\n.short " + End + "-" + Start + "," + std::to_string(Tag) + "\n";
 }
 
 /// Whether a call installs a seccomp filter, or null if it cannot.
@@ -277,6 +286,45 @@ std::string baseConstraint(const Function &F, Isa Target, size_t Sites) {
              : "{" + Register + "}";
 }
 
+/// The results of a function's lookups, added in any order.
+class Bases {
+public:
+  explicit Bases(Value *AtEntry) {
+    Flow.Initialize(AtEntry->getType(), "");
+    add(AtEntry);
+  }
+
+  void add(Value *Found) {
+    auto *Lookup = cast<Instruction>(Found);
+    BasicBlock *Block = Lookup->getParent();
+    All.push_back(Lookup);
+    Flow.AddAvailableValue(Block, latest(*Block->getTerminator()));
+  }
+
+  /// The one that holds before this instruction.
+  Value *at(Instruction *Before) {
+    if (All.size() == 1)
+      return All[0];
+    Instruction *Own = latest(*Before);
+    return Own ? Own : Flow.GetValueInMiddleOfBlock(Before->getParent());
+  }
+
+private:
+  /// Within the instruction's block.
+  Instruction *latest(const Instruction &Before) const {
+    Instruction *Latest = nullptr;
+    for (Instruction *Lookup : All)
+      if (Lookup->getParent() == Before.getParent() &&
+          Lookup->comesBefore(&Before) &&
+          (!Latest || Latest->comesBefore(Lookup)))
+        Latest = Lookup;
+    return Latest;
+  }
+
+  SmallVector<Instruction *, 4> All;
+  SSAUpdater Flow;
+};
+
 } // namespace
 
 ProbeWriter::ProbeWriter(Module &M, Isa Target, bool FunctionSections)
@@ -329,7 +377,8 @@ void ProbeWriter::announceSandboxes(Function &F) {
   }
 }
 
-void ProbeWriter::instrument(Function &F, ArrayRef<CounterSite> Sites) {
+void ProbeWriter::instrument(Function &F, const Placement &Chosen) {
+  ArrayRef<CounterSite> Sites = Chosen.Sites;
   std::string HooksLabel = ".L" + hooks()->getName().str();
   GlobalVariable *Counters =
       createWords(Sites.size(), GREENCC_TEXT(GREENCC_COUNTERS_SECTION));
@@ -340,26 +389,37 @@ void ProbeWriter::instrument(Function &F, ArrayRef<CounterSite> Sites) {
   bool X86 = Target == Isa::X86_64;
   std::string Operand = baseConstraint(F, Target, Sites.size());
 
-  Value *Base = emit(
-      Sites[0].Before, (X86 ? lookupX86 : lookupAArch64)(Names, UsesTls),
-      Section + "\n.p2align 2\n" + Names.Records + ":\n" +
-          record(Label, 1, ProbeKind::Upkeep) +
-          record(Label, 1, ProbeKind::Entry, LABEL("end"), LABEL("entered")));
+  // A library's lookup is too long to repeat, and AArch64 saves pairs anyway.
+  std::vector<Instruction *> Again;
+  if (X86 && UsesTls)
+    Again = repeatedLookups(F, Chosen);
+  Bases Base(
+      emit(Sites[0].Before,
+           X86 ? lookupX86(Names, UsesTls) : lookupAArch64(Names, UsesTls),
+           Section + "\n.p2align 2\n" + Names.Records + ":\n" +
+               record(Label, Chosen.Key, ProbeKind::Upkeep) +
+               record(Label, bitsOf(1), ProbeKind::Entry, 0, LABEL("end"),
+                      LABEL("entered"))));
+  for (Instruction *Before : Again)
+    Base.add(
+        emit(Before, lookupX86(Names, UsesTls, false),
+             Section + "\n" + record(Label, Chosen.Key, ProbeKind::Upkeep)));
   for (size_t Index = 1; Index < Sites.size(); ++Index) {
     const CounterSite &Site = Sites[Index];
     size_t Offset = Index * sizeof(uint64_t);
     auto Record = [&](ProbeKind Kind) {
       return Section + "\n" +
-             record(Label + "+" + std::to_string(Offset), Site.Expected, Kind);
+             record(Label + "+" + std::to_string(Offset), bitsOf(Site.Expected),
+                    Kind, Site.Edge);
     };
     if (Site.Exits.empty())
       emit(Site.Before, (X86 ? incrementX86 : incrementAArch64)(Offset),
-           Record(ProbeKind::Counter), Base, Operand);
+           Record(ProbeKind::Counter), Base.at(Site.Before), Operand);
     else // this only shows a reader which block the counter is for
       emit(Site.Before, {"", "", 0, ""}, Record(ProbeKind::Counter));
     for (const LoopExit &Exit : Site.Exits) {
       Formula Rounds(Exit.Rounds);
-      SmallVector<Value *, 3> Inputs{Base, Rounds.Upper};
+      SmallVector<Value *, 3> Inputs{Base.at(Exit.Before), Rounds.Upper};
       if (Rounds.Lower)
         Inputs.push_back(Rounds.Lower);
       emit(Exit.Before, (X86 ? addRoundsX86 : addRoundsAArch64)(Offset, Rounds),

@@ -7,8 +7,6 @@
 
 #include "Placement.h"
 
-#include "llvm/ADT/ArrayRef.h"
-
 namespace llvm {
 class GlobalValue;
 class GlobalVariable;
@@ -26,8 +24,8 @@ public:
   /// make no more system calls.
   void announceSandboxes(llvm::Function &F);
 
-  /// Adds one counter per site. The first site must be the function's entry.
-  void instrument(llvm::Function &F, llvm::ArrayRef<CounterSite> Sites);
+  /// Adds one counter per site.
+  void instrument(llvm::Function &F, const Placement &Chosen);
 
   /// Keeps alive the globals that only assembly text refers to.
   void finish();

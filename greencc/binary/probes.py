@@ -10,9 +10,13 @@ from greencc.base.errors import BadInput
 from greencc.binary.elf import Elf, records
 
 _FIELDS = [("expected", "<f4"), ("size", "<u2"), ("kind", "<u2")]
-_RECORD = np.dtype([("address", "<i8"), ("counter", "<i8"), *_FIELDS])
+_RECORD = np.dtype([("address", "<i8"), ("counter", "<i8"), *_FIELDS, ("edge", "<u2")])
 # By version. From version 2 on, each address is relative to its own field.
-_STORED = {1: _RECORD, 2: np.dtype([("address", "<i4"), ("counter", "<i4"), *_FIELDS])}
+_STORED = {
+    version: np.dtype([("address", width), ("counter", width), *_FIELDS])
+    for version, width in ((1, "<i8"), (2, "<i4"))
+}
+_KIND_BITS = 2
 _UPKEEP, _ENTRY = 0, 2
 _MOST_COUNTERS = 1 << 26
 RUNTIME_PREFIX = "__greencc_"
@@ -37,6 +41,16 @@ class ProbeColumns(NamedTuple):
     counts_calls: np.ndarray
 
 
+class CountedEdges(NamedTuple):
+    """Columns with a row for each counter. Those of one function are together, its calls first."""
+
+    function: np.ndarray
+    key: np.ndarray
+    """What the plugin knows the function by."""
+    edge: np.ndarray
+    address: np.ndarray
+
+
 class Probes:
     def __init__(self, elf: Elf) -> None:
         self._lengths: dict[int, int] = {}
@@ -59,7 +73,11 @@ class Probes:
         length = self._lengths[version] = span.size // 8 if span else 0
         if length > _MOST_COUNTERS:
             raise BadInput(f"{elf.path} has a damaged table of counters", "build it again")
-        rows = records(elf.section(name), stored).astype(_RECORD)
+        found = records(elf.section(name), stored)
+        rows = np.zeros(len(found), _RECORD)
+        for field in stored.names or ():
+            rows[field] = found[field]
+        rows["edge"], rows["kind"] = np.divmod(found["kind"], 1 << _KIND_BITS)
         if version > 1 and len(rows):
             places = elf.sections[name].address % 2**62 + stored.itemsize * np.arange(len(rows))
             rows["address"] += places
@@ -85,7 +103,7 @@ class Probes:
         start, end = self._addresses.searchsorted([address, address + size])
         return [
             Probe(at, length, None if kind == _UPKEEP else counter, kind == _ENTRY)
-            for at, counter, _, length, kind in self._rows[start:end].tolist()
+            for at, counter, _, length, kind, _ in self._rows[start:end].tolist()
         ]
 
     def within_each(self, addresses: np.ndarray, sizes: np.ndarray) -> ProbeColumns:
@@ -106,6 +124,20 @@ class Probes:
         ran = counters[self._counting["counter"]] > 0
         addresses: list[int] = self._counting["address"][ran].tolist()
         return addresses
+
+    def edges(self) -> CountedEdges:
+        """Return the counters of each function that a recorded run can place anew."""
+        rows = self._rows[self._rows["counter"] >= self._lengths[1]]
+        lookups, counting = rows[rows["kind"] == _UPKEEP], rows[rows["kind"] != _UPKEEP]
+        counting = counting[counting["counter"].argsort(kind="stable")]
+        # A function's counters start with that of its calls, whose lookup holds the key.
+        keys = np.zeros(self.counter_count, np.uint32)
+        keys[lookups["counter"]] = lookups["expected"].view(np.uint32)
+        entries = np.maximum.accumulate(counting["counter"] * (counting["kind"] == _ENTRY))
+        kept = keys[entries] > 0
+        return CountedEdges(
+            entries[kept], keys[entries][kept], counting["edge"][kept], counting["address"][kept]
+        )
 
     def expected_counters(self) -> np.ndarray:
         """Each counter's value after one call of its function, as the compiler expects it."""

@@ -49,6 +49,9 @@ def settings_for_ccache(toolchain: Toolchain, settings: Settings, colours: list[
     """Return the options that show ccache, in the preprocessor's output, what else shapes it."""
     plans = [rule.line() for rule in settings.inline]
     plans += [settings.tuning.key()] if settings.tuning else []
+    if settings.places:
+        with open(settings.places, "rb") as file:
+            plans.append(digest(file.read()))
     key = digest(source_digest(), toolchain.version, str(settings.probes), *plans, *colours)
     header = os.path.join(shipped("pass_plugin"), "ccache.h")
     return [f"-D__GREENCC_SETTINGS__={key}", "-include", header]

@@ -96,6 +96,8 @@ def make_plan(
     load = [f"-fpass-plugin={plugin}"] if plugin else []
     before = ({"GREENCC_ADDED_LINES": "1"} if neutral else {}) | inlining
     after = {"GREENCC_FLAGS": _recorded_flags(command)} if settings.probes else _NO_COUNTERS
+    if settings.places:
+        after = after | {"GREENCC_PLACES": settings.places}
     if no_probes := command.no_probes_reason:
         after = after | {"GREENCC_SKIP_REASON": no_probes}
     elif command.uses_lto and settings.probes:

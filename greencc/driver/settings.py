@@ -29,6 +29,11 @@ class Settings:
             from greencc.driver.inline_plan import read_plan
 
             self.inline += read_plan(path)
+        self.places: str | None = None
+        if planned and (path := os.environ.get("GREENCC_PLACES")):
+            from greencc.driver.places import checked_places
+
+            self.places = checked_places(path)
         # Probes would cost a tuned build much of what it saves.
         probes = _read("GREENCC_PROBES", {"on": True, "off": False})
         self.probes = self.tuning is None if probes is None else probes

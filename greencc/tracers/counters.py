@@ -19,10 +19,11 @@ from greencc.core.events import Decoder
 from greencc.tracers.request import Request, Tracing
 from greencc.tracers.tracer import Evidence, FileCounts, MappedFile, Start, Tracer, Witness
 
-_HEADER = struct.Struct("<8sQ2Q16xQ8xQQQQ4000s")
+_HEADER = struct.Struct("<8sQ2QIIQQ8xQQQQ4000s")
 _VERSIONS = {b"GCCSLOT1": 1, b"GCCSLOT2": 2}
 _MAGIC_BYTES = 8
 _SLOT_SHARED, _FORK_SHARED, _MODULE_MISSING, _IN_SANDBOX, _EARLY_THREAD = 1, 2, 4, 8, 16
+_ENDED = 32
 _BEGUN_MODE, _FAILED_MODE = 0o600, 0o400
 _COLLECTION_NS = 1_000_000_000
 _MOST_PER_NS = 16  # no thread adds to one counter faster than this
@@ -37,6 +38,9 @@ class _Header(NamedTuple):
     counter_bytes: int
     created_seconds: int
     created_nanoseconds: int
+    taken_at_end: int
+    own_at_end: int
+    sum_at_end: int
     flags: int
     taken: int
     modified_ns: int
@@ -51,6 +55,14 @@ class _Header(NamedTuple):
         if _VERSIONS.get(header.magic) == 1:
             return header._replace(taken=1, slots=1, slot_bytes=header.counter_bytes)
         return header
+
+    def counted_after_end(self, slots: np.ndarray) -> bool:
+        """Whether a thread went on counting after another had run the module's destructors."""
+        if not self.flags & _ENDED:
+            return False
+        sums = slots[: self.taken_at_end].sum(axis=1).tolist()
+        del sums[self.own_at_end : self.own_at_end + 1]
+        return bool(sum(sums) != self.sum_at_end)
 
 
 class Counters(Tracer):
@@ -73,6 +85,7 @@ class Counters(Tracer):
         self._noticed: set[str] = set()
         self._flags: dict[MappedFile, int] = {}
         self._threaded: set[MappedFile] = set()
+        self._cut_off: set[MappedFile] = set()
         self.damaged = False
         self.missing = False
         """A slot found no room, or it was wiped or removed."""
@@ -132,6 +145,11 @@ class Counters(Tracer):
                 cause = f"A thread may have entered {name} before its constructors ran, so its "
                 cause += "counts may be low"
                 yield Notice("early-thread", cause, "Start that thread later", name)
+            if file in self._cut_off:
+                cause = f"A thread was still running in {name} when the program exited, so the "
+                cause += "blocks that it was in may be off by one, or lack a loop's last pass; "
+                cause += "calls are exact"
+                yield Notice("running-at-exit", cause, "Join that thread before exit", name)
             if flags & _MODULE_MISSING:
                 cause = f"A library that was loaded after {name} {why}, so it has no counts"
                 yield Notice("library-not-counted", cause, f"{remedy}. Or load it earlier", name)
@@ -249,6 +267,8 @@ class Counters(Tracer):
             self._flags[file] = self._flags.get(file, 0) | header.flags
             if header.taken > 1:
                 self._threaded.add(file)
+            if header.counted_after_end(slots):
+                self._cut_off.add(file)
 
 
 def choose(request: Request) -> Start | None:

@@ -16,6 +16,10 @@
 #define GREENCC_FLAGS_SECTION ".greencc.flags.v1"
 #define GREENCC_SOURCES_SECTION ".greencc.sources.v1"
 
+/* A probe's record has its kind in the low bits of a word, and its edge above.
+ */
+enum { GREENCC_KIND_BITS = 2, GREENCC_MOST_EDGES = 1 << 14 };
+
 /* Each object has one of these, and its probes refer to nothing else. It is all
  * zeros until the runtime starts, and until then the probes count in the
  * counters' own section. So an object works before libc is ready, and with a

@@ -36,7 +36,7 @@ struct state {
   struct table *table;
   struct group *latest;
   word slots, first_slots;
-  word recorded, growing;
+  word recorded, growing, threads;
   struct process *process, own_process;
   struct recorder recorder;
 };
@@ -155,6 +155,7 @@ SMALL int grow(struct state *state, struct group *full) {
 SMALL word take_slot(struct state *state) {
   struct group *group;
   word index;
+  __atomic_fetch_add(&state->threads, 1, __ATOMIC_RELAXED);
   do {
     group = __atomic_load_n(&state->latest, __ATOMIC_ACQUIRE);
     index = __atomic_fetch_add(&group->taken, 1, __ATOMIC_RELAXED);
@@ -226,6 +227,32 @@ SMALL void after_fork(struct state *state) {
   set_tls(state, NO_OFFSET);
 }
 
+/* A thread that still runs at exit changes its slot after this, which lets the
+ * recorder see it. In a sandbox, the slots may be those of other processes. */
+SMALL void note_end(struct state *state) {
+  if (!state->recorded || !state->threads || is_sandboxed(state))
+    return;
+  struct entry *own = entry_of(state->table, thread_pointer());
+  word slot =
+      own && own->owner ? (word)state->module.counters + own->offset : 0;
+  if (slot && state->threads == 1)
+    return;
+  for (struct group *group = state->latest; group; group = group->earlier) {
+    word *at = (word *)(group + 1), sum = 0, index = 0;
+    word width = slot_bytes(state->counter_bytes) / sizeof *at;
+    group->at_end.own = -1;
+    for (; index < group->taken && index < group->slots; index++, at += width)
+      if ((word)at == slot)
+        group->at_end.own = index;
+      else
+        for (word counter = 0; counter < width; counter++)
+          sum += __atomic_load_n(at + counter, __ATOMIC_RELAXED);
+    group->at_end.taken = index;
+    group->at_end.sum = sum;
+    __atomic_fetch_or(&group->flags, ENDED, __ATOMIC_RELEASE);
+  }
+}
+
 SMALL int make_first_group(struct state *state) {
   word factor = state->process->may_sandbox ? SANDBOX_FACTOR : 1;
   word slots = FIRST_BYTES * factor / slot_bytes(state->counter_bytes);
@@ -284,6 +311,8 @@ __attribute__((used)) static word core(enum request request, void *given) {
     return find(given);
   if (request == AFTER_FORK)
     return after_fork(given), 0;
+  if (request == END)
+    return note_end(given), 0;
   struct state *state = start(given);
   return state && state->recorded;
 }

@@ -47,6 +47,7 @@ enum request {
   START, /* takes a struct module, and gives whether it is being recorded */
   FIND,  /* takes the state, and gives what this thread adds to an address */
   AFTER_FORK, /* takes the state */
+  END,        /* takes the state, at exit or dlclose */
 };
 
 #endif

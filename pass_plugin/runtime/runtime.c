@@ -118,6 +118,9 @@ GREENCC_NAME(start)(void) {
 /* And this a destructor, so that no child calls a library that is gone. */
 CALLED_BY_POINTER __attribute__((section(".text.greencc"))) void
 GREENCC_NAME(stop)(void) {
-  if (kept_state && __cxa_finalize)
+  if (!kept_state)
+    return;
+  core(END, kept_state);
+  if (__cxa_finalize)
     __cxa_finalize(&kept_state);
 }

@@ -20,6 +20,7 @@ enum {
   MODULE_MISSING = 4, /* a later module could make no file */
   IN_SANDBOX = 8,     /* which is the cause of the above */
   EARLY_THREAD = 16,  /* one may still be counting in the section itself */
+  ENDED = 32, /* the module's destructors have run, and `at_end` is filled in */
 };
 
 /* The first 4,096 bytes of a group. The slots follow. */
@@ -27,7 +28,11 @@ struct group {
   word magic; /* written last */
   word counter_bytes;
   word created[2]; /* seconds and nanoseconds since the epoch */
-  word pid, tid;
+  struct {
+    unsigned taken,
+        own;  /* the second is the slot of the thread that ran them */
+    word sum; /* of the counters in all the other slots */
+  } at_end;
   word flags;
   struct group *earlier;
   word taken; /* it goes on rising when all are */
@@ -91,8 +96,6 @@ SMALL struct group *map_file(void *address, word slots, word counter_bytes,
     group->counter_bytes = counter_bytes;
     group->created[0] = now[0];
     group->created[1] = now[1];
-    group->pid = SYSTEM(SYS_GETPID);
-    group->tid = tid;
     group->modified_ns = recorder->modified_ns;
     group->slots = slots;
     group->slot_bytes = slot_bytes(counter_bytes);

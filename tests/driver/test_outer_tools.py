@@ -89,6 +89,7 @@ def test_a_hit_from_another_checkout_finds_its_own_sources():
 def test_ccache_sees_the_settings():
     folder = checkout("one")
     Path("plan").write_text("greencc-inline-plan 1\nall\n")
+    Path("places").write_text("greencc-places 1\n")
     os.utime("one/src/main.c", (0, 0))  # ccache mistrusts new files
     os.utime("one/include/twice.h", (0, 0))
     objects = []
@@ -96,13 +97,14 @@ def test_ccache_sees_the_settings():
         {},
         {"GREENCC_PROBES": "off"},
         {"GREENCC_INLINE": os.path.abspath("plan")},
+        {"GREENCC_PLACES": os.path.abspath("places")},
         {},
     ):
         ccache(folder, **variables)
         objects.append((folder / "main.o").read_bytes())
-    assert [b"greencc_counters" in each for each in objects] == [True, False, True, True]
+    assert [b"greencc_counters" in each for each in objects] == [True, False, True, True, True]
     statistics = sh("ccache", "--print-stats", env=os.environ | {"CCACHE_DIR": "ccache"}).stdout
-    assert {"cache_miss\t3", "preprocessed_cache_hit\t1"} <= set(statistics.splitlines())
+    assert {"cache_miss\t4", "preprocessed_cache_hit\t1"} <= set(statistics.splitlines())
 
 
 def test_ccache_gives_colours_to_a_terminal_alone():

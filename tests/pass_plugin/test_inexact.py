@@ -47,3 +47,9 @@ def test_fibers_are_marked_only_with_a_second_thread():
     assert not profile(program, options=COUNT)["warnings"]
     assert warned(profile(program, "moves", options=COUNT), "changes thread")
     assert function(report(), "in_fiber")["inexact"] == "fibers"
+
+
+def test_a_thread_that_runs_at_exit_is_told_from_one_that_waits():
+    program = build("outlives_main.c", "-pthread")
+    assert warned(profile(program, "runs", options=COUNT), "still running in")
+    assert not profile(program, options=COUNT)["warnings"]
