@@ -87,6 +87,18 @@ struct Frequency {
   float Guessed = 0;
 };
 
+/// The copies for a block's phis move into a split edge, and those of spilled
+/// values then cost a load and a store. No vector register survives a call. So
+/// the more phis, the surer a guess must be that the edge is cold.
+float copyRisk(const BasicBlock &Target) {
+  constexpr float Most = 64;
+  float Risk = 1;
+  for (const PHINode &Phi : Target.phis())
+    if ((Risk *= Phi.getType()->isIntOrPtrTy() ? 2 : Most) >= Most)
+      return Most;
+  return Risk;
+}
+
 /// An edge that can hold a counter: before an instruction, or on a CFG edge.
 struct Candidate {
   unsigned From, To;
@@ -97,7 +109,11 @@ struct Candidate {
   /// It has a counter even where the flow could be inferred.
   bool IsRequired = false;
 
-  float cost() const { return Runs.Guessed * (Before ? 1 : SplitPenalty); }
+  float cost(bool IsRecorded) const {
+    if (Before)
+      return Runs.Guessed;
+    return Runs.Guessed * SplitPenalty * (IsRecorded ? 1 : copyRisk(*Target));
+  }
 };
 
 bool emitsNoCode(const Instruction &I) {
@@ -216,7 +232,7 @@ public:
     for (unsigned Index = 1; Index < Candidates.size(); ++Index)
       tryExits(Index, !Flows.empty());
 
-    for (unsigned Index : offTree()) {
+    for (unsigned Index : offTree(!Flows.empty())) {
       const Candidate &Edge = Candidates[Index];
       Instruction *At =
           Edge.Before ? Edge.Before : split(Edge.Source, Edge.Target);
@@ -260,12 +276,12 @@ private:
 
   /// The edges that get a counter. The hot ones come first, where their offsets
   /// are short and they share cache lines.
-  std::vector<unsigned> offTree() {
+  std::vector<unsigned> offTree(bool IsRecorded) {
     // Of equally hot places the last gets the counter. Let that be inside a
     // block, where it does not come between a value and a branch on it.
     std::vector<std::tuple<float, bool, unsigned>> Order;
     for (const Candidate &Edge : Candidates)
-      Order.emplace_back(-Edge.cost(), Edge.InBlock, Order.size());
+      Order.emplace_back(-Edge.cost(IsRecorded), Edge.InBlock, Order.size());
     std::sort(Order.begin() + 1, Order.end());
     std::vector<unsigned> Chosen;
     for (const auto &Rank : Order) {

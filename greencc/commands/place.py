@@ -5,8 +5,10 @@ import click
 from greencc.analysis.places import places_text, recorded_places
 from greencc.base.words import printable
 from greencc.commands.options import PATH
-from greencc.commands.output import check_writable, report_file
-from greencc.commands.report import open_view
+from greencc.commands.output import check_writable, protect_inputs, report_file
+from greencc.profile.folder import newest
+from greencc.profile.store import read_profile
+from greencc.reports.view import view
 
 
 @click.command("place")
@@ -20,8 +22,10 @@ from greencc.commands.report import open_view
 )
 def command(path: Path | None, output: Path) -> None:
     """Make the next build's counters cheaper, by a recorded run's counts."""
+    path = path or newest()
     check_writable(output)
-    functions = recorded_places(open_view(path, None, None, output).run)
+    protect_inputs(output, [path], "the profile itself")
+    functions = recorded_places(view(read_profile(path)).run)
     with report_file(output) as file:
         file.write(places_text(functions))
     if output.is_file():

@@ -87,7 +87,7 @@ def test_placing_refuses_what_it_cannot_use():
     increments(5, "v > 1000")
     for name, said in (("absent", "not a file"), ("profile.greencc", "not written by")):
         variables = os.environ | {"GREENCC_PLACES": name}
-        assert said in sh("greencc", "-c", "choice.c", env=variables, status=2).stderr
+        assert said in sh("greencc", "-c", "choice.c", env=variables, status=1).stderr
     build(Path("choice.c").absolute(), "-O1")
     assert "was rebuilt" in sh("greencc", "place", "profile.greencc", status=2).stderr
     profile("true", options=COUNT)
@@ -101,6 +101,7 @@ def test_a_rare_call_costs_the_usual_path_no_saved_register():
         volatile int a, b;
         __attribute__((noinline)) void choose(int v) {
           if (__builtin_expect(v % 100 == 0, 0)) getpid(), getppid();
+          b = 3, b = 4, b = 5, b = 6;
           if (a) b = 1, b = 2;
         }
         int main(void) { for (int i = 0; i < 1000; i++) a = i % 3, choose(i); }""")
