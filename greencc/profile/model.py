@@ -197,6 +197,13 @@ class Thread:
     context_switches: int | None = None
     """Its wake-ups, and the times that it was preempted."""
     page_faults: int | None = None
+    rank: int | None = None
+    """Its rank, if it is in a merged job."""
+
+    @property
+    def process(self) -> tuple[int | None, int]:
+        """What tells its process from the others. Ranks on two hosts may have the same pid."""
+        return self.rank, self.pid
 
 
 @dataclass(slots=True)

@@ -134,12 +134,18 @@ def _times(run: Run, selection: Selection) -> tuple[float, float]:
     return start, end
 
 
+def main_thread(run: Run, thread: Thread) -> Thread:
+    """Return the main thread of a thread's process, or the thread itself if that has no row."""
+    mains = (other for other in run.threads if other.tid == thread.pid != 0)
+    return next((main for main in mains if main.rank == thread.rank), thread)
+
+
 def thread_label(run: Run, position: int) -> str:
     """Return a thread's id, with its name or the function that it started in."""
     if position == NONE:
         return NOT_SAMPLED
     thread = run.threads[position]
-    main = next((other for other in run.threads if other.tid == thread.pid), thread)
+    main = main_thread(run, thread)
     inherits = thread is not main and thread.name == main.name
     name = (inherits and thread.start_function) or thread.name
     return f"{thread.tid} ({name})" if thread.tid and name else name or str(thread.tid)

@@ -14,12 +14,13 @@ _USES = ("wakeups", "context_switches", "page_faults")
 def threads(view: View) -> list[Row]:
     """Return each process, costliest first, followed by its threads. Only the threads add up."""
     run = view.run
-    processes: dict[int, list[Row]] = {}
+    processes: dict[tuple[int | None, int], list[Row]] = {}
     for thread in sorted(run.threads, key=lambda thread: -thread.joules):
         ids = {"pid": thread.pid or None, "tid": thread.tid or None}
-        processes.setdefault(thread.pid, []).append({"kind": "thread"} | asdict(thread) | ids)
+        shown = {key: value for key, value in asdict(thread).items() if key != "rank"}
+        processes.setdefault(thread.process, []).append({"kind": "thread"} | shown | ids)
     groups = []
-    for pid, members in processes.items():
+    for (_, pid), members in processes.items():
         main = next((row for row in members if row["tid"] == pid), None)
         main = main or next((row for row in members if row["tid"]), members[0])
         sums: Row = {

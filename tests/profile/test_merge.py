@@ -1,5 +1,6 @@
 """`greencc merge` on profiles whose true totals are known."""
 
+import json
 from dataclasses import replace
 from pathlib import Path
 
@@ -7,6 +8,7 @@ import pytest
 
 from greencc.commands import dispatch
 from greencc.profile import model
+from greencc.profile.columns import Table
 from greencc.profile.header import Baseline, Machine, PowerModel, RankShare
 from greencc.profile.store import write_profile
 from tests.support.commands import assert_adds_up, calls, report
@@ -105,6 +107,44 @@ def test_each_node_is_counted_once_over_the_union_of_its_ranks():
         assert part["energy"]["total_joules"] == pytest.approx(metered([domain], seconds))
         joules = sum(row["joules_by_domain"][domain] for row in document["ranks"])
         assert joules == pytest.approx(part["energy"]["program_joules"])
+
+
+def with_a_worker(profile):
+    """Its process, which has pid 9 on any host, spends three quarters in a second thread."""
+    (run,) = profile.runs
+    quarter = run.totals.program_joules / 4
+    run.threads = [
+        model.Thread(9, 9, "app", 1, 0.25, quarter),
+        model.Thread(9, 10, "app", 3, 0.75, 3 * quarter, "work"),
+    ]
+    empty = dict.fromkeys(model.Activity.__struct_fields__)
+    rows = (
+        empty
+        | {"start_seconds": 0.0, "end_seconds": 4.0, "thread": at, "function": 0}
+        | {key: getattr(thread, key) for key in ("samples", "cpu_seconds", "joules")}
+        for at, thread in enumerate(run.threads)
+    )
+    run.timeline = Table.of(model.Activity, [model.Activity(**row) for row in rows])
+    return profile
+
+
+def test_two_hosts_with_one_pid_keep_a_process_each():
+    document = merged(with_a_worker(rank(0, share=0.9)), with_a_worker(rank(1, host="b")))
+    assert [(row["kind"], row["pid"], row["label"]) for row in document["threads"]] == [
+        (kind, 9, label)
+        for name in ("app (rank 0)", "app (rank 1)")
+        for kind, label in (("process", name), ("thread", "work"), ("thread", name))
+    ]
+    processes = [row["joules"] for row in document["threads"] if row["kind"] == "process"]
+    assert processes == pytest.approx([row["joules"] for row in document["ranks"]])
+
+    assert dispatch(["report", "job.greencc", "--format=firefox", "-o", "f.json"], ["report"]) == 0
+    tracks = json.loads(Path("f.json").read_text())["threads"]
+    assert sorted((t["pid"], t["processName"], t["name"], t["isMainThread"]) for t in tracks) == [
+        (f"9.{n}", f"app (rank {n})", name, is_main)
+        for n in (0, 1)
+        for name, is_main in (("10 (work)", False), (f"9 (app (rank {n}))", True))
+    ]
 
 
 def test_parts_of_rows_and_pauses():

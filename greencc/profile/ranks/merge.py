@@ -62,7 +62,7 @@ def merge(ranks: Sequence[Rank]) -> Profile:
 
 def _with_named_threads(rank: Rank) -> Run:
     threads = [
-        replace(thread, name=f"{thread.name or '?'} (rank {rank.number})")
+        replace(thread, name=f"{thread.name or '?'} (rank {rank.number})", rank=rank.number)
         for thread in rank.run.threads
     ]
     return replace(rank.run, threads=threads)

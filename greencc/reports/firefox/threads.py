@@ -1,7 +1,7 @@
 """A track for each thread, with its stacks over time and a marker for each region."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import groupby
 from operator import attrgetter
 from typing import Any
@@ -10,10 +10,11 @@ from greencc.base.words import printable, quantity
 from greencc.profile.columns import NONE
 from greencc.profile.model import Activity, Run, Thread
 from greencc.profile.part import with_every_row_named
-from greencc.profile.selection import NOT_SAMPLED, thread_label
+from greencc.profile.selection import NOT_SAMPLED, main_thread, thread_label
 from greencc.profile.units import region_path
 from greencc.reports.firefox.tables import REGION, Shared, Stacks, columns, milliseconds
 
+_Process = tuple[int | None, int]
 _INTERVAL_MARKER = 1
 _NO_THREAD = Thread(0, 0, NOT_SAMPLED, 0, 0.0, 0.0)
 
@@ -24,7 +25,8 @@ def thread_tracks(run: Run, shared: Shared) -> list[dict[str, Any]]:
     for row in sorted(run.timeline, key=attrgetter("start_seconds")):
         activities[NONE if row.thread is None else row.thread].append(row)
     order = sorted(activities, key=lambda at: (at == NONE, -_sum(activities[at], "joules")))
-    threads = [_thread(run, at, activities[at], shared) for at in order]
+    pids = _process_ids(run)
+    threads = [_thread(run, at, activities[at], shared, pids) for at in order]
     _tell_apart(threads)
     return threads
 
@@ -33,15 +35,16 @@ def _sum(rows: Iterable[Activity], amount: str) -> float:
     return float(sum(map(attrgetter(amount), rows)))
 
 
-def _thread(run: Run, position: int, rows: list[Activity], shared: Shared) -> dict[str, Any]:
+def _thread(
+    run: Run, position: int, rows: list[Activity], shared: Shared, pids: Mapping[_Process, str]
+) -> dict[str, Any]:
     stacks, thread = Stacks(run, shared), _NO_THREAD if position == NONE else run.threads[position]
     samples = _samples(rows, stacks)
-    main = next((other for other in run.threads if other.tid == thread.pid != 0), thread)
     return {
         "name": printable(thread_label(run, position)),
-        "processName": printable(main.name or ""),
+        "processName": printable(main_thread(run, thread).name or ""),
         "processType": "default",
-        "pid": str(thread.pid),
+        "pid": pids[thread.process],
         "tid": thread.tid,
         "isMainThread": thread.pid == thread.tid,
         "processStartupTime": 0,
@@ -57,6 +60,13 @@ def _thread(run: Run, position: int, rows: list[Activity], shared: Shared) -> di
         ),
         **stacks.tables(),
     }
+
+
+def _process_ids(run: Run) -> dict[_Process, str]:
+    """Return each process's pid, followed by its rank if another rank has the same pid."""
+    processes = {thread.process for thread in (*run.threads, _NO_THREAD)}
+    uses = Counter(pid for _, pid in processes if pid)
+    return {(rank, pid): f"{pid}.{rank}" if uses[pid] > 1 else str(pid) for rank, pid in processes}
 
 
 def _tell_apart(threads: Sequence[dict[str, Any]]) -> None:

@@ -89,10 +89,11 @@ def _choice(
 
 def _thread_choices(run: Run, rows: Sequence[Row]) -> list[Row]:
     waiting, of_process, by_word = defaultdict(list), defaultdict(list), defaultdict(list)
-    # On several hosts, threads may share their ids. Their rows are then in this order.
+    # Threads on several hosts may share their ids, but their names give their ranks.
+    processes = {(thread.pid, thread.name): thread.process for thread in run.threads}
     for at, thread in sorted(enumerate(run.threads), key=lambda pair: -pair[1].joules):
-        waiting[thread.pid, thread.tid].append(at)
-        of_process[thread.pid].append(at)
+        waiting[thread.pid, thread.tid, thread.name].append(at)
+        of_process[thread.process].append(at)
 
     def word(at: int) -> object:
         return (at != NONE and run.threads[at].tid) or thread_label(run, at)
@@ -102,9 +103,9 @@ def _thread_choices(run: Run, rows: Sequence[Row]) -> list[Row]:
     choices = []
     for row in rows:
         if row["kind"] == "process":
-            members = sorted(of_process[row["pid"]])
+            members = sorted(of_process[processes[row["pid"], row["name"]]])
         else:
-            found = waiting[row["pid"] or 0, row["tid"] or 0]
+            found = waiting[row["pid"] or 0, row["tid"] or 0, row["name"]]
             members = [found.pop(0) if found else NONE]
         words = list(map(word, members))
         takes = (at for its in words for at in by_word[its])
