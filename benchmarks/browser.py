@@ -1,6 +1,5 @@
 """Drives headless Chromium, for the benchmark and the tests of the HTML pages."""
 
-import base64
 import json
 import os
 import subprocess
@@ -118,10 +117,6 @@ class Browser:
     def _mouse(self, *steps: tuple[str, float, float]) -> None:
         for kind, x, y in steps:
             self.send("Input.dispatchMouseEvent", type=kind, x=x, y=y, button="left", clickCount=1)
-
-    def screenshot(self) -> bytes:
-        """Return the window as a PNG."""
-        return base64.b64decode(self.send("Page.captureScreenshot")["data"])
 
     def busy_seconds(self) -> float:
         """The CPU time of the page's main thread, which other load on the machine changes less."""

@@ -2,7 +2,6 @@
 
 import json
 import os
-import resource
 import shlex
 import shutil
 import subprocess
@@ -14,6 +13,7 @@ from benchmarks import sources
 from benchmarks.commands import GREENCC, TEST_PROGRAMS, helper, output_of
 from benchmarks.real_builds.packages import PACKAGES
 from greencc.base.cleanup import child
+from greencc.base.processes import children_cpu_seconds
 
 CONFIGURE, BUILD, TESTS, SAMPLED, TIMERS = "configure", "build", "tests", "run", "run with timers"
 _STEP_LIMIT_SECONDS = 900
@@ -95,7 +95,7 @@ def _run(
     log, messages = tree.with_name("step.log"), tree.with_name("launcher.log")
     log.write_text("")
     command = [*launcher, "sh", "-c", f"exec > {shlex.quote(str(log))} 2>&1\n{script}"]
-    before = _children_cpu_seconds()
+    before = children_cpu_seconds()
     with messages.open("wb") as file:
         streams = {"stdin": subprocess.DEVNULL, "stdout": file, "stderr": file}
         with child(command, cwd=tree, env=environment, start_new_session=True, **streams) as shell:
@@ -103,13 +103,8 @@ def _run(
                 shell.wait(_STEP_LIMIT_SECONDS)
             except subprocess.TimeoutExpired:
                 os.write(file.fileno(), f"killed after {_STEP_LIMIT_SECONDS} s\n".encode())
-    step = Step(shell.returncode, log.read_text(errors="replace"), _children_cpu_seconds() - before)
+    step = Step(shell.returncode, log.read_text(errors="replace"), children_cpu_seconds() - before)
     return step, messages.read_text(errors="replace")
-
-
-def _children_cpu_seconds() -> float:
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return usage.ru_utime + usage.ru_stime
 
 
 def exports(tree: Path) -> list[str]:

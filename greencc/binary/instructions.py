@@ -7,6 +7,9 @@ from typing import Any, Protocol
 
 from greencc.binary.elf import Elf
 
+# These come and go with register allocation and layout, while the source stays the same.
+INCIDENTAL_MNEMONICS = ("mov", "nop", "push", "pop", "jmp", "ldp", "stp", "adrp")
+
 
 class Transfer(IntEnum):
     """How an instruction passes control on. cython_core/graphs.pyx has the same numbers."""

@@ -78,8 +78,8 @@ def make_plan(
     inlining, marks = _inlining(command, settings)
     if settings.tuning:
         tuning = settings.tuning.for_toolchain(toolchain, command)
-        inlining |= tuning.plugin_variables(command)
         added, typed = tuning.flags(command), [w for a in command.arguments for w in a.words]
+        inlining |= tuning.plugin_variables(command, added)
         words, command = _before_inputs(words, added), Command(_before_inputs(typed, added))
     header = header_flags(command, marks)
     to_linker, for_linker = _pass_in_linker(command, toolchain, settings)

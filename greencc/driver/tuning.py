@@ -90,10 +90,13 @@ class Tuning:
         words = [word for choice in choices for word in choice.flags(*kinds)]
         return words and [QUIET_START, *words, QUIET_END]
 
-    def plugin_variables(self, command: Command) -> dict[str, str]:
-        """Tell the plugin which functions of these sources must still match their profile."""
+    def plugin_variables(self, command: Command, added: list[str]) -> dict[str, str]:
+        """Tell the plugin which functions of these sources must still match their profile.
+
+        `added` are the command's `flags`.
+        """
         rows = []
-        is_profiled = any(word.startswith("-fprofile-use") for word in self.flags(command))
+        is_profiled = any(word.startswith("-fprofile-use") for word in added)
         for source in command.with_role(classify.SOURCE) if is_profiled else ():
             endings = (
                 end for end in self.hot_functions if Rule("all", file=end).covers(source.name)

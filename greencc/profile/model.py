@@ -169,6 +169,11 @@ class Source:
 LINE_DIGITS = 4
 
 
+def digests_by_line(digests: str) -> list[str]:
+    """Split a source's `line_digests` into one digest for each line."""
+    return [digests[start : start + LINE_DIGITS] for start in range(0, len(digests), LINE_DIGITS)]
+
+
 class InclusiveLine(Struct, frozen=True, gc=False):
     """One of the user's lines, with all that it called or that was inlined into it."""
 

@@ -71,7 +71,7 @@ def _follow(
     thread_energy, spool, packed = (files.enter_context(scratch_file()) for _ in range(3))
     held = files.enter_context(closing(HeldFiles(request.pid)))
     program = None if request.pid else request.find_program()
-    _hold_program(request, held)
+    _hold_program(request.pid, program, held)
     began_ns = time.clock_gettime_ns(time.CLOCK_BOOTTIME)
     readings = _prepare_readings(request, choice, spool)
     signals = lifetime.enter_context(closing(Signals()))
@@ -135,12 +135,12 @@ def _follow(
     return recording, sources, target
 
 
-def _hold_program(request: Request, held: HeldFiles) -> None:
-    """Its libraries and children are held as they are seen, which may be too late."""
+def _hold_program(pid: int | None, path: str | None, held: HeldFiles) -> None:
+    """Hold the program's file now. Other files are held as they are seen, which may be too late."""
     with suppress(OSError):
-        if request.pid:
-            held.hold_path(os.readlink(f"/proc/{request.pid}/exe"), request.pid)
-        elif path := request.find_program():
+        if pid:
+            held.hold_path(os.readlink(f"/proc/{pid}/exe"), pid)
+        elif path:
             held.hold_path(path)
 
 

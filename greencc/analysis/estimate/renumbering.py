@@ -6,7 +6,7 @@ from difflib import SequenceMatcher
 from typing import NamedTuple
 
 from greencc.attribute.sources import fingerprint
-from greencc.profile.model import LINE_DIGITS, Source
+from greencc.profile.model import Source, digests_by_line
 
 
 class Line(NamedTuple):
@@ -42,11 +42,7 @@ class Renumbering:
             return {}, {}
         if then.changed or not then.line_digests or not now.line_digests:
             return None
-        return _align(file, _split(then.line_digests), _split(now.line_digests))
-
-
-def _split(digests: str) -> list[str]:
-    return [digests[start : start + LINE_DIGITS] for start in range(0, len(digests), LINE_DIGITS)]
+        return _align(file, digests_by_line(then.line_digests), digests_by_line(now.line_digests))
 
 
 def _shared_start(old: list[str], new: list[str]) -> int:

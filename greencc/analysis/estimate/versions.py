@@ -12,7 +12,7 @@ from greencc.analysis.estimate.renumbering import Line
 from greencc.binary.blocks import READERS, Block
 from greencc.binary.costs import load_costs, split_instruction
 from greencc.binary.elf import Elf
-from greencc.binary.instructions import Instruction, Transfer
+from greencc.binary.instructions import INCIDENTAL_MNEMONICS, Instruction, Transfer
 from greencc.binary.symbols import Extent
 from greencc.profile import model
 
@@ -20,8 +20,6 @@ BRANCH = "branch"
 UNNAMED = "[unnamed]"
 """Stands for the callee of an indirect call."""
 
-# These come and go with register allocation and layout, while the source stays the same.
-_INCIDENTAL = ("mov", "nop", "push", "pop", "jmp", "ldp", "stp", "adrp")
 _NUMBER = re.compile(r"\b(?:0x[0-9a-f]+|\d+)\b")
 _X86_PLACE = re.compile(r"\[rip[^]]*\]|fs:\[[^]]*\]")
 _STACK_SLOT = re.compile(r"\[r?sp\b[^]]*\]")
@@ -44,7 +42,7 @@ class Operation(NamedTuple):
 
     @property
     def is_incidental(self) -> bool:
-        return self.name.startswith(_INCIDENTAL) or self.name == "b"
+        return self.name.startswith(INCIDENTAL_MNEMONICS) or self.name == "b"
 
 
 def stem(symbol: str) -> str:

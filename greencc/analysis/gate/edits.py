@@ -5,7 +5,7 @@ from difflib import SequenceMatcher
 
 from greencc.analysis.gate.costs import Costs
 from greencc.profile.calls import Line
-from greencc.profile.model import LINE_DIGITS
+from greencc.profile.model import digests_by_line
 
 
 def edits(
@@ -15,17 +15,14 @@ def edits(
     for old, new in files.items():
         was, now = _digests(before, old), _digests(after, new)
         if was and now and was != now:
-            for kind, *ends in SequenceMatcher(None, _by_line(was), _by_line(now)).get_opcodes():
+            matcher = SequenceMatcher(None, digests_by_line(was), digests_by_line(now))
+            for kind, *ends in matcher.get_opcodes():
                 if kind != "equal":
                     yield _lines(old, *ends[:2]), _lines(new, *ends[2:])
 
 
 def _digests(costs: Costs, file: str) -> str:
     return (file in costs.sources and costs.sources[file].line_digests) or ""
-
-
-def _by_line(text: str) -> list[str]:
-    return [text[start : start + LINE_DIGITS] for start in range(0, len(text), LINE_DIGITS)]
 
 
 def _lines(file: str, start: int, end: int) -> list[Line]:

@@ -12,6 +12,7 @@ import numpy as np
 from greencc.analysis.gate.costs import Costs, Symbol
 from greencc.analysis.gate.lines import Index, has_number
 from greencc.analysis.gate.signatures import bare_name, parameters
+from greencc.binary.instructions import INCIDENTAL_MNEMONICS
 from greencc.profile.calls import Line
 from greencc.profile.columns import NONE
 
@@ -19,8 +20,6 @@ _Item = TypeVar("_Item", bound=Hashable)
 _Outline = dict[int, tuple[str, ...]]
 """The operations on each line of a file that one function ran."""
 
-# These come and go with register allocation and layout, while the source stays the same.
-_INCIDENTAL = ("mov", "nop", "push", "pop", "jmp", "ldp", "stp", "adrp")
 _WORD = re.compile(r"\w+")
 _MOST_OVERLOAD_PAIRS = 400
 
@@ -206,7 +205,7 @@ def _outlines(costs: Costs, wanted: Callable[[str], bool]) -> dict[tuple[Symbol,
             found[symbol, file][line or 0].add(text.partition(" ")[0])
     return {
         key: {
-            line: tuple(sorted(name for name in names if not name.startswith(_INCIDENTAL)))
+            line: tuple(sorted(name for name in names if not name.startswith(INCIDENTAL_MNEMONICS)))
             for line, names in sorted(lines.items())
         }
         for key, lines in found.items()

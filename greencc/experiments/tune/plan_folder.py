@@ -19,10 +19,12 @@ from greencc.driver.tuning import (
     VERSION,
     Choice,
 )
+from greencc.experiments.tune.levers import huge_pages, pgo
 from greencc.experiments.tune.recipe import Recipe
 
 CMAKE_FILE, FLAGS_FILE = "tune.cmake", "flags.sh"
-_OPTIONAL_FILES = (INLINE_FILE, "pgo.profdata", "huge_pages.c", "huge_pages.o")
+_OPTIONAL_FILES = (INLINE_FILE, pgo.PROFILE, *huge_pages.FILES)
+"""An earlier plan may have left these. They are removed unless the new plan has them too."""
 _CMAKE = """include_guard(GLOBAL)
 
 function(greencc_tune folder)

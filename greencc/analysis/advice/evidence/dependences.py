@@ -23,7 +23,6 @@ class Dependences:
     """Loads and stores at an address that a counter moves."""
     scattered: int = 0
     """Those at an address that was itself loaded."""
-    fixed_loads: int = 0
     fixed_stores: int = 0
     ends_on_data: bool = False
     ends_on_counter: bool = False
@@ -85,7 +84,6 @@ def dependences(texts: Sequence[str], exits: Container[int]) -> Dependences:
             found.streams += 1
         else:
             found.fixed_stores += stores
-            found.fixed_loads += not stores
     found.ends_on_data = _MEMORY in earlier(conditions)
     found.ends_on_counter = bool(found.counters & earlier(conditions))
     return found

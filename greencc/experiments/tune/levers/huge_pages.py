@@ -15,6 +15,7 @@ from greencc.experiments.tune.tools import run_step
 _SETTING = Path("/sys/kernel/mm/transparent_hugepage/enabled")
 _SOURCE, _OBJECT = "huge_pages.c", "huge_pages.o"
 _CAVEAT = "The heap grows 2 MiB at a time and is seldom given back, so memory use may rise."
+FILES = (_OBJECT, _SOURCE)
 
 
 def promise(bench: Bench, _: Shape) -> float:
@@ -35,7 +36,7 @@ def candidates(bench: Bench, best: Variant) -> list[Variant]:
         "huge-pages",
         "huge pages",
         libraries=("-Xlinker", f"{FOLDER}/{_OBJECT}"),
-        files=(_OBJECT, _SOURCE),
+        files=FILES,
         toolchain=toolchain_name(toolchain),
         caveat=_CAVEAT,
         folder=str(folder),
