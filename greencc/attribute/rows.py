@@ -12,7 +12,7 @@ from greencc.binary.lines import places_of
 from greencc.binary.origin import is_system_binary
 from greencc.binary.symbols import function_name
 from greencc.profile import model
-from greencc.profile.columns import NONE, Table, Texts, listed
+from greencc.profile.columns import NONE, Table, Texts, optional_numbers
 
 UNKNOWN = "[unknown]"
 # Nothing waits for a probe's result, so a core hides most of what the cost table gives it. The rest
@@ -182,10 +182,10 @@ def _add_functions(
         file.symbols,
         addresses,
         files.tolist(),
-        listed(lines),
-        listed(functions["calls"]),
-        listed(np.where(counted, instructions, NONE)),
-        listed(np.where(counted & functions["in_totals"], picojoules / 1e12, NONE)),
+        optional_numbers(lines),
+        optional_numbers(functions["calls"]),
+        optional_numbers(np.where(counted, instructions, NONE)),
+        optional_numbers(np.where(counted & functions["in_totals"], picojoules / 1e12, NONE)),
         functions["samples"].tolist(),
         (functions["seconds"] + functions["traced_seconds"]).tolist(),
         joules.tolist(),

@@ -12,7 +12,7 @@ from greencc.binary import x86_64
 from greencc.binary.binary import Binary
 from greencc.binary.costs import load_costs
 from greencc.record.recording import Recording
-from greencc.tracers.pt.trace import Span, Trace
+from greencc.tracers.pt.trace import CodeSpan, Trace
 from greencc.tracers.request import Tracing
 
 # For code that cannot be read: a typical instruction's size, and its cost.
@@ -62,7 +62,7 @@ def _spread(trace: Trace, paid: Mapping[int, Tally]) -> dict[str, Executed]:
     return {path: file.finish(domains) for path, file in files.items()}
 
 
-def _cost(span: Span, code: _Code | None) -> int:
+def _cost(span: CodeSpan, code: _Code | None) -> int:
     if code is None:
         return (span.length // _TYPICAL_BYTES + 1) * TYPICAL_PICOJOULES
     return sum(picojoules for _, picojoules in code)
@@ -83,7 +83,7 @@ class _File:
         except GreenccError as error:
             self._executed.problem = error.cause
 
-    def read(self, span: Span) -> _Code | None:
+    def read(self, span: CodeSpan) -> _Code | None:
         """None if the code is not here, or is not what ran."""
         binary = self._executed.binary
         if not binary or span.symbol is not None or binary.elf.isa != "x86-64":
@@ -116,7 +116,7 @@ class _File:
             self._decoded[address] = size, cost(mnemonic, operands)
 
     def add(
-        self, span: Span, code: _Code | None, times: int, share: np.ndarray, cost: float
+        self, span: CodeSpan, code: _Code | None, times: int, share: np.ndarray, cost: float
     ) -> None:
         if code is None:
             name = span.symbol or ""

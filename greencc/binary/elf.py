@@ -28,7 +28,9 @@ _RELATIVE_RELOCATION = {"x86-64": 8, "aarch64": 1027}
 RELOCATION = np.dtype([("address", "<u8"), ("type", "<u4"), ("symbol", "<u4"), ("addend", "<i8")])
 
 
-class Span(NamedTuple):
+class FileRange(NamedTuple):
+    """Where a section or a segment lies, in memory and in the file."""
+
     address: int
     offset: int
     size: int
@@ -73,12 +75,14 @@ class Elf:
         self.isa = _ISAS[machine]
         headers = self._table(_SEGMENT_HEADER, segments_at, segments)
         self._segments = [
-            Span(address, offset, size) for use, offset, address, size in headers if use == _PT_LOAD
+            FileRange(address, offset, size)
+            for use, offset, address, size in headers
+            if use == _PT_LOAD
         ]
         self.compressed: set[str] = set()
         self.sections = self._read_sections(sections_at, sections, names) if sections_at else {}
 
-    def _read_sections(self, offset: int, count: int, names_index: int) -> dict[str, Span]:
+    def _read_sections(self, offset: int, count: int, names_index: int) -> dict[str, FileRange]:
         # The first entry holds the numbers that are too large for the file's header.
         ((*_, large_count, large_index),) = self._table(_SECTION_HEADER, offset, 1)
         headers = self._table(_SECTION_HEADER, offset, count or large_count)
@@ -88,7 +92,7 @@ class Elf:
         names = self.bytes_at(*headers[names_index][3:5])
         named = {names[h[0] : names.find(b"\0", h[0])].decode(errors="replace"): h for h in headers}
         self.compressed = {name for name, header in named.items() if header[1] & _SHF_COMPRESSED}
-        return {name: Span(*header[2:5]) for name, header in named.items()}
+        return {name: FileRange(*header[2:5]) for name, header in named.items()}
 
     def _table(self, entry: struct.Struct, offset: int, count: int) -> list[tuple[Any, ...]]:
         if offset + count * entry.size > self._size:

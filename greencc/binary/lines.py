@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from greencc.binary.debug_files import LINES, file_with
-from greencc.binary.elf import Elf, Span
+from greencc.binary.elf import Elf, FileRange
 from greencc.binary.source_folders import SourceFolders
 from greencc.core.dwarf import SplitDwarf, find_places
 from greencc.driver.toolchain import find_llvm_tool
@@ -128,7 +128,7 @@ class _OnDisk(NamedTuple):
     """A section that is read a piece at a time, since it may be of gigabytes."""
 
     elf: Elf
-    span: Span
+    span: FileRange
 
     def __getitem__(self, part: slice) -> bytes:  # type: ignore[override]
         start, stop, _ = part.indices(min(self.span.size, 2**62))
@@ -150,7 +150,9 @@ def _read(elf: Elf, addresses: np.ndarray) -> _Found | None:
             if packed := elf.section(f".zdebug_{name}"):
                 sections[name] = _unpacked(packed[_GNU_HEADER_BYTES:])
             elif f".debug_{name}" not in elf.compressed:
-                sections[name] = _OnDisk(elf, elf.sections.get(f".debug_{name}", Span(0, 0, 0)))
+                sections[name] = _OnDisk(
+                    elf, elf.sections.get(f".debug_{name}", FileRange(0, 0, 0))
+                )
             elif (packed := elf.section(f".debug_{name}")).startswith(_ZLIB):
                 sections[name] = _unpacked(packed[_COMPRESSION_HEADER_BYTES:])
             else:

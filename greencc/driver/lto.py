@@ -25,7 +25,7 @@ def pass_in_linker(command: Command, toolchain: Toolchain) -> _Additions:
     linker = [word for item in chosen if item.name in _CHOOSES_LINKER for word in item.words]
     try:
         plugin = ensure_plugin(toolchain)
-        words, variables = _way_that_works(toolchain, plugin, linker)
+        words, variables = _additions_to_load_plugin(toolchain, plugin, linker)
     except (GreenccError, OSError):
         return [], {}
     # ThinLTO's cache does not know of plugins, and would mix our objects with clang's.
@@ -37,8 +37,11 @@ def pass_in_linker(command: Command, toolchain: Toolchain) -> _Additions:
     return words, variables
 
 
-def _way_that_works(toolchain: Toolchain, plugin: str, linker: list[str]) -> _Additions:
-    """A linker of another LLVM would crash on the plugin, so each way is tried once on a stub."""
+def _additions_to_load_plugin(toolchain: Toolchain, plugin: str, linker: list[str]) -> _Additions:
+    """Return the additions that make this linker load the plugin, or none if no way works.
+
+    A linker of another LLVM would crash on the plugin, so each way is tried once on a stub.
+    """
     hook = os.path.join(os.path.dirname(plugin), "gold-hook.so")
     preload = ":".join(filter(None, [hook, os.environ.get("LD_PRELOAD")]))
     ways: dict[str, _Additions] = {
@@ -51,7 +54,7 @@ def _way_that_works(toolchain: Toolchain, plugin: str, linker: list[str]) -> _Ad
 
         for name, way in ways.items():
             is_ready = name == "lld" or build_gold_hook(toolchain, hook)
-            if is_ready and _counts(toolchain, plugin, linker, way):
+            if is_ready and _counts_a_stub(toolchain, plugin, linker, way):
                 store(name.encode(), answer)
                 return way
         return [], {}
@@ -59,7 +62,7 @@ def _way_that_works(toolchain: Toolchain, plugin: str, linker: list[str]) -> _Ad
         return ways[file.read()]
 
 
-def _counts(toolchain: Toolchain, plugin: str, linker: list[str], way: _Additions) -> bool:
+def _counts_a_stub(toolchain: Toolchain, plugin: str, linker: list[str], way: _Additions) -> bool:
     import subprocess
 
     from greencc.base.cleanup import scratch_folder

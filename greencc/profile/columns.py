@@ -80,7 +80,7 @@ def _side_by_side(columns: list[Texts]) -> list[Texts]:
     return [Texts(c.codes + np.int32(at), values) for c, at in zip(columns, starts, strict=False)]
 
 
-def listed(numbers: np.ndarray) -> list[Any]:
+def optional_numbers(numbers: np.ndarray) -> list[Any]:
     """Return a column of numbers as a list, with None where it is unknown."""
     if len(numbers) and numbers.min() < 0:
         numbers = np.where(numbers < 0, np.array(None), numbers)
@@ -171,7 +171,7 @@ class Table(Sequence[_Row]):
         if isinstance(found, Texts):
             return found.take(rows).tolist()
         numbers = found[rows]
-        return listed(numbers) if self.kinds[name].optional else list(numbers.tolist())
+        return optional_numbers(numbers) if self.kinds[name].optional else list(numbers.tolist())
 
     def take(self, rows: np.ndarray | slice) -> "Table[_Row]":
         """Return the rows at these positions, or where this mask is true."""

@@ -11,7 +11,7 @@ import numpy as np
 
 from greencc.base.arrays import changes, group, ratio, sum_by
 from greencc.profile.calls import call_graph, charged_table, inclusive_joules, kernel_lines
-from greencc.profile.columns import NONE, Texts, in_common, listed
+from greencc.profile.columns import NONE, Texts, in_common, optional_numbers
 from greencc.profile.model import Function, Run
 from greencc.reports.rows import Getter, Row, Rows
 
@@ -196,7 +196,7 @@ def _of(column: np.ndarray | Texts) -> Getter:
 
 
 def _optional(column: np.ndarray) -> Getter:
-    return lambda items: listed(column[items])
+    return lambda items: optional_numbers(column[items])
 
 
 def _nothing(items: np.ndarray) -> list[None]:

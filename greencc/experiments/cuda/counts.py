@@ -9,7 +9,7 @@ from greencc.experiments.cuda.flow import Flow, find_loops
 from greencc.experiments.cuda.kinds import classify
 from greencc.experiments.cuda.launch import Launch
 from greencc.experiments.cuda.opcodes import KNOWN
-from greencc.experiments.cuda.ptx import NAMES, Function, Module
+from greencc.experiments.cuda.ptx import NAMES, Module, PtxFunction
 from greencc.experiments.cuda.trips import constant_trips
 from greencc.experiments.cuda.values import Definitions
 
@@ -51,7 +51,7 @@ class InstructionCounter:
         self._bodies: dict[str, Counts] = {}
         self._calling: list[str] = []
 
-    def count(self, kernel: Function) -> Counts:
+    def count(self, kernel: PtxFunction) -> Counts:
         executed = self._body(kernel).executed
         names, seen = [kernel.name], {kernel.name}
         for name in names:
@@ -66,7 +66,7 @@ class InstructionCounter:
             list(dict.fromkeys(warning for body in bodies for warning in body.warnings)),
         )
 
-    def _body(self, function: Function) -> Counts:
+    def _body(self, function: PtxFunction) -> Counts:
         if function.name in self._bodies:
             return self._bodies[function.name]
         if len(self._calling) == limits.PTX_CALL_NESTING:
@@ -92,7 +92,7 @@ class InstructionCounter:
             raise self._module.error(function.line, problem, "lower --loops")
         return body
 
-    def _block_runs(self, function: Function, flow: Flow, body: Counts) -> dict[int, int]:
+    def _block_runs(self, function: PtxFunction, flow: Flow, body: Counts) -> dict[int, int]:
         runs = dict.fromkeys(sorted(flow.live), 1)
         definitions = Definitions(flow, self._launch)
         for loop in find_loops(flow, self._module):
@@ -123,7 +123,7 @@ class InstructionCounter:
         for kind, count in self._body(self._module.functions[name]).executed.items():
             body.executed[kind] += count * runs
 
-    def _shared_variables(self, function: Function) -> dict[str, int]:
+    def _shared_variables(self, function: PtxFunction) -> dict[str, int]:
         sizes = {f"{function.name}.{name}": size for name, size in function.shared_bytes.items()}
         if outer := self._module.shared_bytes:
             operands = (text for each in function.instructions for text in each.operands)

@@ -12,7 +12,7 @@ from greencc.experiments.cuda.gpus import Gpu
 from greencc.experiments.cuda.kinds import KINDS
 from greencc.experiments.cuda.launch import Launch, divide_up
 from greencc.experiments.cuda.occupancy import Occupancy, occupancy
-from greencc.experiments.cuda.ptx import Function, Module
+from greencc.experiments.cuda.ptx import Module, PtxFunction
 from greencc.experiments.cuda.toolkit import Resources
 
 FEATURES = (
@@ -38,7 +38,7 @@ class Kernel:
     warnings: list[Notice]
 
 
-def select_kernels(module: Module, wanted: str | None) -> list[Function]:
+def select_kernels(module: Module, wanted: str | None) -> list[PtxFunction]:
     """Return the kernels with exactly the wanted name, or else those whose names contain it."""
     kernels = [function for function in module.functions.values() if function.is_kernel]
     if not kernels:
@@ -55,7 +55,7 @@ def select_kernels(module: Module, wanted: str | None) -> list[Function]:
 
 def analyse(
     module: Module,
-    kernels: list[Function],
+    kernels: list[PtxFunction],
     gpu: Gpu,
     launch: Launch,
     loops: LoopCounts,
@@ -108,7 +108,7 @@ def _values(counts: Counts, gpu: Gpu, launch: Launch) -> dict[str, float]:
     }
 
 
-def _check_bounds(module: Module, kernel: Function, launch: Launch) -> None:
+def _check_bounds(module: Module, kernel: PtxFunction, launch: Launch) -> None:
     if (most := kernel.bounds.get("maxntid")) and launch.block_threads > math.prod(most):
         limit = f"its limit of {math.prod(most)} threads a block (.maxntid)"
         remedy = "lower --block"

@@ -12,7 +12,7 @@ from sklearn.model_selection import GroupKFold, KFold
 from sklearn.tree import DecisionTreeRegressor
 
 from greencc.experiments.cuda.inputs import PHYSICAL, Columns, model_inputs
-from greencc.experiments.cuda.model import COVERAGE, Model, Span, Tree, filled
+from greencc.experiments.cuda.model import COVERAGE, Model, Tree, ValueSpan, filled
 from greencc.experiments.cuda.table import Table
 
 FOLDS = 5
@@ -150,10 +150,12 @@ def _weights(table: Table) -> np.ndarray:
     return weights
 
 
-def _spans(columns: Columns) -> dict[str, Span]:
+def _spans(columns: Columns) -> dict[str, ValueSpan]:
     return {name: _span(values) for name, values in columns.items()}
 
 
-def _span(values: np.ndarray) -> Span:
+def _span(values: np.ndarray) -> ValueSpan:
     known = values[~np.isnan(values)]
-    return Span(*np.quantile(known, [0, 0.5, 1]).tolist()) if len(known) else Span(0, 0, 0)
+    return (
+        ValueSpan(*np.quantile(known, [0, 0.5, 1]).tolist()) if len(known) else ValueSpan(0, 0, 0)
+    )

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from greencc.analysis.estimate.loops import cycles
 from greencc.base import limits
-from greencc.experiments.cuda.ptx import Function, Module
+from greencc.experiments.cuda.ptx import Module, PtxFunction
 
 _TRANSFERS = ("bra", "brx", "ret", "exit", "trap")
 
@@ -23,7 +23,7 @@ class Loop:
 class Flow:
     """Blocks are ranges of instructions. The last is empty, and stands for leaving the function."""
 
-    def __init__(self, function: Function) -> None:
+    def __init__(self, function: PtxFunction) -> None:
         self.code = code = function.instructions
         starts = {0, len(code)}
         for index, instruction in enumerate(code):

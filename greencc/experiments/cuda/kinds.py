@@ -3,7 +3,7 @@
 from collections import defaultdict
 
 from greencc.experiments.cuda import opcodes
-from greencc.experiments.cuda.ptx import NAMES, Function, Instruction
+from greencc.experiments.cuda.ptx import NAMES, PtxFunction, PtxInstruction
 
 KINDS = ("compute", "global", "shared", "other")
 
@@ -14,13 +14,13 @@ _ADDRESS_OPERANDS = {"mov": (1,), "add": (1, 2), "sub": (1,), "mad": (3,), "selp
 _COPY_CONTROLS = {"commit_group", "wait_group", "wait_all", "mbarrier"}
 
 
-def classify(function: Function) -> list[str]:
+def classify(function: PtxFunction) -> list[str]:
     """The kind of each instruction. An instruction has one kind, however wide it is."""
     pointers = _pointers(function)
     return [_kind(instruction, pointers) for instruction in function.instructions]
 
 
-def _kind(instruction: Instruction, pointers: dict[str, set[str]]) -> str:
+def _kind(instruction: PtxInstruction, pointers: dict[str, set[str]]) -> str:
     opcode, modifiers = instruction.opcode, instruction.modifiers
     if opcode in opcodes.ARITHMETIC:
         return "compute"
@@ -35,19 +35,19 @@ def _kind(instruction: Instruction, pointers: dict[str, set[str]]) -> str:
     return "shared" if opcode in opcodes.SHARED else "other"
 
 
-def _named_spaces(instruction: Instruction) -> list[str]:
+def _named_spaces(instruction: PtxInstruction) -> list[str]:
     names = (modifier.partition("::")[0] for modifier in instruction.modifiers)
     return [_SPACES[name] for name in names if name in _SPACES]
 
 
-def _generic(instruction: Instruction, pointers: dict[str, set[str]]) -> str:
+def _generic(instruction: PtxInstruction, pointers: dict[str, set[str]]) -> str:
     """Global, unless the address can only have come from another space."""
     addresses = "".join(operand for operand in instruction.operands if operand.startswith("["))
     kinds = {kind for name in NAMES.findall(addresses) for kind in pointers.get(name, ())}
     return kinds.pop() if len(kinds) == 1 else "global"
 
 
-def _pointers(function: Function) -> dict[str, set[str]]:
+def _pointers(function: PtxFunction) -> dict[str, set[str]]:
     """What each register may point into, from `cvta` onwards through address arithmetic."""
     pending = [(name, "shared") for name in function.shared_bytes]
     derived = defaultdict(list)

@@ -21,7 +21,7 @@ COVERAGE = 0.8
 
 
 @dataclass(frozen=True)
-class Span:
+class ValueSpan:
     """The values that a column had in training."""
 
     least: float
@@ -57,8 +57,8 @@ class Model:
 
     method: str
     gpu: str | None
-    spans: dict[str, Span]
-    watts: Span
+    spans: dict[str, ValueSpan]
+    watts: ValueSpan
     inputs: list[str]
     typical: float
     centres: np.ndarray
@@ -102,7 +102,7 @@ class Model:
         return watts
 
 
-def filled(columns: Columns, spans: dict[str, Span]) -> Columns:
+def filled(columns: Columns, spans: dict[str, ValueSpan]) -> Columns:
     return {name: np.nan_to_num(columns[name], nan=span.median) for name, span in spans.items()}
 
 

@@ -45,7 +45,7 @@ _Scope = tuple[int, ...]
 
 
 @dataclass(slots=True)
-class Instruction:
+class PtxInstruction:
     line: int
     opcode: str
     modifiers: tuple[str, ...]
@@ -57,13 +57,13 @@ class Instruction:
 
 
 @dataclass
-class Function:
+class PtxFunction:
     name: str
     line: int
     is_kernel: bool
     bounds: dict[str, list[int]]
     """Its maxntid, reqntid and maxnreg directives."""
-    instructions: list[Instruction] = field(default_factory=list)
+    instructions: list[PtxInstruction] = field(default_factory=list)
     shared_bytes: dict[str, int] = field(default_factory=dict)
 
 
@@ -72,7 +72,7 @@ class Module:
     path: str
     version: tuple[int, ...] = ()
     target: int = 0
-    functions: dict[str, Function] = field(default_factory=dict)
+    functions: dict[str, PtxFunction] = field(default_factory=dict)
     shared_bytes: dict[str, int] = field(default_factory=dict)
     """By variable. One that is sized at launch has 0."""
 
@@ -89,11 +89,11 @@ class _Parser:
         self._text = _COMMENT_OR_STRING.sub(lambda found: " " + "\n" * found[0].count("\n"), text)
         self._module = Module(path)
         self._line = 1
-        self._function: Function | None = None
+        self._function: PtxFunction | None = None
         self._scope: _Scope = ()
         self._label = ""
         self._labels: dict[tuple[_Scope, str], int | list[str]] = {}
-        self._branches: list[tuple[Instruction, _Scope]] = []
+        self._branches: list[tuple[PtxInstruction, _Scope]] = []
         self._target_count = 0
 
     def parse(self) -> Module:
@@ -154,7 +154,7 @@ class _Parser:
             if name in self._module.functions:
                 raise self._error(f"{name} is defined twice")
             bounds = {key: list(map(int, sizes.split(","))) for key, sizes in _BOUND.findall(text)}
-            self._function = Function(name, self._line, kind == "entry", bounds)
+            self._function = PtxFunction(name, self._line, kind == "entry", bounds)
             self._module.functions[name] = self._function
             self._scope = (position,)
 
@@ -168,7 +168,7 @@ class _Parser:
                 raise self._error(f"indexed branches are over the limit of {most:,} targets")
         self._function, self._labels, self._branches = None, {}, []
 
-    def _look_up(self, label: str, branch: Instruction, scope: _Scope) -> int | list[str]:
+    def _look_up(self, label: str, branch: PtxInstruction, scope: _Scope) -> int | list[str]:
         for depth in range(len(scope), 0, -1):
             if (found := self._labels.get((scope[:depth], label))) is not None:
                 return found
@@ -192,7 +192,7 @@ class _Parser:
                 count = math.prod(int(n or 0) for n in re.findall(r"\[\s*(\d*)", extents))
                 (self._function or self._module).shared_bytes[name] = size * count
 
-    def _instruction(self, text: str) -> Instruction:
+    def _instruction(self, text: str) -> PtxInstruction:
         found = _INSTRUCTION.match(text)
         if found is None:
             raise self._error(f"{_excerpt(text)} is not an instruction")
@@ -210,7 +210,7 @@ class _Parser:
         branches = opcode in ("bra", "brx")
         if len(operands) < (2 if opcode in ARITHMETIC else branches):
             raise self._error(f"{_excerpt(text)} has too few operands")
-        instruction = Instruction(self._line, opcode, modifiers, operands, guard, bool(negated))
+        instruction = PtxInstruction(self._line, opcode, modifiers, operands, guard, bool(negated))
         if branches:
             self._branches.append((instruction, self._scope))
         return instruction

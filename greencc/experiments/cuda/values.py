@@ -9,7 +9,7 @@ from functools import cache
 
 from greencc.experiments.cuda.flow import Flow, Loop
 from greencc.experiments.cuda.launch import WARP_THREADS, Launch
-from greencc.experiments.cuda.ptx import NAMES, Instruction
+from greencc.experiments.cuda.ptx import NAMES, PtxInstruction
 
 # Past these a value is unknown, so that the work for one loop does not grow with the function.
 _MOST_DEPTH = 40
@@ -167,7 +167,7 @@ class Values:
         return values
 
 
-def _types(instruction: Instruction) -> list[tuple[bool, int]]:
+def _types(instruction: PtxInstruction) -> list[tuple[bool, int]]:
     """Whether each is signed, and its bits. Empty unless this is plain integer arithmetic."""
     modifiers = instruction.modifiers[instruction.opcode == "setp" :]
     types = [_INTEGER_TYPE.fullmatch(name) for name in modifiers if name not in ("lo", "wide")]

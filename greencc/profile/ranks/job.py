@@ -9,7 +9,7 @@ from greencc.base.errors import BadInput
 from greencc.base.notices import Notice
 from greencc.profile.combine import distinct_warnings
 from greencc.profile.model import Profile, Run
-from greencc.profile.ranks.spans import Span, spans_of
+from greencc.profile.ranks.spans import TimeSpan, spans_of
 from greencc.tracers.request import Tracing
 
 
@@ -89,16 +89,16 @@ def job_warnings(ranks: Sequence[Rank]) -> Iterator[Notice]:
     if missing := set(range(size)) - {rank.number for rank in ranks}:
         yield Notice(
             "ranks-missing",
-            f"There is no profile of {_listed(missing)}, whose energy is left out or booked to "
+            f"There is no profile of {_as_ranges(missing)}, whose energy is left out or booked to "
             "other processes",
             "Name every rank's profile",
         )
     if failed := [rank.number for rank in ranks if rank.run.totals.exit_code]:
         yield Notice(
             "ranks-failed",
-            f"The job failed in {_listed(failed)}, so this may be only a part of its work",
+            f"The job failed in {_as_ranges(failed)}, so this may be only a part of its work",
         )
-    lives = [Span(spans[0].start, spans[-1].end) for spans in (spans_of(r.run) for r in ranks)]
+    lives = [TimeSpan(spans[0].start, spans[-1].end) for spans in (spans_of(r.run) for r in ranks)]
     if max(life.start for life in lives) > min(life.end for life in lives):
         yield Notice(
             "ranks-apart",
@@ -108,8 +108,8 @@ def job_warnings(ranks: Sequence[Rank]) -> Iterator[Notice]:
         )
 
 
-def _listed(numbers: Iterable[int]) -> str:
-    """As in "ranks 1, 4-7"."""
+def _as_ranges(numbers: Iterable[int]) -> str:
+    """Return words such as "ranks 1, 4-7"."""
     ordered = sorted(numbers)
     streaks = (
         [number for _, number in streak]

@@ -10,26 +10,26 @@ import numpy as np
 from greencc.profile.model import MOST_POWER_SPANS, Power, Run
 
 
-class Span(NamedTuple):
+class TimeSpan(NamedTuple):
     start: float
     end: float
 
 
-def union(spans: Iterable[Span]) -> list[Span]:
-    joined: list[Span] = []
+def union(spans: Iterable[TimeSpan]) -> list[TimeSpan]:
+    joined: list[TimeSpan] = []
     for span in sorted(spans):
         if joined and span.start <= joined[-1].end:
-            joined[-1] = Span(joined[-1].start, max(joined[-1].end, span.end))
+            joined[-1] = TimeSpan(joined[-1].start, max(joined[-1].end, span.end))
         else:
             joined.append(span)
     return joined
 
 
-def spans_of(run: Run, origin: float = 0.0) -> list[Span]:
+def spans_of(run: Run, origin: float = 0.0) -> list[TimeSpan]:
     """In seconds after `origin`. Without a meter's rows, a run is taken to have had no pause."""
     zero = run.totals.started_at - origin
-    rows = {Span(zero + row.start_seconds, zero + row.end_seconds) for row in run.power}
-    return union(rows or [Span(zero, zero + run.totals.wall_seconds)])
+    rows = {TimeSpan(zero + row.start_seconds, zero + row.end_seconds) for row in run.power}
+    return union(rows or [TimeSpan(zero, zero + run.totals.wall_seconds)])
 
 
 def seconds_covered(runs: Sequence[Run]) -> float:
@@ -44,12 +44,12 @@ def shared_meter(runs: Sequence[Run], origin: float) -> list[Power]:
 
     The longest run is taken whole, so that as little as possible rests on a part of a row.
     """
-    taken: list[Span] = []
+    taken: list[TimeSpan] = []
     rows = []
     for run in sorted(runs, key=lambda run: -run.totals.wall_seconds):
         zero = run.totals.started_at - origin
         for row in run.power:
-            whole = Span(zero + row.start_seconds, zero + row.end_seconds)
+            whole = TimeSpan(zero + row.start_seconds, zero + row.end_seconds)
             for start, end in _outside(whole, taken):
                 joules = row.joules * (end - start) / (whole.end - whole.start)
                 rows.append(replace(row, start_seconds=start, end_seconds=end, joules=joules))
@@ -57,11 +57,11 @@ def shared_meter(runs: Sequence[Run], origin: float) -> list[Power]:
     return sorted(rows, key=lambda row: row.start_seconds)
 
 
-def _outside(span: Span, taken: Sequence[Span]) -> Iterator[Span]:
+def _outside(span: TimeSpan, taken: Sequence[TimeSpan]) -> Iterator[TimeSpan]:
     start = span.start
     for gap_end, next_start in [*taken, (span.end, span.end)]:
         if start < (end := min(gap_end, span.end)):
-            yield Span(start, end)
+            yield TimeSpan(start, end)
         start = max(start, next_start)
 
 

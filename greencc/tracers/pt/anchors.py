@@ -10,7 +10,7 @@ from elftools.elf.elffile import ELFFile
 from elftools.elf.sections import SymbolTableSection
 
 from greencc.tracers.pt.lines import parse_place
-from greencc.tracers.pt.trace import Span
+from greencc.tracers.pt.trace import CodeSpan
 
 _PAGE_BYTES = 4096
 # Not all: a static function may share its name with one that was exported.
@@ -18,8 +18,8 @@ _AGREEING = 0.9
 
 
 def anchor(
-    spans: list[tuple[Span, int | None]], described: Mapping[tuple[int, int], str], root: str
-) -> list[Span]:
+    spans: list[tuple[CodeSpan, int | None]], described: Mapping[tuple[int, int], str], root: str
+) -> list[CodeSpan]:
     """Place in its file each span, given with its process, whose file is here and unchanged."""
     unplaced = {(pid, span.path) for span, pid in spans}
     offsets_in = cache(_symbol_offsets)

@@ -14,7 +14,7 @@ from greencc.core.branches import Walker
 from greencc.tracers.pt import lines
 from greencc.tracers.pt.anchors import anchor
 from greencc.tracers.pt.mappings import Mapping, Mappings
-from greencc.tracers.pt.trace import KERNEL, SLICE, Span, Trace
+from greencc.tracers.pt.trace import KERNEL, SLICE, CodeSpan, Trace
 
 OVERFLOW, LOST, NO_CODE, MISMATCH = "overflow", "lost data", "missing code", "mismatch"
 _CAUSES = {5: NO_CODE, 7: OVERFLOW, 8: LOST}
@@ -33,7 +33,7 @@ class Reader:
         self._mappings: dict[int, Mappings] = defaultdict(Mappings)
         self._described: dict[tuple[int, int], str] = {}
         # A span that is known only by its address is another in each process.
-        self._spans: dict[tuple[Span, int | None], int] = {}
+        self._spans: dict[tuple[CodeSpan, int | None], int] = {}
         self._errors: Counter[str] = Counter()
         self._undecoded: set[str] = set()
         self._names: dict[int, str] = {}
@@ -132,7 +132,7 @@ class Reader:
     def _number_span(
         self, pid: int, start: int, length: int, completed: bool, resumed: bool
     ) -> int:
-        span = Span(*self._locate(pid, start), length, completed, resumed)
+        span = CodeSpan(*self._locate(pid, start), length, completed, resumed)
         key = span, None if span.symbol is None else pid
         return self._spans.setdefault(key, len(self._spans))
 

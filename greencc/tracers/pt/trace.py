@@ -25,7 +25,7 @@ TRACE_CUT = "trace-cut"
 _ROWS_AT_ONCE = 1 << 16
 
 
-class Span(NamedTuple):
+class CodeSpan(NamedTuple):
     """Code that ran straight through, from a branch's target to the next taken branch."""
 
     path: str
@@ -43,7 +43,7 @@ class Span(NamedTuple):
 
 @dataclass
 class Trace:
-    spans: list[Span]
+    spans: list[CodeSpan]
     slices: np.ndarray
     """Rows of SLICE, by number."""
     counts: BinaryIO
