@@ -280,7 +280,7 @@ def _owner(recording: Recording, number: int) -> MappedFile | str:
 
 
 def _row_name(path: str) -> str | None:
-    """None for a file that has rows of its own."""
+    """Return the one row for all of a mapping's code, or None if it has rows of its own."""
     if path == str(LIBRARY):
         return _PROBES
     if path == JIT:

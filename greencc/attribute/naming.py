@@ -18,7 +18,7 @@ from greencc.tracers.tracer import MappedFile
 def name_generated(
     file: MappedFile, by_address: dict[int, Tally], calls: set[int], jit_map: JitMap
 ) -> RanFile:
-    """`calls` has the addresses that the sampled stacks pass through."""
+    """Name the code that a JIT made. `calls` has the addresses that sampled stacks pass through."""
     names, reused = jit_map.look_up({*by_address, *calls})
     ran = RanFile(file, file.path, jit_map=jit_map)
     ran.names = {address: demangle(name) for address, name in names.items()}

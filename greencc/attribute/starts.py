@@ -28,7 +28,7 @@ def name_starts(
 
     @cache
     def name_at(owner: int | str, offset: int) -> str | None:
-        """None in a runtime, and empty where there is no symbol."""
+        """Return the function's name: None in a runtime, and empty where there is no symbol."""
         if isinstance(owner, str) or _RUNTIMES.match(os.path.basename(files[owner].path)):
             return None
         binary = files[owner].binary

@@ -84,7 +84,7 @@ class _File:
             self._executed.problem = error.cause
 
     def read(self, span: CodeSpan) -> _Code | None:
-        """None if the code is not here, or is not what ran."""
+        """Return a span's code, or None if the code is not here or is not what ran."""
         binary = self._executed.binary
         if not binary or span.symbol is not None or binary.elf.isa != "x86-64":
             return None

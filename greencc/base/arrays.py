@@ -40,7 +40,7 @@ class Strings(Sequence[str]):
         return iter(self.data.decode(errors="replace").split("\0")[:-1])
 
     def __getitem__(self, index: Any) -> Any:
-        """Only by a position from the start."""
+        """Return the text at a position from the start. Slices are not supported."""
         starts = self._starts
         return self.data[starts[index] : starts[index + 1] - 1].decode(errors="replace")
 

@@ -111,7 +111,7 @@ def paired(
 def _t_test(
     first: Summary, second: Summary, shared: float, freedom: float, alpha: float, tests: float
 ) -> Difference:
-    """`shared` is the covariance of the two means."""
+    """Test whether two means differ. `shared` is their covariance."""
     from scipy.special import stdtr, stdtrit  # slow to import, and it starts threads
 
     change = second.mean - first.mean

@@ -53,7 +53,7 @@ def short_path(path: str, folder: str) -> str:
 
 
 def listed(names: Sequence[str], most: int = 3) -> str:
-    """As in a sentence: "a, b, c and 4 more"."""
+    """Join names as in a sentence: "a, b, c and 4 more"."""
     *others, last = [*names[:most], f"{len(names) - most} more"] if len(names) > most else names
     return f"{', '.join(others)} and {last}" if others else last
 

@@ -91,7 +91,7 @@ def command(
 
 
 def _keep(paths: Sequence[Path], copies: Sequence[Path]) -> None:
-    """Both sides or neither, since one alone would only block the next try."""
+    """Copy both sides' profiles or neither, since one alone would only block the next try."""
     with ExitStack() as drafts:
         for path, copy in zip(paths, copies, strict=False):
             copy.parent.mkdir(parents=True, exist_ok=True)

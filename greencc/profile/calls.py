@@ -37,7 +37,7 @@ class FlatTree(NamedTuple):
 
 
 def flat_tree(run: Run) -> FlatTree:
-    """With no stacks, every function is outermost."""
+    """Return the call tree by function. With no stacks, every function is outermost."""
     if not run.frames:
         ran = [function for function in run.functions if function.joules]
         joules = [function.joules for function in ran]

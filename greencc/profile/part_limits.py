@@ -15,7 +15,7 @@ ROUGH = 0.2
 
 
 def limits(profile: Profile, run: Run, part: Part, domain: str | None) -> Iterator[Notice]:
-    """`run` is the whole of the profile's mean run."""
+    """Yield what limits a part's figures. `run` is the whole of the profile's mean run."""
     rows, shares = run.timeline, weights(run.timeline, part)
     joules = rows.column("joules") * shares
     whole = float(joules.sum()) or math.inf

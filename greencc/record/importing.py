@@ -196,7 +196,7 @@ def _checkpoints(start_ns: int, end_ns: int) -> np.ndarray:
 
 
 def _read_log(energy: EnergyLog, trace: Path, warnings: list[Notice]) -> Log:
-    """Its times are on the trace's clock."""
+    """Read the energy log, with its times moved to the trace's clock."""
     file, heading = split_heading(str(energy.path))
     times, joules, changes = read_energy_csv(file, warnings, None, heading, trace.stat().st_mtime)
     return Log(times + energy.offset_seconds, joules, changes + energy.offset_seconds)

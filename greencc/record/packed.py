@@ -42,7 +42,7 @@ class PackedRows:
         self._file.flush()
 
     def seek(self, start: int, /) -> None:
-        """Only to the start."""
+        """Go back to the start, which is the only position that can be sought."""
         assert start == 0
         self.flush()
         self._file.seek(0)

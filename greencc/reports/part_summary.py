@@ -66,7 +66,7 @@ def cut_note(view: View) -> str | None:
 
 
 def as_json(view: View, whole_run_keys: Iterable[str]) -> dict[str, Any] | None:
-    """`whole_run_keys` are those of the document that cover the whole run."""
+    """Describe the part. `whole_run_keys` are the document's keys that cover the whole run."""
     if not (part := view.part):
         return None
     run = view.whole.run

@@ -233,7 +233,7 @@ class Counters(Tracer):
         return True
 
     def _owner(self, header: _Header) -> MappedFile | None:
-        """None, with the reason noted, if its counts cannot be used."""
+        """Return the file that the counts belong to, or note why they cannot be used."""
         file, magic = None, header.magic
         with suppress(ValueError):
             file = MappedFile.from_maps(header.mapping.partition(b"\0")[0])

@@ -92,7 +92,7 @@ def check_shares(
 
 
 def check_counts(name: str, profile: Profile) -> Assessment:
-    """Of a program with counters that Intel PT traced whole."""
+    """Check a program's counters against an Intel PT trace of its whole run."""
     (run,) = profile.runs
     own = {binary.id for binary in run.objects if binary.instrumented}
     # Start-up code and greencc's runtime have no counters, so their counts are the trace's own.
@@ -151,7 +151,7 @@ def _joules_of(names: Sequence[str], profile: Profile) -> list[float]:
 
 
 def _shares(runs: Sequence[Sequence[float]]) -> list[tuple[float, ...]]:
-    """From each run's amounts by function to each function's shares by run."""
+    """Turn each run's amounts by function into each function's shares by run."""
     return list(zip(*([part / sum(run) for part in run] for run in runs), strict=True))
 
 

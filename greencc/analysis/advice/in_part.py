@@ -24,7 +24,7 @@ _WHOLE_EVIDENCE = Notice(
 
 
 def advise_on_part(profile: Profile, whole: Run, part: Run) -> Advice:
-    """`part` is `whole`, narrowed."""
+    """Return the findings of the whole run, scaled to their energy in a part of it."""
     samples = sum(function.samples for function in part.functions)
     # Less than a sample's worth cannot be seen, and would make all the code hot.
     least_joules = max(LEAST_SHARE, 1 / (samples or 1)) * part.totals.program_joules

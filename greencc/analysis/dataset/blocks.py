@@ -115,7 +115,7 @@ def _in_run(run: Run, origin: Origin, program: str) -> Iterator[BlockObservation
 
 
 def merge(seen: Iterable[BlockObservation]) -> list[UniqueBlock]:
-    """Those with the most energy in all come first."""
+    """Group the observations by block, with the block of most energy first."""
     blocks: dict[tuple[Origin, tuple[str, ...]], UniqueBlock] = {}
     for observation in seen:
         key = observation.origin, observation.assembly

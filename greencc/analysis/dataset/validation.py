@@ -29,7 +29,7 @@ class Prediction:
 def validate(
     profiles: Mapping[str, Sequence[Profile]], whole_joules: Mapping[str, Sequence[float]]
 ) -> Iterator[Prediction]:
-    """Both arguments are by program."""
+    """Yield a prediction of each program's energy. Both arguments are keyed by program."""
     seen = {name: [s for p in its for s in observations(p)] for name, its in profiles.items()}
     everything = {b.assembly: b.mean_joules for b in merge(s for its in seen.values() for s in its)}
     for name, its in profiles.items():

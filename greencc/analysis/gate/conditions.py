@@ -123,5 +123,5 @@ def _is_same_code(before: Costs, after: Costs, matching: Matching) -> bool:
 
 
 def arguments(profile: Profile) -> list[str]:
-    """Without the folders of absolute paths, in which two builds differ."""
+    """Return the program's arguments without the folders of absolute paths, which vary by build."""
     return [_FOLDER.sub("/", word) for word in profile.command[1:]]

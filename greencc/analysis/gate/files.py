@@ -28,7 +28,7 @@ def compare_paths(before: Path, after: Path, policy: Policy) -> Decision:
 
 
 def find_profiles(folder: Path) -> dict[str, Path]:
-    """By the name of their test."""
+    """Return the profiles below a folder, by the name of their test."""
     paths = (path for path in folder.rglob(f"*{SUFFIX}") if path.is_file())
     return {str(path.relative_to(folder)).removesuffix(SUFFIX): path for path in paths}
 

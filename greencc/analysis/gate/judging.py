@@ -95,7 +95,7 @@ def _benchmarks(
 
 
 def _judge(name: str, old: Side, new: Side, policy: Policy, tests: int, is_test: bool) -> Judgement:
-    """`tests` is how many share the chance of a false alarm."""
+    """Judge one test. `tests` is how many tests share the chance of a false alarm."""
     found = _weigh(name, old, new, policy, tests)
     first, second = old.timed, new.timed
     mismatches, remedy = list(conditions.mismatches(first, second, is_test)), found.remedy

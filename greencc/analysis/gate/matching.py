@@ -105,7 +105,7 @@ def _pair_unique(
 
 
 def _match_files(before: set[str], after: set[str]) -> dict[str, str]:
-    """By the longest end that their paths share."""
+    """Pair the files of two builds by the longest end that their paths share."""
 
     def end(parts: int, path: str) -> Hashable:
         return tuple(path.split("/")[-parts:])

@@ -242,7 +242,7 @@ def _build(script: str, folder: Path, scratch: Path, title: str) -> None:
 
 
 def _environment() -> dict[str, str]:
-    """With this greencc as the compiler, even if it is not on PATH."""
+    """Return an environment with this greencc as the compiler, even if it is not on PATH."""
     environment = environment_without_repository()
     ours = [os.path.dirname(os.path.abspath(path)) for path in (sys.argv[0], sys.executable)]
     path = environment.get("PATH", os.defpath)

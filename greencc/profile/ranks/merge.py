@@ -69,7 +69,7 @@ def _with_named_threads(rank: Rank) -> Run:
 
 
 def _tenant_share(node: Totals) -> float:
-    """Zero unless it is worth a warning."""
+    """Return other tenants' share of the energy above idle, or 0 if it needs no warning."""
     active = node.total_joules - node.idle_joules
     return node.other_joules / active if node.other_joules > _TENANT_SHARE * active else 0.0
 

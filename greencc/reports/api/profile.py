@@ -79,7 +79,7 @@ class Profile:
 
     @cached_property
     def threads(self) -> tuple[rows.Thread, ...]:
-        """Without the report's rows for processes, so that the rows add up."""
+        """A row for each thread. The report's rows for processes are left out, so these add up."""
         found = LISTINGS["thread"].rows_of(self._view)
         return _table(rows.Thread, [row for row in found if row["kind"] == "thread"], self.basis)
 

@@ -29,7 +29,7 @@ class Listed:
         self._rows = {name: LISTINGS[name].rows(view) for name in _GIVEN}
 
     def reason_lines(self) -> Lines:
-        """Without source lines, those rows name functions."""
+        """Return the line of each row of reasons. Without source lines, rows name functions."""
         rows, lined = self._rows["reason"], any(c.user_file for c in self._view.run.simulated)
         files = (row["file"] if lined and row["file"] != NO_LINE else None for row in rows)
         return Texts.of(files), np.array([row["line"] or 0 for row in rows], "i4")

@@ -35,7 +35,7 @@ def confine_recorder(cap_bytes: int) -> None:
 
 
 def confine_decoder(caps: DecodingCaps) -> None:
-    """It writes only its stderr and a copy of the vDSO."""
+    """Limit the decoder's memory and files. It writes only its stderr and a copy of the vDSO."""
     _limit_files(_MOST_DECODER_FILE_BYTES)
     _lower_limit(resource.RLIMIT_DATA, caps.memory_bytes)
 

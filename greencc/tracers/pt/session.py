@@ -216,7 +216,7 @@ def _cut_short(cause: str, remedy: str) -> Notice:
 
 
 def _convert(times_ns: np.ndarray, known: np.ndarray, other: np.ndarray) -> np.ndarray:
-    """From one clock to another, given some moments on both."""
+    """Convert times from one clock to another, given some moments on both."""
     lead = other - known
     drift = np.interp(times_ns - known[0], known - known[0], lead - lead[0])
     converted: np.ndarray = times_ns + lead[0] + drift.round().astype(np.int64)

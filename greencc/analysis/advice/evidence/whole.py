@@ -60,7 +60,10 @@ class Evidence:
                 yield use
 
     def is_notable(self, joules: float, samples: int) -> bool:
-        """In a short run, a sample or two can be 1%."""
+        """Return whether there is enough energy, and enough samples, for a finding.
+
+        In a short run, a sample or two can be 1%.
+        """
         return joules >= self.least_joules and samples >= ENOUGH_SAMPLES
 
     def seconds(self, joules: float) -> float:

@@ -56,7 +56,7 @@ def graph_from_text(bitcode: Path, toolchain: Toolchain) -> CallGraph:
 
 
 def _within(graph: CallGraph) -> CallGraph:
-    """Only a function that the same file defines can be inlined."""
+    """Drop the calls of functions that the file does not define, which cannot be inlined."""
     return {
         name: Node(node.instructions, {c: n for c, n in node.callees.items() if c in graph})
         for name, node in graph.items()

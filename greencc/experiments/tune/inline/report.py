@@ -75,7 +75,7 @@ def winner(result: Result, objective: str) -> Variant | None:
 def write_report(
     file: TextIO, form: str, result: Result, objective: str, plan: Path | None
 ) -> None:
-    """`plan` is where the winner was stored."""
+    """Write the result in the given form. `plan` is where the winner was stored."""
     if form == "json":
         file.write(json_text(_document(result, objective, plan)) + "\n")
     elif form == "csv":
