@@ -62,7 +62,7 @@ class Program:
         parts = list(self.library)
         if shared:
             parts = [output.with_suffix(".so")]
-            library = ["-fPIC", "-shared", *self.library, "-lm", "-o", parts[0]]
+            library: list[str | Path] = ["-fPIC", "-shared", *self.library, "-lm", "-o", parts[0]]
             output_of(*command, *library, environment=variables)
         output_of(*command, self.main, *parts, "-lm", "-o", output, environment=variables)
 
