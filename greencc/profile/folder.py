@@ -67,9 +67,9 @@ def _rescue(profile: Profile, name: str) -> Path | None:
         os.umask(umask)
 
 
-def newest_first(folder: Path = FOLDER) -> list[Path]:
+def newest_first() -> list[Path]:
     modified_ns = {}
-    for path in folder.glob("*.greencc"):
+    for path in FOLDER.glob("*.greencc"):
         with suppress(OSError):
             modified_ns[path] = path.stat().st_mtime_ns
     return sorted(modified_ns, key=modified_ns.__getitem__, reverse=True)
