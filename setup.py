@@ -6,7 +6,7 @@ import shutil
 from pathlib import Path
 
 from Cython.Build import cythonize
-from setuptools import Extension, find_namespace_packages, setup
+from setuptools import Extension, setup
 from setuptools.command.build_py import build_py
 
 SHIPPED = ["cmake_integration", "pass_plugin", "samples"]
@@ -60,14 +60,12 @@ dlfilter = Extension(
 )
 
 setup(
+    # find_namespace_packages would walk the whole checkout, and round any loop of links in it.
     packages=[
-        *find_namespace_packages(include=["greencc", "greencc.*"], exclude=["*.__pycache__"]),
-        *(
-            ".".join(["greencc", *folder.parts])
-            for name in SHIPPED
-            for folder in Path(name).glob("**/")
-            if "__pycache__" not in folder.parts
-        ),
+        ".".join(folder.parts if name == "greencc" else ["greencc", *folder.parts])
+        for name in ["greencc", *SHIPPED]
+        for folder in Path(name).glob("**/")
+        if "__pycache__" not in folder.parts
     ],
     package_dir={f"greencc.{name}": name for name in SHIPPED},
     package_data={"": ["*.c", "*.css", "*.html", "*.js", "*.json", "*.pyi", "py.typed"]}
