@@ -21,7 +21,7 @@ from greencc.binary.unwind import Rule
 from greencc.core.events import GENERATED
 from greencc.record.identity import DELETED, is_mapped_as, may_be_a_layer_of, views_of
 from greencc.record.jit import JIT, JitMaps
-from greencc.tracers.stacks import unwind_rule
+from greencc.tracers.stacks import unwind_rule, vdso_rule
 from greencc.tracers.tracer import MappedFile
 
 _MOST_FILES = 256  # the usual limit on descriptors is 1,024, and reading the files takes more
@@ -184,6 +184,8 @@ class HeldFiles:
         return ""
 
     def rule(self, path: str, inode: int, device: int, offset: int) -> Rule:
+        if path == "[vdso]":
+            return vdso_rule(offset)
         return unwind_rule(self.readable(MappedFile(path, inode, device)), inode, offset)
 
     def close(self) -> None:

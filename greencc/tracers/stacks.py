@@ -6,7 +6,15 @@ from functools import lru_cache
 from greencc.base.errors import GreenccError
 from greencc.binary.elf import Elf
 from greencc.binary.symbols import Symbols
-from greencc.binary.unwind import BY_FRAME_POINTER, OUTERMOST, Rule, UnwindTable, direct_callee
+from greencc.binary.unwind import (
+    BY_FRAME_POINTER,
+    BY_STACK_POINTER,
+    OUTERMOST,
+    Rule,
+    UnwindTable,
+    direct_callee,
+)
+from greencc.binary.vdso import own_frameless_bytes
 
 GO_ROOTS = {"runtime.goexit", "runtime.mstart", "runtime.rt0_go"}
 _ENTRY_BYTES = 64
@@ -27,7 +35,16 @@ def unwind_rule(path: str, inode: int, offset: int) -> Rule:
                 return Rule(OUTERMOST, 0, 0, 0, offset)
             if ".gopclntab" in elf.sections and _is_go_root(elf, address):
                 return Rule(OUTERMOST, 0, 0, 0, offset)
-    # The vDSO and most generated code keep a frame pointer.
+    return _by_frame_pointer(offset)  # most generated code keeps one
+
+
+def vdso_rule(offset: int) -> Rule:
+    if offset < own_frameless_bytes():
+        return Rule(BY_STACK_POINTER, 0, 0, 0, offset)
+    return _by_frame_pointer(offset)
+
+
+def _by_frame_pointer(offset: int) -> Rule:
     return Rule(BY_FRAME_POINTER, 16, -8, -16, offset)
 
 
