@@ -60,7 +60,7 @@ def attribute(recording: Recording) -> model.Profile:
     if booking is None:
         booking, power_model = book_modelled(recording, time)
 
-    warnings = [*recording.warnings]
+    warnings = [*recording.warnings, *metered.warnings]
     files, elsewhere, nodes = _find_places(recording, booking, domains, warnings)
     functions = all_functions(files)
     counted = functions[functions["counted"]]

@@ -1,7 +1,7 @@
 """Books a meter's readings, for the total and for each domain, one socket at a time."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -9,6 +9,8 @@ from greencc.attribute.booking import Booking, book_by_time
 from greencc.attribute.cpu_time import Chunk, CpuTime, chunks, settle
 from greencc.attribute.timeline import SampledSpans
 from greencc.base.arrays import ratio
+from greencc.base.notices import Notice
+from greencc.base.words import quantity
 from greencc.core.ledger import split_intervals
 from greencc.meters.meter import SLOW_PERIOD_NS
 from greencc.profile import model
@@ -20,6 +22,10 @@ NEVER_APPORTIONED = ("gpu",)
 # Energy that the meter shows far from any sample may be the program's, in bursts too short to
 # sample, or an error in idle power. It is the program's up to this much per busy CPU.
 _MOST_UNSAMPLED_WATTS = 60
+# What is left over is worth a warning above these shares of the program's energy and of the total.
+_NOTABLE_OF_OWN, _NOTABLE_OF_TOTAL = 0.1, 0.02
+_COARSE_NS = 20_000_000
+_NOTABLY_COARSE = 0.25  # of the sampled time
 
 
 @dataclass
@@ -27,6 +33,7 @@ class Metered:
     bookings: dict[str, Booking]
     """TOTAL and each domain that can be apportioned."""
     power: list[model.Power]
+    warnings: list[Notice] = field(default_factory=list)
 
 
 @dataclass
@@ -57,11 +64,13 @@ def book_metered(recording: Recording, time: CpuTime, readings: Readings) -> Met
 
     series = _MeterSeries(readings)
     by_window = np.zeros((len(time.wall), len(channels)))
+    coarse_ns = 0
     for chunk in chunks(recording):
         times = recording.checkpoints["time_ns"][chunk.windows.start : chunk.windows.stop + 1]
         edges_ns, joules = series.intervals(times)
         by_window[chunk.windows] = np.add.reduceat(joules, edges_ns.searchsorted(times[:-1]))
         by_window[chunk.windows] *= time.measuring[chunk.windows, None]
+        coarse_ns += _coarse_ns(chunk.samples, edges_ns)
         for name, booking in bookings.items() if by_interval else ():
             paid = np.zeros(len(chunk.samples))
             for pool in pools[name]:
@@ -71,7 +80,43 @@ def book_metered(recording: Recording, time: CpuTime, readings: Readings) -> Met
             booking.book(chunk.samples, paid, time)
     if not by_interval:
         bookings = {name: _book_whole(recording, time, pools[name], by_window) for name in pools}
-    return Metered(bookings, _power_rows(recording, readings, by_window))
+    metered = Metered(bookings, _power_rows(recording, readings, by_window))
+    if TOTAL in bookings:
+        idle_joules = sum(pool.idle_watts for pool in pools[TOTAL]) * float(time.wall.sum())
+        metered.warnings += _warn_of_leftover(bookings[TOTAL], idle_joules)
+        if by_interval:
+            metered.warnings += _warn_if_coarse(coarse_ns * time.seconds_per_ns, time.total)
+    return metered
+
+
+def _coarse_ns(samples: np.ndarray, edges_ns: np.ndarray) -> int:
+    """Return the sampled time that fell between readings far apart."""
+    interval = edges_ns[1:-1].searchsorted(samples["time_ns"])
+    return int(samples["weight_ns"] @ (np.diff(edges_ns) > _COARSE_NS)[interval])
+
+
+def _warn_if_coarse(coarse_seconds: float, cpu_seconds: float) -> Iterator[Notice]:
+    if coarse_seconds > max(_NOTABLY_COARSE * cpu_seconds, _COARSE_NS / 1e9):
+        yield Notice(
+            "coarse-readings",
+            f"{coarse_seconds / cpu_seconds:.0%} of the CPU time fell between readings over "
+            f"{_COARSE_NS / 1e6:.0f} ms apart, as it does just after a sleep and under MPI. The "
+            "functions that ran there share energy by CPU time",
+        )
+
+
+def _warn_of_leftover(booking: Booking, idle_joules: float) -> Iterator[Notice]:
+    leftover = booking.idle_joules - idle_joules
+    if leftover > max(
+        _NOTABLE_OF_OWN * booking.own_joules, _NOTABLE_OF_TOTAL * booking.total_joules
+    ):
+        yield Notice(
+            "above-idle",
+            f"The meter showed {quantity(leftover, 'J')} more than idle power and CPU time account "
+            "for, which counts as idle. The program's joules are low if it caused that, as through "
+            "I/O, and high if idle power has risen",
+            "Compare totals, or give the present idle power with --idle",
+        )
 
 
 def _pools(readings: Readings, time: CpuTime, members: Sequence[int]) -> list[_Pool]:

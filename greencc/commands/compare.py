@@ -10,7 +10,7 @@ from greencc.analysis.compare.comparison import FEWEST_REPEATS, METRICS, compare
 from greencc.analysis.compare.lines import split_lines
 from greencc.base.cleanup import stop_status
 from greencc.base.errors import Failed
-from greencc.base.notices import Notice
+from greencc.base.notices import Notice, warn
 from greencc.base.statistics import Looks
 from greencc.commands.measuring import (
     alpha_option,
@@ -21,6 +21,7 @@ from greencc.commands.measuring import (
 from greencc.commands.options import FILE, PATH, count_option, format_option, seconds
 from greencc.commands.output import check_folder, check_writable, report_file
 from greencc.commands.progress import counting
+from greencc.measure.basis import MeterLost
 from greencc.measure.series import Procedure, Trial, run_series
 from greencc.record.recording import Recording
 from greencc.reports.as_csv import render_csv
@@ -95,8 +96,7 @@ def command(
     is_clear = stopping_rule(trials, len(lines), alpha, METRICS[metric], looks)
     status = _collect(trials, requests, procedure, evidence, is_clear)
 
-    runs = Counter(trial.command for trial in trials)
-    if any(runs[index] < FEWEST_REPEATS for index in range(len(lines))):
+    if not _are_enough(trials, len(lines)):
         raise Failed(
             f"interrupted before each command had {FEWEST_REPEATS} runs",
             "let it run for longer",
@@ -131,7 +131,7 @@ def _collect(
     export: Export | None,
     is_clear: Callable[[int], bool] | None,
 ) -> int:
-    """Add to `trials` until the series ends or a signal stops it, and return the exit status."""
+    """Add to `trials` until the series ends or is stopped, and return the exit status."""
 
     def take(trial: Trial, recording: Recording) -> None:
         if export:
@@ -144,3 +144,13 @@ def _collect(
             return run_series(requests, procedure, take, is_clear=is_clear)
     except KeyboardInterrupt as stop:
         return stop_status(stop)
+    except MeterLost as lost:
+        if not _are_enough(trials, len(requests)):
+            raise
+        warn(lost)
+        return lost.status
+
+
+def _are_enough(trials: list[Trial], commands: int) -> bool:
+    runs = Counter(trial.command for trial in trials)
+    return all(runs[index] >= FEWEST_REPEATS for index in range(commands))

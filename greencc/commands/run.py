@@ -15,6 +15,7 @@ from greencc.commands.options import PATH, count_option, seconds
 from greencc.commands.output import check_profile_path
 from greencc.commands.progress import announce
 from greencc.commands.summary import summarise
+from greencc.measure.basis import MeterLost
 from greencc.measure.series import Procedure, Trial, run_series
 from greencc.profile.combine import as_repeats
 from greencc.profile.folder import keep_profile, new_path
@@ -104,6 +105,14 @@ def command(
 
     try:
         return run_series([request], Procedure(repeat, warmups=0), take, strict=False)
+    except MeterLost:
+        (profile,) = profiles
+        note = f"Run {len(profile.runs) + 1} of {repeat} was not measured, so no more were made"
+        profile.warnings.append(Notice("repeats-cut-short", note))
+        keep_profile(profile, place)
+        if not quiet:
+            summarise(profile, path)
+        raise
     except KeyboardInterrupt:
         if (done := sum(len(profile.runs) for profile in profiles)) < repeat:
             announce(f"stopped before {f'run {done + 1}' if done else 'the profile'} was stored")

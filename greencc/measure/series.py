@@ -13,11 +13,11 @@ from dataclasses import dataclass, replace
 
 from greencc.attribute.attribution import attribute
 from greencc.base.cleanup import Stopped, killed_with_us
-from greencc.base.errors import Broken, Failed, GreenccError
+from greencc.base.errors import Failed, GreenccError
 from greencc.base.processes import inherited_environment
 from greencc.base.statistics import Looks
 from greencc.base.stderr import StderrTail
-from greencc.meters.trust import NOT_MEASURED
+from greencc.measure.basis import MeterLost, SeriesBasis
 from greencc.profile.combine import require_same_meter
 from greencc.profile.model import Profile, Totals
 from greencc.record.finishing import drop_trace
@@ -30,6 +30,7 @@ from greencc.tracers.tracer import sparing_samples
 
 _LONGEST_COMMAND = 200
 _POLL_SECONDS = 0.25
+_MOST_RERUNS = 2
 
 
 @dataclass(frozen=True)
@@ -84,9 +85,7 @@ def turns(
     warmups = [*range(commands)] * procedure.warmups
     order = [*warmups, *balanced_order(commands, procedure.repeats)]
     for number, index in enumerate(order, 1 - len(warmups)):
-        if procedure.prepare:
-            _prepare(procedure.prepare)
-        time.sleep(procedure.cooldown_seconds)
+        _get_ready(procedure)
         yield number, index
         rounds, rest = divmod(number, commands)
         if is_clear and not rest and rounds in looks and is_clear(rounds):
@@ -105,21 +104,36 @@ def run_series(
 
     A run that fails raises Failed, and Ctrl-C raises KeyboardInterrupt. Unless `strict`, such a run
     is given to `take` too, and ends the series. `places` say in an error where each request ran.
+    A strict series makes a run again if the meter fails in it, and then raises MeterLost.
     """
-    first, status = None, 0
+    basis, meters, status = SeriesBasis(), list[str](), 0
+
+    def run_once(number: int, index: int) -> Recording:
+        with _keeping_stderr(basis.apply(requests[index])) as request, record(request) as recording:
+            if strict:
+                stop_if(recording.interrupted, recording.status)
+                if recording.status and request.stderr:
+                    request.stderr.show()
+                check_status(recording.status, request.command, index=index)
+            basis.admit(recording, is_kept=number > 0)
+            if number > 0:
+                profile = _attribute(recording)
+                stop_if(strict and recording.interrupted, 0)
+                meters.append(profile.meter)
+                require_same_meter(meters[0], profile.meter)
+                take(Trial(number, index, profile), recording)
+        return recording
+
+    def run_until_measured(number: int, index: int) -> Recording:
+        for _ in range(_MOST_RERUNS if strict else 0):
+            with suppress(MeterLost):
+                return run_once(number, index)
+            _get_ready(procedure)
+        return run_once(number, index)
+
     for number, index in turns(len(requests), procedure, is_clear):
         try:
-            with _keeping_stderr(requests[index]) as request, record(request) as recording:
-                if strict:
-                    stop_if(recording.interrupted, recording.status)
-                    if recording.status and request.stderr:
-                        request.stderr.show()
-                    check_status(recording.status, request.command, index=index)
-                if number > 0:
-                    profile = _attribute(recording)
-                    stop_if(strict and recording.interrupted, 0)
-                    _require_same_basis(first := first or profile, profile)
-                    take(Trial(number, index, profile), recording)
+            recording = run_until_measured(number, index)
         except GreenccError as error:
             if strict:  # 126 and 127 are for `run`, which stands in for its program
                 error.status = 2
@@ -137,14 +151,6 @@ def _attribute(recording: Recording) -> Profile:
         except GreenccError as problem:
             drop_trace(recording, problem)
     return attribute(recording)
-
-
-def _require_same_basis(first: Profile, later: Profile) -> None:
-    for notice in (*first.warnings, *later.warnings) if first.meter != later.meter else ():
-        if notice.code == NOT_MEASURED:
-            cause = f"some runs were measured, but in one {notice.subject}"
-            raise Broken(cause, f"{notice.remedy}, or use --meter model")
-    require_same_meter(first.meter, later.meter)
 
 
 @contextmanager
@@ -194,6 +200,12 @@ def stop_if(interrupted: bool, status: int) -> None:
     """The recorder holds greencc's signals during a run, so this must follow each of a series."""
     if interrupted:
         raise Stopped(status - 128 if status - 128 in INTERRUPTS else signal.SIGINT)
+
+
+def _get_ready(procedure: Procedure) -> None:
+    if procedure.prepare:
+        _prepare(procedure.prepare)
+    time.sleep(procedure.cooldown_seconds)
 
 
 def _prepare(script: str) -> None:

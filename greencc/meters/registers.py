@@ -145,11 +145,16 @@ def _probe(registers: list[Register], period_ns: int) -> tuple[list[Register], i
     needed = [c for c in registers if c.channel.in_total and c.channel.domain != "dram"]
     values: dict[Register, int] = {}
     updates_ns: dict[Register, list[int]] = {}
-    deadline_ns = time.monotonic_ns() + max(_TIMEOUT_NS, 5 * period_ns)
+    began_ns = time.monotonic_ns()
+    deadline_ns = began_ns + max(_TIMEOUT_NS, 5 * period_ns)
     shortest_gap_ns = 0 if period_ns >= SLOW_PERIOD_NS else _TIMEOUT_NS
+    stood_still = False
     while time.monotonic_ns() < deadline_ns:
         for register in registers:
-            value = register.value()
+            seen_ns, value = time.monotonic_ns(), register.value()
+            if register in needed and value == values.get(register):
+                since_ns = updates_ns.get(register, [began_ns])[-1]
+                stood_still |= seen_ns - since_ns > SLOW_PERIOD_NS // 2
             if value is not None and values.setdefault(register, value) != value:
                 values[register], times_ns = value, updates_ns.setdefault(register, [])
                 times_ns.append(time.monotonic_ns())
@@ -169,4 +174,6 @@ def _probe(registers: list[Register], period_ns: int) -> tuple[list[Register], i
             )
     # An idle GPU's `uncore` stands still and may wake; a `dram` that does is not implemented.
     working = [c for c in registers if c in updates_ns or (c in values and not c.channel.in_total)]
-    return working, period_ns if shortest_gap_ns < SLOW_PERIOD_NS else shortest_gap_ns
+    # On a busy machine, updates may seem far apart only because this thread was kept waiting.
+    is_slow = stood_still and shortest_gap_ns >= SLOW_PERIOD_NS
+    return working, shortest_gap_ns if is_slow else period_ns

@@ -88,7 +88,7 @@ class Follower:
     def restart(self) -> None:
         """Leave out the time so far, in which a tracer was being attached."""
         del self._checkpoints[:]
-        self.started_at = time.time()
+        self.started_at, self._sampled_ns = time.time(), time.monotonic_ns()
         self._checkpoint()
 
     @property
@@ -177,6 +177,8 @@ class Follower:
         self._measuring = measuring
         self._sources.decoder.switch(measuring, time.monotonic_ns())
         if measuring:
+            self._sampled_ns = time.monotonic_ns()  # a window may be over before its samples show
+            self._pace_meter(self._sampled_ns)
             self._checkpoint()
 
     def _discard(self, target: Target) -> None:

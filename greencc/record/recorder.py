@@ -29,7 +29,7 @@ from greencc.record.program import Attached, Program, Target, survivors_warning
 from greencc.record.recording import SAMPLE, Idle, Readings, Recording, ThreadEnergy
 from greencc.record.signals import Signals
 from greencc.record.topology import read_topology
-from greencc.record.vetting import span_seconds, vet
+from greencc.record.vetting import doubts_of_run, span_seconds, vet
 from greencc.tracers.request import Request
 from greencc.tracers.tracer import Supplies, Tracer
 
@@ -107,7 +107,8 @@ def _follow(
             warnings.append(left)
         lifetime.close()
     if meter and readings and (seconds := span_seconds(follower.checkpoints, meter.period_ns)):
-        doubt = vet(readings, meter.doubts(seconds), seconds, warnings, request.meter != "auto")
+        doubts = doubts_of_run(meter, request, seconds)
+        doubt = vet(readings, doubts, seconds, warnings, request.meter != "auto")
         if doubt and request.require_measured:
             raise doubt.within("--require-measured: ")
 

@@ -6,10 +6,11 @@ import numpy as np
 
 from greencc.base.errors import Absent, Unavailable
 from greencc.base.notices import Notice
-from greencc.meters.meter import RAPL_PERIOD_NS, SECOND_NS
+from greencc.meters.meter import RAPL_PERIOD_NS, SECOND_NS, Meter
 from greencc.meters.trust import NOT_MEASURED, warn_if_rough
 from greencc.record.idle import BUSY_BASELINE
 from greencc.record.recording import Readings
+from greencc.tracers.request import Request
 
 NO_IDLE = "no-idle"
 
@@ -20,6 +21,17 @@ def span_seconds(checkpoints: np.ndarray, period_ns: int) -> float:
     total = float(np.diff(checkpoints["time_ns"])[measuring].sum()) / SECOND_NS
     starts = int((np.diff(measuring.astype(int), prepend=0) > 0).sum())
     return total / max(starts, 1) if period_ns > RAPL_PERIOD_NS else total
+
+
+def doubts_of_run(meter: Meter, request: Request, seconds: float) -> list[Unavailable | None]:
+    """Return each channel's doubt, given how the earlier runs of the series were judged."""
+    # Runs of about the shortest span would otherwise fall on either side of it by chance.
+    if request.follows_measured and 2 * seconds >= meter.shortest_seconds:
+        seconds = max(seconds, meter.shortest_seconds)
+    return [
+        doubt or (request.earlier_doubt if channel.in_total else None)
+        for channel, doubt in zip(meter.channels, meter.doubts(seconds), strict=True)
+    ]
 
 
 def vet(

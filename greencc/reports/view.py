@@ -1,7 +1,7 @@
 """What a report shows of a profile: the mean of its repeats, in one domain, per unit of work."""
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass, replace
 from functools import cached_property
 from statistics import fmean
@@ -106,9 +106,11 @@ class View:
     def apart(self) -> dict[str, float]:
         """The measured joules of domains that the total neither holds nor overlaps."""
         runs, joules = self.profile.runs, defaultdict[str, float](float)
+        # A GPU may have been left out of some repeats.
+        repeats = Counter(domain for run in runs for domain in {span.domain for span in run.power})
         for span in (span for run in runs for span in run.power):
             if span.domain in ("gpu", "psys") and span.domain not in self.profile.domains:
-                joules[span.domain] += span.joules / len(runs) / self.units
+                joules[span.domain] += span.joules / repeats[span.domain] / self.units
         return dict(joules)
 
 

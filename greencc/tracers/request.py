@@ -5,6 +5,7 @@ import shutil
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from greencc.base.errors import Unavailable
 from greencc.base.processes import inherited_environment
 from greencc.base.stderr import StderrTail
 from greencc.base.words import Word
@@ -52,6 +53,10 @@ class Request:
     stacks: bool = True
     meter: str = "auto"
     require_measured: bool = False
+    follows_measured: bool = False
+    """An earlier run of its series was measured, so the meter's shortest span is halved."""
+    earlier_doubt: Unavailable | None = None
+    """Why an earlier run of its series was modelled. This one is then modelled too."""
     idle_watts: float | None = None
     """In place of a baseline."""
     delay_seconds: float = 0.0

@@ -4,7 +4,8 @@
  *   double greencc_energy(int socket);  joules since the first query
  *   double greencc_power(int socket);   watts since the previous power query
  *
- * Socket -1 is all of them. Both give NAN when there is no meter. */
+ * Socket -1 is all of them. Both give NAN when there is no meter, or when it
+ * is stuck. */
 #ifndef GREENCC_METER_H
 #define GREENCC_METER_H
 
@@ -26,13 +27,14 @@ enum {
   GREENCC_METER_MOST_WATTS = 2000,
   /* RAPL updates every millisecond, so power over this long is good to 2%. */
   GREENCC_METER_WINDOW_MS = 50,
-  GREENCC_METER_PATIENCE_MS = 250
+  GREENCC_METER_PATIENCE_MS = 250,
+  GREENCC_METER_STUCK_MS = 1000
 };
 
 struct greencc_meter_zone {
   char path[GREENCC_METER_PATH];
-  int socket, is_dram, is_power;
-  double wraps_at, raw, raw_seconds, joules;
+  int socket, is_dram, is_power, has_moved;
+  double wraps_at, raw, raw_seconds, first_seconds, joules;
   double watts, window_seconds, window_joules;
 };
 
@@ -44,8 +46,8 @@ struct greencc_meter_state {
 
 /* Weak, so that every file of a program shares one. The name changes with the
  * layout. */
-extern struct greencc_meter_state greencc_meter_state_1;
-__attribute__((weak)) struct greencc_meter_state greencc_meter_state_1;
+extern struct greencc_meter_state greencc_meter_state_2;
+__attribute__((weak)) struct greencc_meter_state greencc_meter_state_2;
 
 /* libc's headers hide these from strict C99. */
 int greencc_meter_clock(int, long *) __asm__("clock_gettime");
@@ -110,7 +112,7 @@ static __inline__ int greencc_meter_is_amd(void) {
 static __inline__ void greencc_meter_add(const char *path, int socket,
                                          int is_dram, int is_power,
                                          double wraps_at) {
-  struct greencc_meter_state *state = &greencc_meter_state_1;
+  struct greencc_meter_state *state = &greencc_meter_state_2;
   struct greencc_meter_zone *zone = &state->zones[state->count];
   if (state->count == GREENCC_METER_ZONES)
     return;
@@ -123,6 +125,7 @@ static __inline__ void greencc_meter_add(const char *path, int socket,
   zone->wraps_at = wraps_at;
   zone->raw = greencc_meter_value(path);
   zone->raw_seconds = zone->window_seconds = greencc_meter_seconds();
+  zone->first_seconds = zone->raw_seconds;
   zone->watts = -1;
 }
 
@@ -165,7 +168,7 @@ static __inline__ void greencc_meter_find_hwmon(void) {
     greencc_meter_path(path, "hwmon/hwmon%d/name", device);
     if (!strcmp(greencc_meter_word(name, path), "fam15h_power")) {
       greencc_meter_path(path, "hwmon/hwmon%d/power1_input", device);
-      greencc_meter_add(path, greencc_meter_state_1.count, 0, 1, 0);
+      greencc_meter_add(path, greencc_meter_state_2.count, 0, 1, 0);
     } else if (!strcmp(name, "amd_energy") || !strcmp(name, "zenergy")) {
       for (channel = 1; *name; channel++) {
         greencc_meter_path(path, "hwmon/hwmon%d/energy%d_label", device,
@@ -181,10 +184,21 @@ static __inline__ void greencc_meter_find_hwmon(void) {
   }
 }
 
-/* Returns 0 if the zone cannot be read now. */
+/* A counter must keep moving. A steady load can hold a power sensor still, so
+ * that need move only once. */
+static __inline__ int greencc_meter_is_stuck(struct greencc_meter_zone *zone,
+                                             double now) {
+  double since = zone->is_power ? zone->first_seconds : zone->raw_seconds;
+  if (zone->is_dram || (zone->is_power && zone->has_moved))
+    return 0;
+  return now - since > (int)GREENCC_METER_STUCK_MS / 1e3;
+}
+
+/* Returns 0 if the zone cannot be read now, or is stuck. */
 static __inline__ int greencc_meter_update(struct greencc_meter_zone *zone) {
   double raw = greencc_meter_value(zone->path), now = greencc_meter_seconds();
   double step = raw - zone->raw, elapsed = now - zone->raw_seconds;
+  int moved = raw < zone->raw || raw > zone->raw;
   if (raw < 0)
     return 0;
   if (zone->is_power)
@@ -194,15 +208,16 @@ static __inline__ int greencc_meter_update(struct greencc_meter_zone *zone) {
   if (zone->raw >= 0 && step > 0 &&
       step <= (elapsed + 0.1) * (int)GREENCC_METER_MOST_WATTS)
     zone->joules += step;
-  if (raw < zone->raw || raw > zone->raw || zone->is_power)
+  if (moved || zone->is_power)
     zone->raw_seconds = now;
+  zone->has_moved |= moved;
   zone->raw = raw;
-  return 1;
+  return !greencc_meter_is_stuck(zone, now);
 }
 
 /* Drops every zone unless all packages advance: in a VM they can be frozen. */
 static __inline__ int greencc_meter_works(void) {
-  struct greencc_meter_state *state = &greencc_meter_state_1;
+  struct greencc_meter_state *state = &greencc_meter_state_2;
   int index, waited_ms = 0;
   for (index = 0; index < state->count; index++) {
     struct greencc_meter_zone *zone = &state->zones[index];
@@ -234,7 +249,7 @@ static __inline__ double greencc_meter_watts(struct greencc_meter_zone *zone) {
 }
 
 static __inline__ double greencc_meter_query(int socket, int power) {
-  struct greencc_meter_state *state = &greencc_meter_state_1;
+  struct greencc_meter_state *state = &greencc_meter_state_2;
   int index, found = 0, failed = 0, callers_errno = errno;
   double sum = 0;
   while (__atomic_test_and_set(&state->lock, __ATOMIC_ACQUIRE))
@@ -256,6 +271,8 @@ static __inline__ double greencc_meter_query(int socket, int power) {
     failed |= !readable;
     if (readable)
       sum += power ? greencc_meter_watts(zone) : zone->joules;
+    if (readable && power && !zone->is_dram)
+      failed |= (zone->is_power ? zone->raw : zone->watts) <= 0;
   }
   __atomic_clear(&state->lock, __ATOMIC_RELEASE);
   errno = callers_errno;

@@ -23,7 +23,7 @@ MS = 1_000_000
 CHANNELS = [Channel("package", 0, True), Channel("cores", 0, False)]
 
 
-def book(watts, running, *, tick_ms=1, sample_ms=1, noise=0.0, neighbour=0.0, seed=0):
+def book(watts, running, *, tick_ms=1, sample_ms=1, noise=0.0, neighbour=0.0, seed=0, warns=None):
     """`watts` above a 20 W idle, and which function runs (-1 for none), for each millisecond."""
     chance = np.random.default_rng(seed)
     length = len(watts)
@@ -52,7 +52,9 @@ def book(watts, running, *, tick_ms=1, sample_ms=1, noise=0.0, neighbour=0.0, se
     ending = Ending(0, len(busy) / 1000, 0)
     spool = io.BytesIO(samples.tobytes())
     recording = Recording([], 0, ending, checkpoints, spool, meter, sampler="test")
-    booking = book_metered(recording, CpuTime(recording), meter).bookings["total"]
+    metered = book_metered(recording, CpuTime(recording), meter)
+    booking = metered.bookings["total"]
+    assert [notice.code for notice in metered.warnings] == ([warns] if warns else [])
     joules = {offset: joules for _, offset, _, _, joules in booking.ledger.places()}
     rest = booking.idle_joules + booking.other_joules + booking.unsampled_joules
     assert booking.total_joules == pytest.approx(energy_uj[-1] / 1e6, abs=1e-5)
@@ -77,8 +79,22 @@ def test_short_bursts_keep_their_energy():
 
 def test_noise_in_idle_power_is_not_charged_to_a_sleeper():
     running = np.where(np.arange(10_000) % 1000 == 0, 0, -1)
-    _, joules = book(np.where(running == 0, 10.0, 3.0), running)
+    _, joules = book(np.where(running == 0, 10.0, 3.0), running, warns="above-idle")
     assert joules[0] <= 0.01 * 60 + 1e-9
+
+
+def test_bursts_between_slow_readings_keep_their_energy_and_are_flagged():
+    running = np.where(np.arange(10_000) % 500 < 40, 0, -1)
+    watts = np.where(running == 0, 100.0, 0.0)
+    _, joules = book(watts, running, tick_ms=100, warns="coarse-readings")
+    assert joules[0] == pytest.approx(80, rel=0.001)
+
+
+def test_power_that_outlasts_each_burst_is_flagged():
+    running = np.where(np.arange(10_000) % 500 < 20, 0, -1)
+    watts = np.where(np.arange(10_000) % 500 < 60, 30.0, 0.0)
+    booking, joules = book(watts, running, warns="above-idle")
+    assert (joules[0], booking.idle_joules) == pytest.approx((24, 212), rel=0.001)
 
 
 def test_a_neighbour_gets_its_share_by_cpu_time():

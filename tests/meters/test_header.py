@@ -1,6 +1,7 @@
 import math
 import subprocess
-from contextlib import contextmanager
+import time
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import pytest
@@ -71,6 +72,26 @@ def test_an_absent_or_frozen_meter_is_nan(program, sysfs):
     assert sh(program, input="e -1 p 0").stdout.split() == ["nan", "nan"]
     write_zone(sysfs, "0", "package-0", 5)
     assert sh(program, input="e -1 p 0").stdout.split() == ["nan", "nan"]
+
+
+@pytest.mark.parametrize("program", [("gcc", "-std=c99")], indirect=True, ids=["c"])
+def test_a_meter_that_sticks_is_nan_until_it_moves(program, sysfs):
+    sensor = write_hwmon(sysfs, 0, "fam15h_power", power1_input=30_000_000) / "power1_input"
+    with ExitStack() as programs:
+        ask_sensor = programs.enter_context(asking(program))
+        assert ask_sensor("p 0") == 30
+        with ticking(counter := write_zone(sysfs, "0", "package-0")):
+            ask_counter = programs.enter_context(asking(program))
+            assert ask_counter("e 0") > 0
+        for _ in range(2):  # the first window may hold the last tick
+            time.sleep(0.06)
+            watts = ask_counter("p 0")
+        assert math.isnan(watts)
+        time.sleep(1)
+        assert all(map(math.isnan, [ask_counter("e 0"), ask_sensor("e 0"), ask_sensor("p 0")]))
+        set_value(counter, int(counter.read_text()) + 1000)
+        set_value(sensor, 31_000_000)
+        assert (ask_counter("e 0") > 0, ask_sensor("p 0")) == (True, 31)
 
 
 def test_c_and_cpp_files_share_one_count(sysfs):

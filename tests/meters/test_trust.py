@@ -1,15 +1,24 @@
 """No command calls a reading measured if the sensor did not move, or is too slow."""
 
+import itertools
 import json
 import os
+import shlex
 import time
+from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 from greencc import GreenccError, PowerMeter
 from greencc.analysis.calibrate.loads import Load
 from greencc.analysis.calibrate.machine import measure
+from greencc.experiments.tune.bench import Bench
+from greencc.measure.series import Procedure, run_series
 from greencc.meters.choice import choose_meter
+from greencc.profile.store import read_profile
+from greencc.record.vetting import doubts_of_run
+from greencc.tracers.request import Request
 from tests.support.commands import profile, sh, warned
 from tests.support.sysfs import (
     set_value,
@@ -43,10 +52,61 @@ def test_a_run_is_modelled_unless_its_sensor_moves(sensor):
     assert profile("sh", "-c", moves, options=UNTRACED)["basis"] == "measured"
 
 
-def test_a_series_does_not_mix_a_meter_and_a_model(sensor):
-    moves = f"sh -c 'echo $((30000000 + $$)) 1<> {sensor}; sleep 0.1'"
-    refusal = sh("greencc", "compare", "--idle", "5", moves, "sleep 0.1", status=2).stderr
-    assert "some runs were measured, but in one the fam15h_power meter's reading did not" in refusal
+def moving_unless(sensor, condition):
+    """A command that moves the sensor unless a shell condition holds of its run's number, n."""
+    move = f"echo $((30000000 + n)) 1<> {sensor}"
+    return ["sh", "-c", f"echo >> runs; n=$(wc -l < runs); {condition} || {move}; sleep 0.05"]
+
+
+@pytest.mark.parametrize(
+    ("still", "basis", "runs"), [(1, "modelled", 4), (2, "modelled", 4), (3, "measured", 5)]
+)
+def test_one_still_run_neither_mixes_nor_ends_a_series(sensor, still, basis, runs):
+    request = Request(moving_unless(sensor, f"[ $n = {still} ]"), tracer="none", idle_watts=5)
+    kept = []
+    run_series([request], Procedure(3, warmups=1), lambda trial, _: kept.append(trial.profile))
+    assert [one.basis for one in kept] == [basis] * 3
+    assert all(("did not move" in str(one.warnings)) == (basis == "modelled") for one in kept)
+    assert Path("runs").read_text().count("\n") == runs
+
+
+def test_later_runs_of_a_measured_series_may_be_half_as_long(sensor):
+    meter = choose_meter("auto", [])
+    with meter.reading([]) as read:
+        set_value(sensor, 31_000_000)
+        read()
+    later, shortest = Request(follows_measured=True), meter.shortest_seconds
+    assert doubts_of_run(meter, later, 0.6 * shortest) == [None]
+    assert "too slow" in doubts_of_run(meter, later, 0.4 * shortest)[0].cause
+    assert "too slow" in doubts_of_run(meter, Request(), 0.6 * shortest)[0].cause
+
+
+def test_the_runs_before_a_meter_sticks_are_kept(sensor):
+    command = moving_unless(sensor, "[ $n -gt 3 ]")
+    stopped = sh("greencc", "run", "--repeat", 5, "-o", "kept", *UNTRACED, *command, status=125)
+    assert "some runs were measured, but in one the fam15h_power meter's" in stopped.stderr
+    assert len(read_profile(Path("kept")).runs) == 3
+
+    Path("runs").unlink()
+    line = shlex.join(moving_unless(sensor, "[ $n -gt 6 ]"))
+    options = ["--idle", 5, "--warmup", 0, "--no-early-stop", "--format", "csv"]
+    stopped = sh("greencc", "compare", *options, line, f"{line} other", status=2)
+    assert "some runs were measured" in stopped.stderr
+    assert stopped.stdout.count("measured") == 6
+
+
+def test_tuning_goes_on_with_the_model_if_the_meter_sticks(sensor):
+    bench, trials = Bench.__new__(Bench), []  # its runs need no project
+    bench._request, bench.show = Request(tracer="none", idle_watts=5), lambda _: None
+    bench.behaviour = SimpleNamespace(command=lambda _: moving_unless(sensor, "[ $n -gt 1 ]"))
+    assert bench.run([SimpleNamespace(build=SimpleNamespace(program=None))], 2, trials)
+    assert [trial.profile.basis for trial in trials] == ["modelled"] * 2
+
+
+def test_a_probe_that_is_kept_waiting_does_not_take_rapl_for_slow(sysfs, monkeypatch):
+    counter, steps, sleep = write_zone(sysfs, "0", "package-0"), itertools.count(1), time.sleep
+    monkeypatch.setattr(time, "sleep", lambda _: (sleep(0.06), set_value(counter, next(steps))))
+    assert choose_meter("powercap", []).period_ns == 1_000_000
 
 
 def test_a_battery_serves_only_by_name_and_for_long_runs(sysfs):

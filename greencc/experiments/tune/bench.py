@@ -21,6 +21,7 @@ from greencc.experiments.tune.result import (
     Variant,
 )
 from greencc.experiments.tune.scripts import Script
+from greencc.measure.basis import MeterLost
 from greencc.measure.series import Procedure, RunFailed, Trial, run_series
 from greencc.tracers.request import Request
 
@@ -55,6 +56,7 @@ class Bench:
         self._test = Script("--test", design.test, builder) if design.test else None
         self.tried: list[Variant] = []
         self.skipped: list[Skipped] = []
+        self._request = design.request
         show(f"Building the baseline from {len(builder.project.units)} source(s)")
         build = builder.build(Recipe())
         self.baseline = Variant("baseline", BASELINE, build=build)
@@ -125,9 +127,12 @@ class Bench:
         trials: list[Trial],
         is_clear: Callable[[int], bool] | None = None,
     ) -> bool:
-        """Run builds in turns, and add to `trials`. If one fails, reject it and return False."""
+        """Run builds in turns, and add to `trials`. If one fails, reject it and return False.
+
+        If the meter is lost, the runs are made again, and they and all later ones are modelled.
+        """
         commands = (self.behaviour.command(one.build.program) for one in entrants if one.build)
-        requests = [replace(self.design.request, command=command) for command in commands]
+        requests = [replace(self._request, command=command) for command in commands]
         started, before = time.monotonic(), len(trials)
 
         def take(trial: Trial, _: object) -> None:
@@ -136,6 +141,12 @@ class Bench:
 
         try:
             run_series(requests, Procedure(rounds, warmups=0), take, is_clear=is_clear)
+        except MeterLost as lost:
+            if self._request.require_measured:
+                raise
+            self._request = replace(self._request, earlier_doubt=lost)
+            del trials[before:]
+            return self.run(entrants, rounds, trials, is_clear)
         except RunFailed as error:
             if entrants[error.command] is self.baseline:
                 raise
