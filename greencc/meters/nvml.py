@@ -1,6 +1,7 @@
 """NVIDIA GPUs, through NVML. Each reading is of a whole device, whoever uses it."""
 
 import ctypes
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
@@ -25,7 +26,7 @@ def open_nvml(sysfs: str) -> Meter:
     if any(map(is_asleep, cards)):
         sleepers = _Sleepers(cards)
         sensors = [
-            Sensor(Channel("gpu", index, in_total=False), partial(sleepers.watts, card))
+            Sensor(Channel("gpu", index, in_total=False), partial(sleepers.joules, card), True)
             for index, card in enumerate(cards)
         ]
     else:
@@ -38,10 +39,15 @@ class _Sleepers:
 
     def __init__(self, cards: list[Path]) -> None:
         self._cards, self._started = cards, False
+        self._joules = dict.fromkeys(cards, 0.0)
+        self._latest: dict[Path, tuple[float, float | None]] = {}
+        """When a card was last read since it woke, and what its energy register held."""
 
-    def watts(self, card: Path) -> float | None:
+    def joules(self, card: Path) -> float | None:
+        """Return the energy that a card has used while awake."""
+        latest = self._latest.pop(card, None)
         if is_asleep(card):
-            return 0.0
+            return self._joules[card]
         if not self._started and not any(map(is_asleep, self._cards)):
             with suppress(Unavailable):
                 self._started = _start() > 0
@@ -50,7 +56,17 @@ class _Sleepers:
         import pynvml
 
         handle = partial(pynvml.nvmlDeviceGetHandleByPciBusId, card.name.encode())
-        return _ask(pynvml.nvmlDeviceGetPowerUsage, handle)
+        # The register comes first, since power is a mean over a whole second from Ampere on.
+        register = _ask(pynvml.nvmlDeviceGetTotalEnergyConsumption, handle)
+        watts = _ask(pynvml.nvmlDeviceGetPowerUsage, handle) if register is None else 0.0
+        if watts is None:
+            return None
+        self._latest[card] = (now := time.monotonic()), register
+        if latest and register is not None and latest[1] is not None:
+            self._joules[card] += max(register - latest[1], 0)
+        elif latest:
+            self._joules[card] += watts * (now - latest[0])
+        return self._joules[card]
 
 
 def _start() -> int:

@@ -10,8 +10,10 @@ from greencc.core.events import KERNEL, UNMAPPED
 from greencc.meters.event_energy import THREAD_ENERGY
 from greencc.meters.meter import Channel
 from greencc.models.events import EventModel
-from greencc.profile.store import write_profile
+from greencc.profile.combine import as_repeats
+from greencc.profile.store import read_profile, write_profile
 from greencc.record import recording as r
+from greencc.reports.view import view
 from greencc.tracers.request import Tracing
 from tests.support.commands import assert_adds_up, function, report, sh
 
@@ -85,6 +87,13 @@ def test_a_slow_meter_is_split_by_cpu_time(stored):
     stored({Channel("machine", None, True): (49, 48)}, period_ms=500)
     assert joules() == pytest.approx([24, 24, 49])
     assert "totals only" in report()["warnings"][0]
+
+
+def test_a_gpu_that_was_left_out_of_a_repeat_does_not_count_as_nothing_there(stored, tmp_path):
+    stored()
+    whole, without = (read_profile(tmp_path / "profile.greencc") for _ in range(2))
+    without.runs[0].power = [span for span in without.runs[0].power if span.domain != "gpu"]
+    assert view(as_repeats([whole, without])).apart() == pytest.approx({"gpu": 100})
 
 
 def test_the_counter_model_pays_each_thread_and_a_lone_gpu_stays_apart(stored):

@@ -64,8 +64,12 @@ def test_a_sleeping_gpu_is_left_asleep_until_the_program_wakes_it(with_gpus, sys
     assert not Path("nvml-started").exists()
 
     wake = f"echo active > {power}/runtime_status; until [ -e nvml-started ]; do sleep .1; done"
-    document = profile("sh", "-c", f"sleep .2; {wake}; sleep .5", options=options)
-    assert 50 * 0.5 < document["apart_joules"]["gpu"] < 50 * document["wall_seconds"]
+    for device, watts in (("e", 200), ("p", 50)):
+        monkeypatch.setenv("FAKE_NVML", device)
+        write_files(power, runtime_status="suspended")
+        document = profile("sh", "-c", f"sleep .2; {wake}; sleep .5", options=options)
+        assert watts * 0.4 < document["apart_joules"]["gpu"] < watts * document["wall_seconds"]
+        Path("nvml-started").unlink()
 
 
 def test_a_missing_driver_is_quiet_and_a_refusal_is_not(with_gpus):
