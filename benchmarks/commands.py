@@ -29,12 +29,19 @@ class Usage:
     cpu_seconds: float
     peak_bytes: int
     """Of the largest process."""
+    start_seconds: float = 0.0
+    """By the monotonic clock."""
+
+    @property
+    def end_seconds(self) -> float:
+        return self.start_seconds + self.wall_seconds
 
     def then(self, later: "Usage") -> "Usage":
         return Usage(
             self.wall_seconds + later.wall_seconds,
             self.cpu_seconds + later.cpu_seconds,
             max(self.peak_bytes, later.peak_bytes),
+            self.start_seconds,
         )
 
 
@@ -80,8 +87,8 @@ def timed(command: Command, reading: Path) -> Command:
 
 
 def read_usage(reading: Path) -> Usage:
-    wall, cpu, peak_kib = reading.read_text().split()
-    return Usage(float(wall), float(cpu), int(peak_kib) << 10)
+    wall, cpu, peak_kib, start = reading.read_text().split()
+    return Usage(float(wall), float(cpu), int(peak_kib) << 10, float(start))
 
 
 @cache

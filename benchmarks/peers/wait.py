@@ -39,19 +39,26 @@ def generated(functions: int, compiler: str) -> tuple[Path, dict[str, int]]:
     return program, expected
 
 
+def _after_exit(trial: Trial) -> float:
+    return trial.whole.end_seconds - trial.program.end_seconds
+
+
+def _with_start(trial: Trial) -> float:
+    return trial.whole.wall_seconds - trial.program.wall_seconds
+
+
 def waits(program: Program, rounds: int) -> list[str]:
-    """Each wait is the tool's whole time less the program's, so it includes the tool's start."""
-
-    def wait(trial: Trial) -> float:
-        return trial.whole.wall_seconds - trial.program.wall_seconds
-
-    arguments, seconds = program.arguments(_RUN_SECONDS), defaultdict(list)
+    """Return greencc's wait, perf's and their ratio: after the exit, then with the tool's start."""
+    arguments, trials = program.arguments(_RUN_SECONDS), defaultdict(list)
     with simulated_meter():
         for name in [RUN, PERF] * rounds:
             command = [str(program.build(*TOOLS[name].compiler)), *arguments]
-            seconds[name].append(wait(TOOLS[name].trial(command)))
-    ours, theirs = median(seconds[RUN]), median(seconds[PERF])
-    return [program.name, f"{ours:.2f} s", f"{theirs:.2f} s", f"{ours / theirs:.2f}×"]
+            trials[name].append(TOOLS[name].trial(command))
+    cells = [program.name]
+    for wait in (_after_exit, _with_start):
+        ours, theirs = (median(map(wait, trials[name])) for name in (RUN, PERF))
+        cells += [f"{ours:.2f} s", f"{theirs:.2f} s", f"{ours / theirs:.2f}×"]
+    return cells
 
 
 def at_size(functions: int, rounds: int) -> None:
@@ -106,7 +113,9 @@ def main() -> None:
         return
     start = time.monotonic()
     if rows := [waits(program, 2 * options.rounds + 1) for program in programs]:
-        print_table(["Wait for a summary", RUN, f"{PERF} and `perf report`", "Ratio"], rows)
+        print_table(
+            ["", "After the exit", "perf", "Ratio", "With the start", "perf", "Ratio"], rows
+        )
     for functions in options.functions:
         at_size(functions, options.rounds)
     print(f"That took {time.monotonic() - start:.0f} s, at a load of {os.getloadavg()[0]:.1f}.")

@@ -1,6 +1,6 @@
 /* stopwatch FILE COMMAND...: runs the command, and writes its wall seconds, CPU
- * seconds and peak KiB to FILE. Python cannot do this itself, because a child's
- * peak starts at its parent's. */
+ * seconds, peak KiB and time of starting to FILE. Python cannot do this itself,
+ * because a child's peak starts at its parent's. */
 #include <stdio.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
@@ -35,7 +35,8 @@ int main(int argc, char **argv) {
   FILE *file = fopen(argv[1], "w");
   if (!file)
     return 2;
-  fprintf(file, "%f %f %ld\n", wall,
-          seconds(usage.ru_utime) + seconds(usage.ru_stime), usage.ru_maxrss);
+  fprintf(file, "%f %f %ld %f\n", wall,
+          seconds(usage.ru_utime) + seconds(usage.ru_stime), usage.ru_maxrss,
+          start);
   return fclose(file) || status;
 }
