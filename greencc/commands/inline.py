@@ -20,10 +20,9 @@ from greencc.driver.inline_plan import MOST, Rule
 from greencc.experiments.tune.inline.evolution import Effort
 from greencc.experiments.tune.inline.plot import write_plot
 from greencc.experiments.tune.inline.report import plan_text, winner, write_report
-from greencc.experiments.tune.lever import Lever
-from greencc.experiments.tune.levers.inline import Inlining, promise
+from greencc.experiments.tune.levers.inline import Inlining
 from greencc.experiments.tune.references import REFERENCES, named_references
-from greencc.experiments.tune.search import search
+from greencc.experiments.tune.verdict import judge
 from greencc.reports.plots import check_plot_path
 
 
@@ -89,7 +88,8 @@ def command(plan: Path, form: str, output: Path | None, plot: Path | None, **giv
         how = Inlining(
             effort, chosen, given["cost"], objective, given["callees"], given["finalists"]
         )
-        result = search(bench, [Lever("inline", how.candidates, promise)], references)
+        finalists = how.candidates(bench, bench.baseline)
+        result = judge(bench, [*finalists, *references(bench, bench.baseline)])
     if kept := winner(result, objective):
         with report_file(plan) as file:
             file.write(plan_text(result, kept))

@@ -26,14 +26,8 @@ def search(
     levers: Sequence[Lever],
     references: Callable[[Bench, Variant], list[Variant]],
 ) -> Result:
-    """Return the verdict on each step of the best build, and on the references.
-
-    Nothing is built on a single lever's candidates, so they all go to the verdict unraced.
-    """
+    """Return the verdict on each step of the best build, and on the references."""
     bench.builder.deadline = _deadline(bench, bench.baseline)
-    if len(levers) == 1 and math.isinf(bench.end):
-        finalists = levers[0].candidates(bench, bench.baseline)
-        return judge(bench, [*finalists, *references(bench, bench.baseline)])
     best = bench.baseline
     for lever, promise in _in_order(bench, levers):
         with _skipping(bench, lever.name):

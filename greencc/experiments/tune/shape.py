@@ -22,6 +22,8 @@ class Shape:
     """In the code that the build compiles."""
     allocator: float = 0.1
     plt: float = 0.01
+    page_faults: int | None = None
+    """A count, which holds however short the run is."""
 
 
 def baseline_shape(bench: Bench) -> Shape:
@@ -29,8 +31,9 @@ def baseline_shape(bench: Bench) -> Shape:
     bench.show("Profiling the baseline")
     run = bench.behaviour.profile(bench.baseline.build, Tracing.SAMPLE)
     total = run.totals.program_joules
+    faults = sum(thread.page_faults or 0 for thread in run.threads) or None
     if not total or sum(function.samples for function in run.functions) < _FEWEST_SAMPLES:
-        return Shape()
+        return Shape(page_faults=faults)
     folder = str(bench.baseline.build.program.parent)
     built = {one.id for one in run.objects if one.path.startswith(folder)}
     allocating = {one.id for one in run.functions if _ALLOCATES.match(one.name)}
@@ -39,4 +42,5 @@ def baseline_shape(bench: Bench) -> Shape:
         own=sum(one.joules for one in run.functions if one.object in built) / total,
         allocator=sum(path[-1].self_joules for path in paths) / total,
         plt=sum(one.joules for one in run.functions if one.name == "[plt]") / total,
+        page_faults=faults,
     )

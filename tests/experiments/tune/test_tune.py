@@ -122,9 +122,8 @@ def test_the_profile_chooses_the_levers(monkeypatch, work, is_tried):
     )
     monkeypatch.setattr(allocator, "_LEAST_SHARE", 0.3)
     monkeypatch.setattr(allocator, "_ALLOCATORS", {"none": ([], "")})
-    assert list(reasons(tuned(*only("allocator"), "./app", shape=None))) == [
-        "none" if is_tried else "allocator"
-    ]
+    left_out = reasons(tuned(*only("allocator", "huge-pages"), "./app", shape=None))
+    assert left_out.keys() == {"none" if is_tried else "allocator", "huge-pages"}
 
 
 def test_the_most_promising_lever_comes_first():

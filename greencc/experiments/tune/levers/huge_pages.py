@@ -14,14 +14,17 @@ from greencc.experiments.tune.tools import run_step
 
 _SETTING = Path("/sys/kernel/mm/transparent_hugepage/enabled")
 _SOURCE, _OBJECT = "huge_pages.c", "huge_pages.o"
+_PAGES_IN_A_HUGE_ONE = 512
 _CAVEAT = "The heap grows 2 MiB at a time and is seldom given back, so memory use may rise."
 FILES = (_OBJECT, _SOURCE)
 
 
-def promise(bench: Bench, _: Shape) -> float:
+def promise(bench: Bench, shape: Shape) -> float:
     require_usual_allocator(bench)
     if not _SETTING.exists() or "[never]" in _SETTING.read_text():
         raise Pointless("this kernel has transparent huge pages off")
+    if shape.page_faults is not None and shape.page_faults < _PAGES_IN_A_HUGE_ONE:
+        raise Pointless(f"the program has only {shape.page_faults} page faults")
     return 0.03
 
 
