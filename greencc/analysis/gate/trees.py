@@ -21,6 +21,8 @@ _SETTINGS = (
 # These decide whether a file counts as changed, and how long a short hash is.
 _COPIED_SETTINGS = r"^core\.(abbrev|autocrlf|eol|filemode|ignorecase|symlinks)$"
 _MOST_COPIED_OBJECT_BYTES = 512 << 20
+_CMAKE_CACHE = "CMakeCache.txt"
+_MACHINE_CODE_STARTS = (b"\x7fELF", b"!<ar", b"BC\xc0\xde")  # ELF, archives and LLVM bitcode
 _SUBMODULE_MODE = "160000"
 _LEAST_ROOM_BYTES = 1 << 20
 _MORE_ROOM = "set TMPDIR to a folder with room for two copies of the checkout"
@@ -53,17 +55,42 @@ def copy_revision(checkout: Path, commit: str, target: Path) -> None:
 
 
 def copy_working_tree(checkout: Path, target: Path) -> None:
-    """What is tracked or could be, as it is on disk. Ignored files are earlier builds."""
+    """Copy what is tracked or could be, as it is on disk, but no product of a build."""
     target.mkdir(parents=True, exist_ok=True)
-    arguments = ("ls-files", "-z", "--cached", "--others", "--exclude-standard")
-    listing = _git(checkout, *arguments, remedy="mend the checkout")
-    for name in filter(None, set(listing.split("\0"))):
+    tracked, others = _listed(checkout, "--cached"), _listed(checkout, "--others")
+    for name in tracked | (others - _build_products(checkout, tracked, others)):
         source, copy = checkout / name, target / name
         if source.is_symlink() or source.is_file():
             _copy(source, copy)
         elif (source / ".git").exists():
             copy_working_tree(source, copy)
     _add_repository(checkout, target, None)
+
+
+def _listed(checkout: Path, kind: str) -> set[str]:
+    arguments = ("ls-files", "-z", kind, "--exclude-standard")
+    return set(_git(checkout, *arguments, remedy="mend the checkout").split("\0")) - {""}
+
+
+def _build_products(checkout: Path, tracked: set[str], others: set[str]) -> set[str]:
+    """Return the untracked files that a build made.
+
+    In a copy, make would take such an object for up to date, and CMake would refuse its cache.
+    """
+    products = {name for name in others if _is_machine_code(checkout / name)}
+    for cache in (name for name in others if os.path.basename(name) == _CMAKE_CACHE):
+        folder = cache.removesuffix(_CMAKE_CACHE)
+        has_sources = any(name.startswith(folder) for name in tracked)
+        starts = (cache, f"{folder}CMakeFiles/") if has_sources else (folder,)
+        products |= {name for name in others if name.startswith(starts)}
+    return products
+
+
+def _is_machine_code(path: Path) -> bool:
+    if path.is_symlink() or not path.is_file() or not os.access(path, os.R_OK):
+        return False
+    with open(path, "rb") as file:
+        return file.read(4) in _MACHINE_CODE_STARTS
 
 
 def files_in(copies: Iterable[Path]) -> set[str]:

@@ -104,6 +104,18 @@ def test_outside_a_checkout(greencc, tmp_path, monkeypatch):
     assert "inside a git checkout" in greencc("gate", "--build=true", "true", status=2)
 
 
+def test_copies_hold_no_earlier_build_although_git_does_not_ignore_it(scratch, tmp_path):
+    sh("cc", "-c", "app.c", "-o", "stale.o")
+    sh("ar", "rc", "libstale.a", "stale.o")
+    shutil.copy("stale.o", "vendored.o")
+    git("add", "vendored.o")
+    for name in ("out/CMakeCache.txt", "out/Makefile", "CMakeCache.txt", "CMakeFiles/a", "new/a.c"):
+        Path(name).parent.mkdir(exist_ok=True)
+        Path(name).touch()
+    trees.copy_working_tree(Path.cwd(), tmp_path / "work")
+    assert trees.files_in([tmp_path / "work"]) == {"app.c", "more.h", "vendored.o", "new/a.c"}
+
+
 def test_copies_hold_submodules_and_links_but_no_ignored_files(scratch, tmp_path):
     library = tmp_path / "library"
     library.mkdir()
