@@ -5,11 +5,18 @@ import sys
 
 from greencc.base.release import refusal
 
-# Each is a module of greencc.commands with a click command named `command`.
-SUBCOMMANDS = """
-    run report annotate advise diff gate trend compare merge watch estimate rewrite exec cmake
-    plugin place import dataset validate calibrate tune inline cuda doctor completion version
-""".split()  # noqa: SIM905
+# Each is a module of greencc.commands with a click command named `command`. The groups are those
+# of the manual's guides.
+COMMAND_GROUPS = {
+    "Find where the energy goes": ("run", "report", "annotate", "advise", "doctor"),
+    "Use less": ("compare", "tune", "inline"),
+    "Keep it from rising": ("diff", "gate", "trend"),
+    "Fit your build": ("estimate", "cmake", "rewrite", "exec", "plugin", "place"),
+    "Other kinds of program": ("watch", "merge", "import", "cuda"),
+    "Check and fit the models": ("validate", "calibrate", "dataset"),
+    "Set up": ("completion", "version"),
+}
+SUBCOMMANDS = [name for names in COMMAND_GROUPS.values() for name in names]
 COMPLETION_VARIABLE = "_GREENCC_COMPLETE"
 
 

@@ -14,6 +14,7 @@ from greencc.base.errors import GreenccError
 from greencc.base.files import NO_ROOM
 from greencc.base.processes import without_blas_threads
 from greencc.base.words import printable
+from greencc.main import COMMAND_GROUPS
 
 # `run` exits with its program's status, so its own failures need one that programs seldom use.
 RUN_FAILED = 125
@@ -51,9 +52,13 @@ class _Commands(click.Group):
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         """Click would cut each summary at the end of its line."""
-        commands = {name: self.get_command(ctx, name) for name in self._names}
-        with formatter.section("Commands"):
-            formatter.write_dl([(n, c.get_short_help_str(200)) for n, c in commands.items() if c])
+        width = max(map(len, self._names))
+        for title, names in COMMAND_GROUPS.items():
+            commands = {name.ljust(width): self.get_command(ctx, name) for name in names}
+            with formatter.section(title):
+                formatter.write_dl(
+                    [(name, c.get_short_help_str(200)) for name, c in commands.items() if c]
+                )
 
 
 def dispatch(arguments: list[str], names: Sequence[str]) -> int:
