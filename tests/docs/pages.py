@@ -10,6 +10,7 @@ from markdown_it import MarkdownIt  # rich needs it too
 from tests.support.commands import ROOT
 
 SHELLS = ("sh", "console")
+TUTORIAL = "docs/tutorial.md"
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from pathlib import Path
 import pytest
 
 from greencc.tracers.perf_events import PerfEvents
-from tests.docs.pages import assert_none, pages
+from tests.docs.pages import TUTORIAL, assert_none, pages
 from tests.support.commands import mpirun
 
 IN_FULL = bool(os.environ.get("DOCS_IN_FULL"))
@@ -119,6 +119,8 @@ def lacking(command):
 
 
 def runnable(page):
+    if page.name == TUTORIAL:  # test_tutorial.py follows it
+        return []
     listed = "|".join(NOT_RUN)
     return [command for command in page.commands if not re.search(listed, command.text)]
 
