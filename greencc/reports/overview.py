@@ -165,7 +165,8 @@ def _evidence_note(view: View) -> str:
         return f"Apportioned by {samples:,} sample{'s' * (samples != 1)}."
     covered, instructions = view.covered_share(), view.run.totals.counted_instructions
     evidence = [] if covered is None else [f"Intel PT ({covered:.1%} of the CPU time)"]
-    if view.profile.trace and covered is None:
+    # An imported trace has no samples beside it, and so no CPU time but its own.
+    if view.profile.trace and not view.profile.sampler:
         evidence = ["Intel PT (an unknown share of the program's CPU time)"]
     evidence += [f"{samples:,} samples"] if view.profile.sampler else []
     if view.run.simulated:

@@ -80,10 +80,9 @@ class View:
         }
 
     def covered_share(self) -> float | None:
-        """The part of the CPU time that Intel PT saw, if that is known."""
-        totals = self.whole.run.totals
-        # An imported trace has no samples beside it, and so no CPU time but its own.
-        if totals.traced_seconds is None or not totals.cpu_seconds or not self.profile.sampler:
+        """Return the part of the profile's CPU time that Intel PT saw, if that is known."""
+        totals, trace = self.whole.run.totals, self.profile.trace
+        if totals.traced_seconds is None or not totals.cpu_seconds or (trace and trace.limited_by):
             return None
         return min(totals.traced_seconds / totals.cpu_seconds, 1.0)
 

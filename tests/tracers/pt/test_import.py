@@ -47,7 +47,7 @@ def test_every_block_count_equals_the_log(stepped, arguments, migrate_every):
         "modelled",
         None,
     )
-    assert (document["trace"]["gaps"], document["trace"]["covered_share"]) == ({}, None)
+    assert (document["trace"]["gaps"], document["trace"]["covered_share"]) == ({}, 1)
     assert "inexact" not in function(document, "dispatch")
     assert document["energy"]["probe_joules"] == 0
 

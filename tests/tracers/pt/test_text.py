@@ -105,4 +105,5 @@ def test_time_in_the_vdso_is_named_and_is_no_fault():
 @pytest.mark.parametrize(("end", "whole"), [("syscall", True), ("call", False), ("return", False)])
 def test_an_address_filter_shows_where_tracing_ends(end, whole):
     Path("trace.txt").write_text(TEXT.replace("syscall", end))
-    assert imported("trace.txt")["trace"]["whole"] == whole
+    trace = imported("trace.txt")["trace"]
+    assert (trace["whole"], trace["covered_share"]) == (whole, 1 if whole else None)
