@@ -130,7 +130,7 @@ def _figures(found: Judgement, change: float | None) -> list[str]:
 
 
 def _details(found: Judgement, top: int | None) -> Iterator[Part]:
-    checks, counts, total = found.checks, found.counts, found.total_joules
+    checks, counts = found.checks, found.counts
     # A simulation covers all that counts and samples of libraries do.
     hidden = (
         (COUNTS, LIBRARIES)
@@ -150,6 +150,21 @@ def _details(found: Judgement, top: int | None) -> Iterator[Part]:
         where = place(cause.file, cause.line)
         yield f"The rise passes through {where}, which was edited. The tables show where it lands."
         cause = None
+    tables = [_counted_tables(found, top), _timed_table(found, cause, top)]
+    # The evidence that decided comes first, since the other may point the opposite way.
+    for parts in tables[:: -1 if found.ruling.evidence in (ENERGY, LIBRARIES) else 1]:
+        yield from parts
+    if counts.name == COUNTS and counts.interval and not counts.exact and found.functions:
+        noisiest = found.functions[int(found.functions.counted.error.argmax())]
+        yield (
+            f"Counts vary between repeats, most in {short_name(noisiest.name or '', _NAME_CELLS)}. "
+            "A fixed seed, --no-aslr or more repeats would narrow the interval."
+        )
+    yield from _blind_spots(found)
+
+
+def _counted_tables(found: Judgement, top: int | None) -> Iterator[Part]:
+    counts, total = found.counts, found.total_joules
     for kind, rows in (("function", found.functions), ("line", found.lines)):
         shown: Sequence[Change] = rows.take(counts_changed(counts, rows))
         title = f"{LABELS[counts.name]}, by {kind}"
@@ -160,7 +175,11 @@ def _details(found: Judgement, top: int | None) -> Iterator[Part]:
             yield from _table(
                 title, shown, lambda row: row.counted, counts.whole_joules, total, top
             )
-    if checks[ENERGY].interval:
+
+
+def _timed_table(found: Judgement, cause: Change | None, top: int | None) -> Iterator[Part]:
+    total = found.total_joules
+    if found.checks[ENERGY].interval:
         joules = found.lines.apportioned
         notable = joules.clear & (abs(joules.change) > _WORTH_A_ROW * total)
         if cause:
@@ -172,13 +191,6 @@ def _details(found: Judgement, top: int | None) -> Iterator[Part]:
         shown = sorted(found.lines.take(notable), key=lambda row: -abs(row.apportioned.change))
         title = "Timed runs, by line, with the libraries that it called"
         yield from _table(title, shown, lambda row: row.apportioned, total, total, top)
-    if counts.name == COUNTS and counts.interval and not counts.exact and found.functions:
-        noisiest = found.functions[int(found.functions.counted.error.argmax())]
-        yield (
-            f"Counts vary between repeats, most in {short_name(noisiest.name or '', _NAME_CELLS)}. "
-            "A fixed seed, --no-aslr or more repeats would narrow the interval."
-        )
-    yield from _blind_spots(found)
 
 
 def counts_changed(counts: Check, rows: ChangeRows) -> np.ndarray:

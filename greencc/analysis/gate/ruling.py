@@ -58,16 +58,15 @@ def _deterministic(checks: Mapping[str, Check], limit: float) -> Ruling:
         return _ruling(COUNTS, counts.change, None, limit)
     change, (low, high) = counts.change, counts.interval
     moved, before = libraries.change or 0, libraries.before_joules or 0
+    larger = LIBRARIES if abs(moved) > abs(change) else COUNTS
     # Work may move between counted code and libraries, in either direction.
     if libraries.interval and not libraries.interval[0] <= 0 <= libraries.interval[1]:
         interval = low + libraries.interval[0], high + libraries.interval[1]
-        return _ruling(
-            LIBRARIES if abs(moved) > abs(change) else COUNTS, change + moved, interval, limit
-        )
+        return _ruling(larger, change + moved, interval, limit)
     fell = libraries.likely and libraries.likely[1] < 0
     if fell and may_have_moved(change, moved, before / (libraries.whole_joules or 1)):
         reason = "time in libraries fell as counts rose, so work may only have moved"
-        return Ruling(Verdict.UNSURE, Direction.UNSURE, COUNTS, change + moved, None, reason)
+        return Ruling(Verdict.UNSURE, Direction.UNSURE, larger, change + moved, None, reason)
     return _ruling(COUNTS, change, (low, high), limit)
 
 

@@ -98,6 +98,12 @@ def test_work_that_moved_into_a_library_is_no_rise(invented):
     assert judge(invented([1000] * 4), after).verdict == "pass"
 
 
+def test_a_change_that_lies_mostly_in_libraries_is_not_put_down_to_counts(invented):
+    found = judge(invented([1000], own=0.1, library=2), invented([1100], own=0.11, start=0.5))
+    assert (found.verdict, found.ruling.evidence) == ("unsure", "libraries")
+    assert found.ruling.change < -0.9
+
+
 def test_one_sample_in_every_repeat_is_not_certainty(invented):
     before, after = invented([9] * 3, 0.2), invented([9] * 3, 0.2, 0.001, start=0.5)
     assert judge(before, after, limit=0).verdicts["libraries"] == "unsure"
