@@ -1,10 +1,12 @@
 """Where the baseline's time goes, as far as that tells which lever may pay."""
 
+import math
 import re
 from dataclasses import dataclass
 
 from greencc.experiments.tune.bench import Bench
 from greencc.profile.calls import call_tree, walk
+from greencc.profile.model import Run
 from greencc.tracers.request import Tracing
 
 _ALLOCATES = re.compile(
@@ -12,6 +14,7 @@ _ALLOCATES = re.compile(
     r"|posix_memalign|aligned_alloc|operator (new|delete)"
 )
 _FEWEST_SAMPLES = 200
+_MOST_RUNS = 6
 
 
 @dataclass(frozen=True)
@@ -27,20 +30,29 @@ class Shape:
 
 
 def baseline_shape(bench: Bench) -> Shape:
-    assert bench.baseline.build
+    """Profile the baseline, several times over if one run gives too few samples."""
+    build = bench.baseline.build
+    assert build
     bench.show("Profiling the baseline")
-    run = bench.behaviour.profile(bench.baseline.build, Tracing.SAMPLE)
-    total = run.totals.program_joules
-    faults = sum(thread.page_faults or 0 for thread in run.threads) or None
-    if not total or sum(function.samples for function in run.functions) < _FEWEST_SAMPLES:
+    first = bench.behaviour.profile(build, Tracing.SAMPLE)
+    faults = sum(thread.page_faults or 0 for thread in first.threads) or None
+    samples = sum(function.samples for function in first.functions)
+    if not first.totals.program_joules or samples * _MOST_RUNS < _FEWEST_SAMPLES:
         return Shape(page_faults=faults)
-    folder = str(bench.baseline.build.program.parent)
+    more = math.ceil(_FEWEST_SAMPLES / samples) - 1
+    runs = [first, *(bench.behaviour.profile(build, Tracing.SAMPLE) for _ in range(more))]
+    total = sum(run.totals.program_joules for run in runs)
+    parts = (_own_allocator_and_plt_joules(run, str(build.program.parent)) for run in runs)
+    own, allocator, plt = (sum(joules) / total for joules in zip(*parts, strict=True))
+    return Shape(own, allocator, plt, faults)
+
+
+def _own_allocator_and_plt_joules(run: Run, folder: str) -> tuple[float, float, float]:
     built = {one.id for one in run.objects if one.path.startswith(folder)}
     allocating = {one.id for one in run.functions if _ALLOCATES.match(one.name)}
     paths = (path for path in walk(call_tree(run)) if any(c.function in allocating for c in path))
-    return Shape(
-        own=sum(one.joules for one in run.functions if one.object in built) / total,
-        allocator=sum(path[-1].self_joules for path in paths) / total,
-        plt=sum(one.joules for one in run.functions if one.name == "[plt]") / total,
-        page_faults=faults,
+    return (
+        sum(one.joules for one in run.functions if one.object in built),
+        sum(path[-1].self_joules for path in paths),
+        sum(one.joules for one in run.functions if one.name == "[plt]"),
     )

@@ -115,7 +115,9 @@ def test_native_code_rounds_as_before():
 
 @pytest.mark.parametrize(("work", "is_tried"), [("p = 0", False), ("free(p = malloc(9))", True)])
 def test_the_profile_chooses_the_levers(monkeypatch, work, is_tried):
-    monkeypatch.setattr("greencc.experiments.tune.shape._FEWEST_SAMPLES", 5)
+    # One run has too few samples: 125 from perf_event, and about 31 from the timers.
+    monkeypatch.setattr("greencc.experiments.tune.shape._FEWEST_SAMPLES", 150)
+    monkeypatch.setattr("greencc.experiments.tune.shape._MOST_RUNS", 20)
     loop = "while (clock() < CLOCKS_PER_SEC / 8) for (int i = 0; i < 99999; i++)"
     one_file(
         f"#include <stdlib.h>\n#include <time.h>\nvoid *volatile p; int main() {{ {loop} {work}; }}"

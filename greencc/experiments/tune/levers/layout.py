@@ -17,7 +17,7 @@ def promise(_: Bench, shape: Shape) -> float:
 
 def candidates(bench: Bench, best: Variant) -> list[Variant]:
     if not best.recipe.choice("pgo"):
-        raise Pointless("it builds on PGO, which is not in use")
+        raise Pointless("PGO is needed first, and is not in use")
     choice = Choice("layout", "block layout", toolchain=toolchain_name(bench.builder.toolchain))
     if best.recipe.choice("lto"):
         choice = replace(choice, link=(f"-Wl,-mllvm,{_OPTION}",))

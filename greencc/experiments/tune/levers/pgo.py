@@ -45,7 +45,7 @@ def sensitive_promise(_: Bench, shape: Shape) -> float:
 
 def sensitive_candidates(bench: Bench, best: Variant) -> list[Variant]:
     if not best.recipe.choice("pgo"):
-        raise Pointless("it builds on PGO, which is not in use")
+        raise Pointless("PGO is needed first, and is not in use")
     return bench.variants(best, {_SENSITIVE: _trained_again(bench, best.recipe)})
 
 
