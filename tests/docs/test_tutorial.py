@@ -21,16 +21,22 @@ SHAPES = [
             r"5,000 count_kmers count\.c:5",
         ],
     ),
-    ("greencc doctor", ["Meters", "modelled"]),
+    ("greencc doctor", ["powercap absent", "energy will be modelled from CPU time"]),
     ("greencc report --by cause", [rf"{JOULES} {SHARE} .*count\.c:7"]),
     ("greencc advise", [rf"count\.c:7: Rescanning in a loop, {JOULES}", "Find the length once"]),
     ("greencc annotate", ["Self Callees Count Line", r"20\.0 M 7 \| for .*strlen\(read\)"]),
     ("greencc report", []),
     ("cmake --build", [rf"kmers: {JOULES} of {JOULES} in its last run", "fewer calls of strlen"]),
-    ("greencc diff", ["count_kmers", r"count\.c:7"]),
+    ("greencc diff", [rf"A saving, energy -{SHARE} .* by timed runs", r"count\.c:7"]),
     ("greencc compare", ["Change 99% interval p", rf"B takes {SHARE} less modelled energy than A"]),
     ("greencc tune", ["Build Mean Change 99% interval", rf"baseline {JOULES}"]),
-    ("greencc gate", [rf"Fail: energy \+{SHARE} .* past the limit of 2%", r"count\.c:7"]),
+    (
+        "greencc gate",
+        [
+            rf"Fail: energy \+{SHARE} .* past the limit of 2%",
+            r"^(?:(?!Counts, by).)*Timed runs, by line.* count\.c:7",
+        ],
+    ),
 ]
 QUICKER = {"--budget 60": "--only lto --repeat 4 --budget 60"}
 
