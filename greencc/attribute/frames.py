@@ -85,18 +85,28 @@ def warn_of_cut_stacks(
         return
     reason, owner, offset = max(cut, key=cut.__getitem__)
     found = _Tree(run, files).function_at(owner, offset)
-    where = f"Most often it stops at {found[0].name if found else UNKNOWN}"
-    why = "where no unwind rule or frame pointer leads on"
-    remedy = "Build that code with -fasynchronous-unwind-tables or -fno-omit-frame-pointer"
-    if reason == _STARVED:
-        why = "where the sample's copy of the stack ends"
-        remedy = _LARGER_COPIES.get(sampler, "Record with `--call-graph dwarf,65528`")
+    in_kernel = isinstance(owner, int) and files[owner].mapped == KERNEL_FILE
+    name = model.KERNEL if in_kernel else found[0].name if found else UNKNOWN
+    why, remedy = why_cut(name, reason == _STARVED, sampler)
     yield Notice(
         "stacks-cut",
         f"For {share:.0%} of the energy the call stack is cut, and hangs from {UNKNOWN_CALLERS}, "
-        f"so inclusive figures are too low. {where}, {why}",
+        f"so inclusive figures are too low. Most often it stops at {name}, {why}",
         remedy,
     )
+
+
+def why_cut(function: str, copy_ended: bool, sampler: str | None) -> tuple[str, str]:
+    """Return why stacks stop at a function, and the remedy."""
+    if copy_ended:
+        remedy = _LARGER_COPIES.get(sampler, "Record with `--call-graph dwarf,65528`")
+        return "where the sample's copy of the stack ends", remedy
+    # A thread that is ending has no user stack, and glibc's clone has no unwind rule at its call.
+    if function == model.KERNEL or function.lstrip("_") in ("clone", "clone3"):
+        why = "where the kernel starts or ends a thread, and the stack cannot be read"
+        return why, "No build flag changes that. Reusing threads would save this energy"
+    remedy = "Build that code with -fasynchronous-unwind-tables or -fno-omit-frame-pointer"
+    return "where no unwind rule or frame pointer leads on", remedy
 
 
 def function_finder(run: model.Run, files: Sequence[RanFile]) -> Callable[[int | str, int], int]:

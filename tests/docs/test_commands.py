@@ -85,7 +85,6 @@ GIVEN = [
 
 # Where the command is typed, and what stands for a number that the user would know.
 IN_CONTEXT = {
-    r"^(.*cmake \.\. .*|make$|greencc tune -p \. .*)": (r"mkdir -p out && cd out && \1"),
     r"^(.*) 4242(.*)": r"./daemon & \1 $!\2; kill $!",
     r"^mpirun ": " ".join([*mpirun(), ""]),
     r"--cpus \d+": "--cpus 1",

@@ -35,7 +35,10 @@ _CLOCK_SECONDS = 1.0
 _GO, _STOP = b"g", b"s"
 _REFUSED = 125
 _TRACE_ALL = "use `--tracer pt` to trace all of it"
-_NOTHING = "Intel PT recorded none of the program", "set-user-ID ones are not traced"
+_NOTHING = (
+    "Intel PT recorded none of the program",
+    ("A set-user-ID program cannot be traced; for any other, see `greencc doctor`"),
+)
 
 
 def find_pt() -> Tool:
