@@ -21,7 +21,9 @@ def worst_weight_error(seen: Observations) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data_folder", type=Path, help="laid out as docs/refitting.md describes")
+    parser.add_argument(
+        "data_folder", type=Path, help="laid out as docs/contributing/refitting.md describes"
+    )
     folder = parser.parse_args().data_folder
 
     print("Simulated, 3% noise: the worst weight's error in each of 100 fits")

@@ -102,7 +102,7 @@ def helper(source: Path) -> Path:
 
 
 def print_table(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
-    """In Markdown, as docs/figures.md has them."""
+    """In Markdown, as docs/reference/figures.md has them."""
     lines = [f"| {' | '.join(cells)} |".replace("|  ", "| ") for cells in (headings, *rows)]
     print(lines[0], "|---" * len(headings) + "|", *lines[1:], "", sep="\n", flush=True)
 

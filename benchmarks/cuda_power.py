@@ -11,7 +11,9 @@ from greencc.experiments.cuda.training import train
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data_folder", type=Path, help="laid out as docs/refitting.md describes")
+    parser.add_argument(
+        "data_folder", type=Path, help="laid out as docs/contributing/refitting.md describes"
+    )
     parser.add_argument("--all-columns", action="store_true", help="as for `cuda train`")
     arguments = parser.parse_args()
     paths = sorted((arguments.data_folder / "alavani").glob("*.csv"))

@@ -117,7 +117,9 @@ def print_counters(programs: list[CountedProgram]) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data_folder", type=Path, help="laid out as docs/refitting.md describes")
+    parser.add_argument(
+        "data_folder", type=Path, help="laid out as docs/contributing/refitting.md describes"
+    )
     folder = parser.parse_args().data_folder
     machines, values = power_data.read_machines(folder), json.loads(Path(FITTED_VALUES).read_text())
     low, high = values["dedicated"]["range"]

@@ -1,5 +1,5 @@
 # find_package(GreenCC): the table that ends a build, workloads and profiled tests.
-# See docs/cmake.md.
+# See docs/guides/cmake.md.
 
 if(CMAKE_VERSION VERSION_LESS 3.21)
   set(GreenCC_NOT_FOUND_MESSAGE "GreenCC needs CMake 3.21; with an older one, just set CC=greencc")

@@ -1,6 +1,6 @@
 // Emits probes as inline assembly. Each one records its own address in a
 // section, so that a reader can tell it from the program's instructions.
-// docs/counters.md describes the scheme and the section's format.
+// docs/how-it-works/counters.md describes the scheme and the section's format.
 
 #ifndef GREENCC_PROBES_H
 #define GREENCC_PROBES_H

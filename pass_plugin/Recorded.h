@@ -1,5 +1,5 @@
 // The counts of an earlier run, by which counters can be placed.
-// docs/counters.md describes the file.
+// docs/how-it-works/counters.md describes the file.
 
 #ifndef GREENCC_RECORDED_H
 #define GREENCC_RECORDED_H

@@ -123,7 +123,9 @@ def fit(folder: Path) -> dict[str, Any]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data_folder", type=Path, help="laid out as docs/refitting.md describes")
+    parser.add_argument(
+        "data_folder", type=Path, help="laid out as docs/contributing/refitting.md describes"
+    )
     parser.add_argument("-o", "--output", type=Path, default=Path(FITTED_VALUES))
     arguments = parser.parse_args()
     values = fit(arguments.data_folder)

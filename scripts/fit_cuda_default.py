@@ -31,7 +31,9 @@ def read_loads(folder: Path, name: str) -> np.ndarray:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data_folder", type=Path, help="laid out as docs/refitting.md describes")
+    parser.add_argument(
+        "data_folder", type=Path, help="laid out as docs/contributing/refitting.md describes"
+    )
     parser.add_argument("-o", "--output", type=Path, default=DEFAULT_PATH)
     arguments = parser.parse_args()
     micro, real = (read_loads(arguments.data_folder / "gpuptxmodel", n) for n in ("micro", "real"))

@@ -71,7 +71,9 @@ def fit(folder: Path) -> EventModel:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data_folder", type=Path, help="laid out as docs/refitting.md describes")
+    parser.add_argument(
+        "data_folder", type=Path, help="laid out as docs/contributing/refitting.md describes"
+    )
     parser.add_argument("-o", "--output", type=Path, default=shipped_path(DEFAULT))
     arguments = parser.parse_args()
     model = fit(arguments.data_folder)

@@ -69,7 +69,9 @@ def held_out(counts: np.ndarray, joules: np.ndarray, problems: np.ndarray) -> np
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data_folder", type=Path, help="laid out as docs/refitting.md describes")
+    parser.add_argument(
+        "data_folder", type=Path, help="laid out as docs/contributing/refitting.md describes"
+    )
     counts, joules, seconds, problems = read(parser.parse_args().data_folder)
     table, l1, last_level, misprediction, system_call, fault = fit(counts, joules, problems)
     # The data was simulated with no prefetcher, so each line of a fresh page is a miss there. With

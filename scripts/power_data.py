@@ -118,7 +118,9 @@ def _rows(path: Path) -> list[dict[str, str]]:
         with path.open(newline="", encoding="utf-8") as file:
             return list(csv.DictReader(file))
     except OSError as error:
-        raise SystemExit(f"cannot read {path}: {error.strerror}; see docs/refitting.md") from error
+        raise SystemExit(
+            f"cannot read {path}: {error.strerror}; see docs/contributing/refitting.md"
+        ) from error
 
 
 def read_specpower(folder: Path) -> list[Server]:

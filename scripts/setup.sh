@@ -12,7 +12,7 @@ as_root() {
     elif command -v sudo >/dev/null && { sudo -n true 2>/dev/null || sudo -v; }; then
         sudo "$@"
     else
-        fail "installing Debian packages needs root; docs/installing.md has a route without it"
+        fail "installing Debian packages needs root; docs/guides/installing.md has a route without it"
     fi
 }
 
@@ -43,7 +43,7 @@ install_compilers() {
     *) fail "greencc needs 64-bit Linux on x86-64 or AArch64, and this is $(uname -sm)" ;;
     esac
     command -v apt-get >/dev/null ||
-        fail "this script needs Debian or Ubuntu; docs/installing.md has the routes for other systems"
+        fail "this script needs Debian or Ubuntu; docs/guides/installing.md has the routes for other systems"
     llvm=-19
     if ! command -v clang-19 >/dev/null; then
         refresh_package_lists
@@ -58,7 +58,7 @@ install_compilers() {
 make_venv() {
     ! .venv/bin/pip --version >/dev/null 2>&1 || return 0
     python3 -c 'import sys; sys.exit(sys.version_info < (3, 10))' ||
-        fail "greencc needs Python 3.10 or later, and python3 is $(python3 -V); see docs/installing.md"
+        fail "greencc needs Python 3.10 or later, and python3 is $(python3 -V); see docs/guides/installing.md"
     python3 -m venv --clear .venv
 }
 

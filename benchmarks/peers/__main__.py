@@ -1,4 +1,4 @@
-"""Every tool on every program, in turns. It prints the tables of docs/figures.md."""
+"""Every tool on every program, in turns. It prints the tables of docs/reference/figures.md."""
 
 import argparse
 import os

@@ -1,1 +1,1 @@
-"""Runs greencc under Debian's own kernels, in qemu. See docs/real-kernel.md."""
+"""Runs greencc under Debian's own kernels, in qemu. See docs/contributing/real-kernel.md."""

@@ -1,4 +1,7 @@
-"""How large and how deep the user's files may be. docs/limits.md sets each beside real use."""
+"""How large and how deep the user's files may be.
+
+docs/reference/limits.md sets each beside real use.
+"""
 
 MIB = 1 << 20
 GIB = 1 << 30

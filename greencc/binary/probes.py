@@ -1,4 +1,4 @@
-"""Reads what the plugin recorded in a binary. docs/counters.md gives the formats."""
+"""Reads what the plugin recorded in a binary. docs/how-it-works/counters.md gives the formats."""
 
 from collections.abc import Mapping
 from typing import NamedTuple

@@ -1,4 +1,7 @@
-"""The weights that turn a simulation's counts into joules. docs/models.md gives the method."""
+"""The weights that turn a simulation's counts into joules.
+
+docs/how-it-works/models.md gives the method.
+"""
 
 import json
 from dataclasses import dataclass

@@ -1,6 +1,6 @@
 """What each kind of system call costs, as a multiple of a small read or write.
 
-The multiples are round figures from timing such calls. docs/models.md lists them.
+The multiples are round figures from timing such calls. docs/how-it-works/models.md lists them.
 """
 
 import re

@@ -1,4 +1,7 @@
-"""Turns a column into the bytes that a profile stores, and back. docs/profiles.md has the forms."""
+"""Turns a column into the bytes that a profile stores, and back.
+
+docs/reference/profiles.md has the forms.
+"""
 
 import zlib
 from collections.abc import Iterable

@@ -1,4 +1,4 @@
-"""A profile's file: one SQLite database. docs/profiles.md describes it."""
+"""A profile's file: one SQLite database. docs/reference/profiles.md describes it."""
 
 import json
 import os

@@ -1,4 +1,7 @@
-"""Collects the slots in which instrumented threads count. docs/counters.md gives their format."""
+"""Collects the slots in which instrumented threads count.
+
+docs/how-it-works/counters.md gives their format.
+"""
 
 import fcntl
 import os

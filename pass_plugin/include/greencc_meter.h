@@ -1,5 +1,5 @@
 /* Energy and power at run time, for C and C++. Include <greencc.h>, which
- * includes this. docs/api.md is the manual.
+ * includes this. docs/reference/api.md is the manual.
  *
  *   double greencc_energy(int socket);  joules since the first query
  *   double greencc_power(int socket);   watts since the previous power query

@@ -1,6 +1,6 @@
 /* What the plugin, the runtime and the readers of binaries agree on.
  * Every name carries the version, so that objects from different releases can
- * share a program. docs/counters.md describes the formats. */
+ * share a program. docs/how-it-works/counters.md describes the formats. */
 
 #ifndef GREENCC_ABI_H
 #define GREENCC_ABI_H

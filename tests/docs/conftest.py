@@ -15,9 +15,9 @@ def project(tmp_path, monkeypatch):
     monkeypatch.chdir("project")
     monkeypatch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
     monkeypatch.setenv("GREENCC_CONFIG", str(tmp_path / "config"))
-    Path("greencc.cmake").write_text(example("docs/cmake.md", "cmake", "find_package"))
-    Path("energy.toml").write_text(example("docs/gate.md", "toml"))
-    Path("example.plan").write_text(example("docs/inlining.md", "", "greencc-inline-plan"))
+    Path("greencc.cmake").write_text(example("docs/guides/cmake.md", "cmake", "find_package"))
+    Path("energy.toml").write_text(example("docs/guides/gate.md", "toml"))
+    Path("example.plan").write_text(example("docs/guides/inlining.md", "", "greencc-inline-plan"))
     git = ["git", "-c", "user.name=Test", "-c", "user.email=test@example.invalid"]
     commit = ["commit", "--allow-empty", "-m", "Work"]
     for arguments in (["init", "-b", "main"], ["add", "."], commit, commit):

@@ -58,7 +58,7 @@ class Page:
 
 @functools.cache
 def pages():
-    paths = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
+    paths = [*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")]
     return {page.name: page for page in map(Page, sorted(paths))}
 
 

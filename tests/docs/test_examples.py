@@ -12,19 +12,19 @@ from tests.support.commands import ROOT, SAMPLES, clang, profile, report, sh
 
 # The examples that a test here, or the project that test_commands.py works in, makes use of.
 TRIED = {
-    ("docs/api.md", "c"),
-    ("docs/api.md", "python"),
-    ("docs/calibration.md", "csv"),
-    ("docs/ci.md", "yaml"),
-    ("docs/cmake.md", "cmake"),
-    ("docs/compilation-database.md", "json"),
-    ("docs/cuda.md", "json"),
-    ("docs/exports.md", "python"),  # in tests/reports/exports/test_load.py
-    ("docs/gate.md", "toml"),
-    ("docs/inlining.md", "c"),
-    ("docs/meters.md", "csv"),
-    ("docs/models.md", "json"),
-    ("docs/running.md", "c"),
+    ("docs/reference/api.md", "c"),
+    ("docs/reference/api.md", "python"),
+    ("docs/guides/calibration.md", "csv"),
+    ("docs/guides/ci.md", "yaml"),
+    ("docs/guides/cmake.md", "cmake"),
+    ("docs/guides/compilation-database.md", "json"),
+    ("docs/guides/cuda.md", "json"),
+    ("docs/guides/exports.md", "python"),  # in tests/reports/exports/test_load.py
+    ("docs/guides/gate.md", "toml"),
+    ("docs/guides/inlining.md", "c"),
+    ("docs/reference/meters.md", "csv"),
+    ("docs/how-it-works/models.md", "json"),
+    ("docs/guides/running.md", "c"),
 }
 
 
@@ -47,54 +47,56 @@ def test_every_example_is_tried():
 
 
 def test_python_reads_the_meter(rapl):
-    code = "import time\ndef work(): time.sleep(0.5)\n" + example("docs/api.md", "python")
+    code = "import time\ndef work(): time.sleep(0.5)\n" + example("docs/reference/api.md", "python")
     joules, *_ = sh("python", "-c", code).stdout.split()
     assert float(joules) > 0
 
 
 def test_c_reads_the_meter_and_compiles_anywhere(rapl):
     declarations = "#include <stdlib.h>\nstatic void use_fewer_threads(void) { exit(1); }"
-    sh(compiled("docs/api.md", declarations))
+    sh(compiled("docs/reference/api.md", declarations))
     sh("cp", SAMPLES.with_name("pass_plugin") / "include/greencc.h", ".")
-    sh(compiled("docs/api.md", declarations, clang()))
+    sh(compiled("docs/reference/api.md", declarations, clang()))
 
 
 def test_marks_give_a_region():
     declarations = "volatile int n = 5; void load(void) {} void serve(int i) { (void)n; }"
     (region,) = (
-        r for r in profile(compiled("docs/running.md", declarations))["regions"] if r["entries"]
+        r
+        for r in profile(compiled("docs/guides/running.md", declarations))["regions"]
+        if r["entries"]
     )
     assert (region["name"], region["entries"]) == ("request", 5)
 
 
 def test_the_marks_for_inlining_compile():
-    Path("marks.c").write_text("struct table;\n" + example("docs/inlining.md", "c"))
+    Path("marks.c").write_text("struct table;\n" + example("docs/guides/inlining.md", "c"))
     assert not sh("greencc", "-Wall", "-c", "marks.c").stderr
 
 
 def test_the_wattmeter_log_is_understood():
     """It stopped long ago, which must be the only complaint."""
-    Path("power.csv").write_text(example("docs/meters.md", "csv"))
+    Path("power.csv").write_text(example("docs/reference/meters.md", "csv"))
     said = sh("greencc", "run", "--meter", "csv:power.csv", "true", status=125).stderr
     assert "keep the logger writing it" in said
 
 
 def test_the_calibration_table_is_understood():
-    heading, row = example("docs/calibration.md", "csv").split()
+    heading, row = example("docs/guides/calibration.md", "csv").split()
     rows = [",".join(str(float(cell) * n) for cell in row.split(",")) for n in range(1, 41)]
     Path("runs.csv").write_text("\n".join([heading, *rows]))
     assert "40 of the 40 rows" in sh("greencc", "calibrate", "--csv=runs.csv", "--dry-run").stdout
 
 
 def test_the_model_file_is_read():
-    Path("model.json").write_text(example("docs/models.md", "json"))
+    Path("model.json").write_text(example("docs/how-it-works/models.md", "json"))
     assert read_event_model("model.json").nanojoules["cache-misses"] == 60
 
 
 def test_the_added_gpu_is_listed(tmp_path, monkeypatch):
     monkeypatch.setenv("GREENCC_CONFIG", str(tmp_path))
     Path("cuda").mkdir()
-    Path("cuda/gpus.json").write_text(example("docs/cuda.md", "json"))
+    Path("cuda/gpus.json").write_text(example("docs/guides/cuda.md", "json"))
     assert "RTX 3050" in sh("greencc", "cuda", "gpus").stdout
 
 
@@ -110,14 +112,16 @@ def test_the_chain_file_is_what_rewrite_writes(tmp_path):
         steps = [step["name"] for step in chain["steps"]]
         return document["schema"], chain["route"], chain["output"], chain["temporaries"], steps
 
-    shown = example("docs/compilation-database.md", "json")
+    shown = example("docs/guides/compilation-database.md", "json")
     assert outline(shown) == outline(Path("chains.json").read_text())
 
 
 def test_the_recipe_for_github_actions_comments_on_a_pull_request(project, tmp_path, monkeypatch):
     action = (ROOT / "action.yml").read_text()
     inputs = dict(re.findall(r"^  ([\w-]+):\n.*\n    default: \"?(.*?)\"?$", action, re.MULTILINE))
-    recipe = example("docs/ci.md", "yaml").partition("id: energy")[2].partition("\n      - ")[0]
+    recipe = (
+        example("docs/guides/ci.md", "yaml").partition("id: energy")[2].partition("\n      - ")[0]
+    )
     given = dict(re.findall(r"^ {10}([\w-]+): (.*)", recipe, re.MULTILINE))
     assert given.keys() <= {*inputs, "build", "run"}
     inputs |= given | {"options": "--repeat 2 --simulate-budget 0"}
@@ -159,5 +163,5 @@ def test_the_keys_of_the_json_report_are_documented(built):
     document = report()
     rows = [value[0] for value in document.values() if isinstance(value, list) and value]
     keys = {*document, *(key for row in rows if isinstance(row, dict) for key in row)}
-    documented = {span.text for span in pages()["docs/reports.md"].spans}
-    assert_none(sorted(keys - documented), "Describe these keys in docs/reports.md:")
+    documented = {span.text for span in pages()["docs/reference/reports.md"].spans}
+    assert_none(sorted(keys - documented), "Describe these keys in docs/reference/reports.md:")

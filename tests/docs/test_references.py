@@ -170,7 +170,7 @@ def test_every_link_resolves():
 
 
 def test_every_page_that_a_source_file_points_to_exists():
-    named = set(re.findall(r"\bdocs/[a-z-]+\.md", source_text(FOLDERS)))
+    named = set(re.findall(r"\bdocs/[a-z/-]+\.md", source_text(FOLDERS)))
     assert_none(sorted(named - pages().keys()), "Source files point to these missing pages:")
 
 

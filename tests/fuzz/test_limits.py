@@ -197,7 +197,7 @@ def test_a_fault_at_the_end_of_a_long_log_has_its_own_line_number():
 
 
 def test_the_manual_states_every_limit():
-    manual = (ROOT / "docs/limits.md").read_text()
+    manual = (ROOT / "docs/reference/limits.md").read_text()
     for name, value in vars(limits).items():
         if name.isupper() and name not in ("MIB", "GIB") and value < 4e9 + limits.GIB:
             stated = limits.size(value) if name.endswith("_BYTES") else f"{value:,.0f}"

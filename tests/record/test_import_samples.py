@@ -214,7 +214,7 @@ def test_energy_from_a_wattmeters_log(recorded):
 
 def test_the_manuals_example():
     record(command=["true"])  # which skips this where perf cannot record
-    sh("bash", "-e", "-c", "\n".join(c.text for c in pages()["docs/importing.md"].commands))
+    sh("bash", "-e", "-c", "\n".join(c.text for c in pages()["docs/guides/importing.md"].commands))
     assert function(report("imported.greencc"), CALLERS[0])["inclusive_joules"] > 0
 
 

@@ -51,7 +51,7 @@ def csv_rows(text):
 
 
 def _unpacked(column):
-    """As docs/profiles.md describes a column."""
+    """As docs/reference/profiles.md describes a column."""
     data, length = zlib.decompress(column["numbers"]), column["length"]
     if column["form"] == "f8":
         return [None if number == -1 else number for number in struct.unpack(f"<{length}d", data)]

@@ -44,7 +44,7 @@ from greencc.tracers.valgrind import find_valgrind
 # Equally long, since the length of a path moves the stack and changes what string functions do.
 SIDES = ("base", "work")
 _TITLES = ("the base", "the working tree")
-# What a simulation usually takes; see docs/figures.md.
+# What a simulation usually takes; see docs/reference/figures.md.
 _START_SECONDS, _SLOWDOWN = 1.5, 70
 
 

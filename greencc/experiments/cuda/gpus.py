@@ -90,7 +90,7 @@ def user_path() -> Path:
 def read_gpus() -> GpuTable:
     table = GpuTable({}, {})
     for path in filter(Path.exists, (_SHIPPED, user_path())):
-        read_stored(path, FORMAT, partial(_extend, table), "mend it as docs/cuda.md shows")
+        read_stored(path, FORMAT, partial(_extend, table), "mend it as docs/guides/cuda.md shows")
     return table
 
 

@@ -29,7 +29,7 @@ from tests.support.sysfs import write_files, write_power_pmu
 TRUE_SHARES = {"xorshift": 0.1, "matmul": 0.4, "gcd": 0.3, "chase": 0.2}
 TRUE_WATTS, TURNS = 25, 4
 TRUE_JOULES = TRUE_WATTS * len(TRUE_SHARES) * 0.05 * TURNS
-# What docs/accuracy.md promises, for the total and for each share.
+# What docs/guides/accuracy.md promises, for the total and for each share.
 LIMIT = 0.02
 
 # The host's other processes draw nothing from the simulated package. If greencc saw their CPU

@@ -6,5 +6,5 @@ configure_file(input.txt input.txt COPYONLY)
 enable_testing()
 add_test(NAME Parser.LargeFile COMMAND app input.txt)
 
-# The lines that docs/cmake.md gives.
+# The lines that docs/guides/cmake.md gives.
 include(greencc.cmake)

@@ -87,6 +87,6 @@ def test_what_cannot_be_used_is_an_error_with_a_remedy(threaded):
 
 def test_the_manuals_example_runs_and_only_it_imports_numpy(threaded):
     shutil.copy(threaded, "app.greencc")
-    first, _, rest = example("docs/exports.md", "python").partition("\n")
+    first, _, rest = example("docs/guides/exports.md", "python").partition("\n")
     code = f"{first}; import sys; assert 'numpy' not in sys.modules\n{rest}"
     assert greencc.load(threaded).functions[0].name in sh(sys.executable, "-c", code).stdout

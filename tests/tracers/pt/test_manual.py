@@ -1,4 +1,4 @@
-"""The commands of docs/intel-pt.md that need Intel PT, with a stand-in for the hardware."""
+"""The manual's commands that need Intel PT, with a stand-in for the hardware."""
 
 import pickle
 from pathlib import Path
@@ -13,7 +13,9 @@ from tests.tracers.pt.truth import assert_counts, imported
 
 
 def run_example(holding):
-    (command,) = (c.text for c in pages()["docs/intel-pt.md"].commands if holding in c.text)
+    (command,) = (
+        c.text for c in pages()["docs/how-it-works/intel-pt.md"].commands if holding in c.text
+    )
     return sh("bash", "-e", "-c", command)
 
 
