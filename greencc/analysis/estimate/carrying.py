@@ -60,7 +60,7 @@ def _carry(
     tolls = [_toll(new, index, old) for index in range(len(new.blocks))]
     counts = spread(new, calls, anchors, tolls, pairs)
     unpaired = set(range(len(recorded))) - {was for was, _ in pairs.values()}
-    reshaped = list(reshaped_loops(old, recorded, new, counts))
+    reshaped = list(reshaped_loops(old, recorded, new, counts, pairs.keys()))
     unknown = {index for each in reshaped if each.passes is None for index in each.old.blocks}
     unknown.update(_replaced_loops(old, new))
     if old.cost(recorded, unknown) > _MOST_LOST * old.cost(recorded):

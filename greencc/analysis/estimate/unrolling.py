@@ -7,7 +7,7 @@ do the steps of its indexes.
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import NamedTuple
@@ -48,9 +48,9 @@ class Reshaped(NamedTuple):
 
 
 def reshaped_loops(
-    old: Version, recorded: Sequence[int], new: Version, counts: Sequence[int]
+    old: Version, recorded: Sequence[int], new: Version, counts: Sequence[int], paired: Set[int]
 ) -> Iterator[Reshaped]:
-    """`counts` are those that pairing the blocks gave."""
+    """`paired` are the new blocks that have an old one, and `counts` are what that pairing gave."""
     before, after = outlines(old, recorded), outlines(new, counts)
     guards = _branches(new, counts) - _branches(old, recorded)
     for line in sorted(before.keys() & after.keys()):
@@ -61,7 +61,9 @@ def reshaped_loops(
             if ratio != _SAME or was.steps != now.steps:
                 yield Reshaped(was.loop, now.loop, None)
             continue
-        is_wider = widest is not now and not widest.passes and _ratio(widest, now) != _SAME
+        # A loop with no old one has a pass each time that it lies on the way to a paired block.
+        is_unused = not widest.passes or paired.isdisjoint(widest.loop.own)
+        is_wider = widest is not now and is_unused and _ratio(widest, now) != _SAME
         if is_wider and (guards[line] or ratio != _SAME):
             now, remainder = widest, now
         elif ratio == _SAME and now.passes:
