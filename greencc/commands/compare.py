@@ -1,3 +1,4 @@
+import os
 import sys
 from collections import Counter
 from collections.abc import Callable
@@ -7,9 +8,9 @@ from pathlib import Path
 import click
 
 from greencc.analysis.compare.comparison import FEWEST_REPEATS, METRICS, compare, stopping_rule
-from greencc.analysis.compare.lines import split_lines
+from greencc.analysis.compare.lines import shared_library_warnings, split_lines
 from greencc.base.cleanup import stop_status
-from greencc.base.errors import Failed
+from greencc.base.errors import BadUsage, Failed
 from greencc.base.notices import Notice, warn
 from greencc.base.statistics import Looks
 from greencc.commands.measuring import (
@@ -17,6 +18,7 @@ from greencc.commands.measuring import (
     early_stop_option,
     measuring_options,
     stderr_option,
+    unread_input,
 )
 from greencc.commands.options import FILE, PATH, count_option, format_option, seconds
 from greencc.commands.output import check_folder, check_writable, report_file
@@ -82,6 +84,10 @@ def command(
     """Run commands in turn, and say whether each differs from the first."""
     if len(lines) < 2:
         raise click.UsageError("Name two commands or more, each in quotes.")
+    for line in lines:
+        if os.path.isfile(line) and not os.access(line, os.X_OK):
+            remedy = "put each command in quotes with its arguments, or make it executable"
+            raise BadUsage(f"cannot run {line}, which is not a program", remedy)
     check_plot_path(plot)
     check_writable(output, plot)
     request = replace(request, tracer=Tracing.NONE, discard_output=True, show_stderr=show_stderr)
@@ -103,6 +109,7 @@ def command(
             status,
         )
     comparison = compare(lines, trials, alpha, METRICS[metric], looks)
+    comparison.warnings.extend([*unread_input(), *shared_library_warnings(lines)])
     if len(trials) < planned and not comparison.stopped_early:
         comparison.warnings.append(
             Notice("interrupted", f"Interrupted after {len(trials)} of {planned} runs")

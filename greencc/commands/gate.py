@@ -13,7 +13,7 @@ from greencc.base.errors import BadUsage
 from greencc.base.files import replacing
 from greencc.base.processes import without_blas_threads
 from greencc.commands.diff import Judge, judging_options
-from greencc.commands.measuring import measuring_options, stderr_option
+from greencc.commands.measuring import measuring_options, stderr_option, unread_input
 from greencc.commands.options import count_option, seconds
 from greencc.commands.output import check_folder
 from greencc.commands.progress import announce
@@ -78,6 +78,9 @@ def command(
         raise BadUsage(f"{taken[0]} already exists", "remove it, or give --keep another folder")
     if keep:
         check_folder(next(folder for folder in (keep, *keep.parents) if folder.exists()))
+
+    for notice in unread_input():  # a gate that had no work would pass whatever the change
+        raise BadUsage("the file on the standard input would reach no run", notice.remedy)
 
     stop_early = not (no_early_stop or profiles)
     setup = Setup(base, build, request, repeat, profiles, simulate_budget, stop_early)

@@ -2,6 +2,7 @@
 
 import math
 import os
+import stat
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
@@ -11,6 +12,7 @@ from typing import Any
 import click
 
 from greencc.base.errors import BadUsage
+from greencc.base.notices import Notice
 from greencc.base.statistics import ALPHA
 from greencc.commands.options import count_option, options
 from greencc.meters.choice import METERS
@@ -85,6 +87,20 @@ alpha_option = click.option(
 early_stop_option = click.option(
     "--no-early-stop", is_flag=True, help="Make every run, although the answer is clear."
 )
+
+
+def unread_input() -> list[Notice]:
+    """Return a warning if a file was redirected to greencc, since a series has no input."""
+    with suppress(OSError):
+        found = os.fstat(0)
+        # A shell that reads its script from the standard input has moved past the start.
+        if stat.S_ISREG(found.st_mode) and found.st_size and not os.lseek(0, 0, os.SEEK_CUR):
+            cause = "The file on the standard input reaches no run, so they may have had no work"
+            remedy = "name it as an argument, or redirect it inside the command: sh -c 'app < FILE'"
+            return [Notice("input-unread", cause, remedy)]
+    return []
+
+
 stderr_option = click.option(
     "--show-stderr", is_flag=True, help="Show the program's stderr, even if it does not fail."
 )

@@ -12,7 +12,8 @@ import click
 
 from greencc.analysis.compare.comparison import METRICS
 from greencc.base.cleanup import scratch_folder
-from greencc.commands.measuring import alpha_option, measuring_options, stderr_option
+from greencc.base.notices import warn
+from greencc.commands.measuring import alpha_option, measuring_options, stderr_option, unread_input
 from greencc.commands.options import FILE, count_option, format_option, options
 from greencc.commands.progress import say
 from greencc.driver.toolchain import find_toolchain
@@ -68,6 +69,8 @@ def growth(text: str) -> float:
 def opened_bench(given: dict[str, Any], **more: Any) -> Iterator[Bench]:
     """Build the baseline in a scratch folder. `more` has further fields of the Design."""
     program, *arguments = given["words"]
+    for notice in unread_input():
+        warn(notice)
     request = replace(given["request"], tracer=Tracing.NONE, discard_output=True)
     design = Design(
         arguments,

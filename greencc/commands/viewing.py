@@ -8,9 +8,10 @@ from typing import Any
 
 import click
 
+from greencc.base.notices import warn
 from greencc.commands.options import options, seconds
 from greencc.commands.output import output_option, protect_inputs
-from greencc.profile.folder import newest
+from greencc.profile.folder import newer_here, newest
 from greencc.profile.model import TABLES
 from greencc.profile.selection import Selection
 from greencc.profile.store import read_profile
@@ -73,7 +74,10 @@ def open_view(
     selection: Selection,
     tables: Collection[str] = TABLES,
 ) -> View:
-    path = path or newest()
+    if not path:
+        path = newest()
+        if later := newer_here(path):
+            warn(f"This is {path}. To see {later}, which is newer, name it.")
     if selection:
         tables = [name for name in TABLES if name in tables or name == "timeline"]
     shown = view(read_profile(path, tables), domain, per, selection)

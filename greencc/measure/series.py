@@ -237,7 +237,8 @@ def check_status(status: int, command: str | Sequence[str], what: str = "", inde
         shown = line if len(line) <= _LONGEST_COMMAND else f"{line[:_LONGEST_COMMAND]} ..."
         error = RunFailed(
             f"{what}`{shown}` failed with status {status}",
-            "make it succeed with no standard input, or wrap it in `sh -c '... || true'`",
+            "make it succeed with no standard input; if it is meant to fail, wrap it in "
+            "`sh -c '... || true'`",
         )
         error.command = index
         raise error

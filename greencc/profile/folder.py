@@ -67,15 +67,26 @@ def _rescue(profile: Profile, name: str) -> Path | None:
         os.umask(umask)
 
 
-def newest_first() -> list[Path]:
+def newest_first(folder: Path = FOLDER) -> list[Path]:
     modified_ns = {}
-    for path in FOLDER.glob("*.greencc"):
+    for path in folder.glob("*.greencc"):
         with suppress(OSError):
-            modified_ns[path] = path.stat().st_mtime_ns
+            if path.is_file():
+                modified_ns[path] = path.stat().st_mtime_ns
     return sorted(modified_ns, key=modified_ns.__getitem__, reverse=True)
 
 
 def newest() -> Path:
     for path in newest_first():
         return path
-    raise BadInput(f"there is no profile in {FOLDER}/", "name one, or `greencc run PROGRAM` first")
+    above = (path for folder in Path.cwd().parents for path in newest_first(folder / FOLDER))
+    remedy = "name one, or `greencc run PROGRAM` first"
+    if other := next(above, None):
+        remedy = f"name one, such as {os.path.relpath(other)}"
+    raise BadInput(f"there is no profile in {FOLDER}/", remedy)
+
+
+def newer_here(path: Path) -> Path | None:
+    """Return a later profile in the current folder, as `run -o` leaves one."""
+    later = next(iter(newest_first(Path())), None)
+    return later if later and later.stat().st_mtime_ns > path.stat().st_mtime_ns else None

@@ -203,7 +203,8 @@ def _start(request: Request, before_exec: Callable[[], None] | None) -> "subproc
             return _start(replace(request, command=["/bin/sh", *request.command]), before_exec)
         if error.errno != errno.ENOENT:
             remedy = "name a program for this machine that has execute permission"
-            raise Failed(f"cannot run {name}: {error.strerror}", remedy, 126) from error
+            why = "it is a folder" if os.path.isdir(request.locate(name)) else error.strerror
+            raise Failed(f"cannot run {name}: {why}", remedy, 126) from error
         remedy = "check the name and PATH"
         if os.path.isfile(request.locate(name)):
             remedy = "its interpreter is missing" if "/" in name else f"write it as ./{name}"

@@ -24,6 +24,7 @@ _DOUBTS = {
     Doubt.NEW_LOOP: "a new loop, for which the run has no count",
     Doubt.LOOP_EDITED: "cannot tell: a loop's test or step was edited, so its count may differ",
     Doubt.CONDITION_EDITED: "cannot tell: a condition was edited, and its arms differ in cost",
+    Doubt.NEW_BRANCH_CALLS: "cannot tell: a new branch leads to a call, and the run has no count",
     Doubt.LOOP_RESHAPED: "a loop is now unrolled or vectorised differently",
 }
 

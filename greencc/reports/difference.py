@@ -100,6 +100,8 @@ def finding(found: Judgement) -> str:
         change = f"energy{per} {_percent(ruling.change)} ({figures}) by {_BY[ruling.evidence]}"
     if ruling.direction == Direction.BETTER:
         change = f"a saving, {change}"
+    if found.limit is None and ruling.reason:
+        return f"Unsure: {change}, but {ruling.reason}; no limit is set"
     if found.limit is None:
         return f"{change[0].upper()}{change[1:]}, with no limit set"
     if found.verdict == Verdict.UNSURE:
@@ -202,7 +204,7 @@ def counts_changed(counts: Check, rows: ChangeRows) -> np.ndarray:
 
 
 def _blind_spots(found: Judgement) -> Iterator[str]:
-    if found.ruling.reason and found.verdict != Verdict.UNSURE:
+    if found.ruling.reason and found.verdict not in (Verdict.UNSURE, Verdict.NO_LIMIT):
         yield f"Not judged: {found.ruling.reason}."
     if found.ruling.evidence == COUNTS:
         share = found.checks[COUNTS].covered_share

@@ -178,7 +178,7 @@ def _evidence_note(view: View) -> str:
         least = "at least " * any(function.inexact for function in in_total)
         after = ", after LTO (-flto)" * _has_lto(view)
         amount = f"{least}{count(instructions)} counted instructions{after}"
-        evidence.append(f"{amount}, which cover {part} of it")
+        evidence.append(f"{amount}, in code with {part} of the energy")
     return f"Apportioned by {listed(evidence)}." if evidence else "Not apportioned."
 
 

@@ -61,8 +61,8 @@ def cut_note(view: View) -> str | None:
         return None
     low, high = (quantity(its, "J") for its in joules_bounds(view.whole.run.timeline, view.part))
     span = quantity(span_seconds(view.whole.run), "s")
-    said = f"Time is kept in spans of {span}. The part has {low} without those that it cuts"
-    return f"{said}, and {high} with them." if low != high else None
+    said = f"Time is kept in spans of {span}, and the part ends inside a span"
+    return f"{said}, so its energy is between {low} and {high}." if low != high else None
 
 
 def as_json(view: View, whole_run_keys: Iterable[str]) -> dict[str, Any] | None:

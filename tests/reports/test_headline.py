@@ -43,7 +43,7 @@ def test_repeats_do_not_hide_the_range_and_counts_are_no_rival(show, form):
     assert text.index("4.00 J") == text.index(" J") - len("4.00")
     assert "model range 2.00 J to 12.0 J; 95% confidence interval 3.75 J to 4.25 J" in text
     assert "model:shared (generic), what the program adds to a busy host" in text
-    assert "1,234 counted instructions, which cover 25% of it" in text
+    assert "1,234 counted instructions, in code with 25% of the energy" in text
     assert "77.0 J" not in text
 
 
@@ -68,4 +68,4 @@ def test_json_has_the_programs_range_and_the_counted_share():
 def test_counts_alone_cover_an_unknown_share(show):
     store(run(4), tracer="count", sampler=None)
     assert report("p")["counted_share"] is None
-    assert "cover an unknown share" in words(show, "text")
+    assert "in code with an unknown share" in words(show, "text")

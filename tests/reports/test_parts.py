@@ -203,7 +203,9 @@ def test_a_cut_inside_a_span_and_few_samples_say_how_far_to_trust_them(path, run
     assert span["part"]["low_joules"] == span["part"]["high_joules"]
     codes = [{notice["code"] for notice in its["notices"]} for its in (span, quarter)]
     assert "part-few-samples" in codes[0] and codes[1] - codes[0] == {"part-cuts-spans"}
-    assert "without those that it cuts" in " ".join(show("report", path, *options).split())
+    assert "the part ends inside a span, so its energy is between" in " ".join(
+        show("report", path, *options).split()
+    )
     assert dispatch(["report", str(path), "--format=folded", *map(str, options)], ["report"]) == 0
     assert "warning: Time is kept in spans" in capsys.readouterr().err
 

@@ -43,6 +43,7 @@ class Doubt(Word):
     LOOP_EDITED = "loop-edited"
     CONDITION_EDITED = "condition-edited"
     LOOP_RESHAPED = "loop-reshaped"
+    NEW_BRANCH_CALLS = "new-branch-calls"
 
 
 @dataclass(slots=True)
@@ -129,7 +130,7 @@ def _priced(
     own = old.cost(recorded) or 1
     least = own * max(_LEAST_OF_FUNCTION, _LEAST_OF_BINARY / hot.share)
     middle, low = (float(new.cost(counts) - own) for counts in (carried.counts, carried.shortest))
-    whole, calls, unpriced = float(own), [], []
+    whole, calls, unpriced, has_guessed_calls = float(own), [], [], False
     before, after = old.calls(recorded), new.calls(carried.counts)
     fewest = new.calls(carried.shortest)
     unasked, unasked_picojoules = before & after, 0.0
@@ -145,6 +146,10 @@ def _priced(
         whole += max(-added, 0) * price.picojoules
         unknown = 0 if price.is_whole else _NOMINAL_PICOJOULES
         if abs(added) * (price.picojoules + unknown) >= least:
+            # The run cannot say how often a new branch leads to code that has no price.
+            if not price.is_whole and after[symbol] - fewest[symbol] > abs(added) / 2:
+                has_guessed_calls = True
+                continue
             name = None if symbol == UNNAMED else demangle(symbol)
             calls.append(AddedCalls(name, added, price.is_whole))
             unpriced += [] if price.picojoules else [added]
@@ -166,6 +171,7 @@ def _priced(
         Doubt.NEW_LOOP: bool(carried.new_loops) and is_notable,
         Doubt.LOOP_EDITED: bool(tests),
         Doubt.CONDITION_EDITED: bool(conditions),
+        Doubt.NEW_BRANCH_CALLS: has_guessed_calls,
         Doubt.LOOP_RESHAPED: not tests and carried.reshaped_picojoules >= _COSTLY * least,
     }
     is_small = max(-low, high) < least
@@ -175,7 +181,8 @@ def _priced(
     change.doubts = [doubt for doubt, holds in found.items() if holds]
     # Work that has moved to or from code with no price could turn the figure's sign.
     unpriced += [1] * found[Doubt.NEW_LOOP]
-    if not is_small and not uncounted and all(added * middle > 0 for added in unpriced):
+    is_told = not (is_small or uncounted or has_guessed_calls)
+    if is_told and all(added * middle > 0 for added in unpriced):
         change.fraction, change.low_fraction = middle / whole, low / whole
         change.high_fraction = None if found[Doubt.NEW_LOOP] else high / whole
         change.joules = hot.joules * middle / own

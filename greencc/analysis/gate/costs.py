@@ -132,15 +132,16 @@ class Costs:
 
     @cached_property
     def owners(self) -> ByLine[str]:
-        """The name of a function that ran each line."""
+        """The name of the function that ran each line. A line inlined into several has none."""
         parts = []
         for code in self.code():
             first = changes(code.lines) & (code.lines != NONE)
             parts.append((code.lines[first], code.symbols[first]))
         keys, symbols = (np.concatenate(its) for its in zip(*parts, strict=True))
-        first = group(keys).first
-        owners = symbols[first]
-        return ByLine(self.keys, keys[first], lambda row: self.symbols[owners[row]].name)
+        distinct = np.unique(np.stack([keys, symbols]), axis=1)
+        keys, first, holders = np.unique(distinct[0], return_index=True, return_counts=True)
+        owners = distinct[1][first[holders == 1]]
+        return ByLine(self.keys, keys[holders == 1], lambda row: self.symbols[owners[row]].name)
 
     def code(self) -> Iterator[Code]:
         """Yield that of each repeat."""

@@ -25,6 +25,7 @@ from greencc.base.processes import environment_without_repository
 from greencc.base.statistics import ALPHA, Looks, Verdict
 from greencc.measure.series import (
     Procedure,
+    RunFailed,
     Trial,
     check_status,
     measure_once,
@@ -135,8 +136,23 @@ def _run_program(
         low, high = energy_interval(joules[0], joules[1], True, alpha)
         return high < 0 or low > stop_by.applied_limit(name, fmean(joules[0]))
 
-    run_series(requests, procedure, take, _TITLES, is_clear=is_clear)
+    try:
+        run_series(requests, procedure, take, _TITLES, is_clear=is_clear)
+    except RunFailed as failure:
+        failure.remedy = _missing_input(requests[failure.command]) or failure.remedy
+        raise
     return len(joules[0])
+
+
+def _missing_input(request: Request) -> str | None:
+    """Return a remedy if an argument names a file that is here, and not in the side's copy."""
+    for word in request.command[1:]:
+        if os.path.isfile(word) and not os.path.exists(request.locate(word)):
+            return (
+                f"that side's copy has no {word}, so if it is an input, commit it to the base "
+                f"or give its absolute path, {os.path.abspath(word)}"
+            )
+    return None
 
 
 def _needs_simulation(found: Judgement) -> bool:

@@ -134,3 +134,17 @@ def test_bad_usage_is_refused_before_anything_runs(arguments, said, capsys):
     (line,) = capsys.readouterr().err.splitlines()
     assert said in line
     assert not Path("ran").exists()
+
+
+def test_what_a_comparison_cannot_see_is_said():
+    Path("work.c").write_text("int work(void) { return 0; }")
+    Path("app.c").write_text("int work(void); int main(void) { return work(); }")
+    sh("greencc", "-shared", "-fPIC", "work.c", "-o", "libwork.so")
+    sh("greencc", "app.c", "-L.", "-lwork", f"-Wl,-rpath,{Path.cwd()}", "-o", "new")
+    sh("cp", "new", "old")
+    with open("app.c") as text:
+        said = sh("greencc", "compare", "--repeat=2", "./old", "./new", stdin=text).stdout
+    assert "Different programs load the same" in (said := " ".join(said.split()))
+    assert "standard input reaches no run" in said
+    assert "warning" not in sh("greencc", "compare", "--repeat=2", "./new", "./new x").stdout
+    assert "in quotes" in sh("greencc", "compare", "./old", "./new", "app.c", status=2).stderr

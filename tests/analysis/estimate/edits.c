@@ -77,6 +77,14 @@ HOT library_call(int n) {
   }
 }
 
+HOT rare_library_call(int n) {
+  for (int i = 0; i < n; i++) {
+    sink = mix(i);
+    if (i % 1000 == 999)              // new
+      sink = strlen(text + sink % 4); // new
+  }
+}
+
 HOT unrolled(int n) {
   unsigned hash = 0;
   for (int i = 0; i < n; i++) {
@@ -223,6 +231,7 @@ int main(int argc, char **argv) {
   for (int round = 0; round < 20; round++) {
     untouched(n), more_work(n), less_work(n), rare_path(n), unused_path(n);
     new_branch(n), new_call(n), library_call(n), unrolled(n), now_unrolled(n);
+    rare_library_call(n);
     line_replaced(n), new_loop(n), longer_loop(), rewritten(n);
     inlined_twice(n), hoisted(n), one_line(n), outsourced(n);
     longer_step(n), step_in_body(n), turned_condition(n);

@@ -118,6 +118,8 @@ def test_what_has_no_price_is_named(edited):
     assert 0 < changes["new_loop"]["fraction"] < edited.exact("new_loop")
     assert changes["new_loop"]["high_fraction"] is None
     untold = {"longer_loop": "loop-edited", "rewritten": "rewritten", "removed": "gone"}
+    untold["rare_library_call"] = "new-branch-calls"
+    assert changes["rare_library_call"]["calls"] == []
     for name, doubt in untold.items():
         assert (changes[name]["doubts"], changes[name]["joules"]) == ([doubt], None)
 

@@ -90,6 +90,7 @@ def test_a_test_runner_may_fail_on_the_base_only(greencc, stored, scratch, tmp_p
             ["--build=true", "test", "!", "-f", "more.h"],
             "in the working tree, `test '!' -f more.h` failed",
         ),
+        (["--build=true", "cat", "more.h"], "copy has no more.h"),
         (["--build=true", "--profiles=out", "true"], "left no profile in out"),
         (["--build=true", "--profiles=/tmp", "true"], "outside the build"),
     ],
@@ -97,6 +98,12 @@ def test_a_test_runner_may_fail_on_the_base_only(greencc, stored, scratch, tmp_p
 def test_a_failure_names_its_side(greencc, scratch, arguments, words):
     assert words in greencc("gate", *arguments, status=2)
     assert not list(scratch.iterdir())
+
+
+def test_input_that_would_reach_no_run_is_refused(scratch):
+    with open("app.c") as text:
+        said = sh("greencc", "gate", "--build=true", LIMIT, "cat", stdin=text, status=2).stderr
+    assert "sh -c 'app < FILE'" in said
 
 
 def test_outside_a_checkout(greencc, tmp_path, monkeypatch):

@@ -33,6 +33,7 @@ class Tiny(NamedTuple):
     ) -> Finding:
         """Return a finding on the busiest of some calls. Without `times`, all are calls of it."""
         busiest = max(calls, key=lambda call: call.times)
+        about = "" if times in (None, self.calls) else "about "  # samples chose the callers
         times = min(sum(call.times for call in calls), self.calls) if times is None else times
         picojoules = times * (self.frame_picojoules + busiest.instruction.picojoules)
         # A fast processor spends less on the whole call than the table's cost of a part of it.
@@ -41,8 +42,8 @@ class Tiny(NamedTuple):
         return Finding(
             busiest.place,
             min(picojoules * self.joules_per_picojoule, spent),
-            f"{brief(self.function.name)} is called {count(times)} times {how}, and runs only "
-            f"{each:.0f} instructions each time",
+            f"{brief(self.function.name)} is called {about}{count(times)} times {how}, and runs "
+            f"only {each:.0f} instructions each time",
             advice,
             {"calls": times, "instructions_per_call": each},
             tunable=True,
