@@ -145,15 +145,22 @@ def add_timeline(
     elsewhere *= max(rest - taken.sum(), 0) / (elsewhere.sum() or 1)
     evidence = {"samples": cells["samples"], "cpu_seconds": cells["seconds"]}
     where = {"function": function, "frame": frame, "block": block}
-    parts = [
-        _rows(joules=named, thread=thread, region=region, **where, **evidence),
-        _rows(joules=given - left, thread=thread, region=region),
-        _rows(joules=left, thread=thread),
-        _rows(joules=taken, region=region),
-        _rows(joules=elsewhere, cpu_seconds=seconds),
-    ]
-    numbers = np.concatenate([span, span, span, span, np.arange(len(seconds))])
-    run.timeline = laid_out(Table.joined(parts), spans.edges, numbers)
+    parts, numbers = (
+        [_rows(joules=named, thread=thread, region=region, **where, **evidence)],
+        [span],
+    )
+    for columns in (
+        {"joules": given - left, "thread": thread, "region": region},
+        {"joules": left, "thread": thread},
+        {"joules": taken, "region": region},
+    ):
+        # Few cells have any of these, and a long run has a million cells.
+        kept = columns["joules"] > 0
+        parts.append(_rows(**{name: column[kept] for name, column in columns.items()}))
+        numbers.append(span[kept])
+    rows = Table.joined([*parts, _rows(joules=elsewhere, cpu_seconds=seconds)])
+    del parts, cells
+    run.timeline = laid_out(rows, spans.edges, np.concatenate([*numbers, np.arange(len(seconds))]))
 
 
 def _take_from_regions(run: model.Run, joules: np.ndarray) -> None:
