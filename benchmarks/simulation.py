@@ -104,22 +104,26 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=11, help="of timed runs")
     parser.add_argument("--development", action="store_true")
+    parser.add_argument("--once", action="store_true", help="do not simulate again under load")
     options = parser.parse_args()
     cases = for_development() if options.development else held_out()
     rounds = [[usage_of(c).cpu_seconds for c in cases.values()] for _ in range(options.rounds)]
     seconds = list(map(median, zip(*rounds, strict=True)))
     joules, waits = zip(*map(simulate, cases.values()), strict=True)
-    with child(_SPIN):
-        again = [simulate(command)[0] for command in cases.values()]
+    again = ["-"] * len(cases)
+    if not options.once:
+        with child(_SPIN):
+            later = [simulate(command)[0] for command in cases.values()]
+        again = [f"{b / a - 1:+.3%}" for a, b in zip(joules, later, strict=True)]
 
     watts = [j / s for j, s in zip(joules, seconds, strict=True)]
     ratios = [each / median(watts) for each in watts]
     print_table(
         ["Bound by", "Program", "CPU time", "Simulated over CPU time", "Again, under load", "Wait"],
         [
-            [*case, f"{s * 1e3:.0f} ms", f"{ratio:.2f}", f"{later / j - 1:+.3%}", f"{wait:.1f} s"]
-            for case, s, ratio, later, j, wait in zip(
-                cases, seconds, ratios, again, joules, waits, strict=True
+            [*case, f"{s * 1e3:.0f} ms", f"{ratio:.2f}", change, f"{wait:.1f} s"]
+            for case, s, ratio, change, wait in zip(
+                cases, seconds, ratios, again, waits, strict=True
             )
         ],
     )

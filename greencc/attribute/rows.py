@@ -16,8 +16,8 @@ from greencc.profile.columns import NONE, Table, Texts, optional_numbers
 
 UNKNOWN = "[unknown]"
 # Nothing waits for a probe's result, so a core hides most of what the cost table gives it. The rest
-# is fitted by `python -m benchmarks.probes --fit`.
-PROBE_EXPOSURE = 0.58
+# is fitted by `python -m benchmarks.probes --fit`. This is the mean of two machines' 0.58 and 0.28.
+PROBE_EXPOSURE = 0.43
 TABLE_PICOJOULES_PER_SECOND = 3e12  # the table's cycle is a nanojoule, at 3 GHz
 
 
