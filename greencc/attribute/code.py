@@ -7,7 +7,7 @@ import numpy as np
 from greencc.attribute.exactness import possible_race, uncounted_loops
 from greencc.attribute.executed import Executed, block_counts, calls, entries, unlisted_extents
 from greencc.attribute.shares import ENOUGH_SAMPLES, Tallies, Tally, total
-from greencc.base.arrays import ranges, sum_by
+from greencc.base.arrays import appended, ranges, sum_by
 from greencc.base.errors import BadInput, GreenccError
 from greencc.binary.binary import Binary
 from greencc.binary.blocks import Code
@@ -153,8 +153,8 @@ def find_code(
 
     is_runtime = np.array([(s or "").startswith(RUNTIME_PREFIX) for s in extents.symbols], bool)
     kept = ~is_runtime & binary.can_read(extents)
-    numbers = np.append(np.where(kept, kept.cumsum() - 1, NONE), NONE)
-    in_runtime = np.append(is_runtime, False)
+    numbers = appended(np.where(kept, kept.cumsum() - 1, NONE), NONE)
+    in_runtime = appended(is_runtime, False)
     ran.runtime_addresses = sampled.address[in_runtime[extents.owners(sampled.address)]].tolist()
 
     def placed(tallies: Tallies) -> Tallies:

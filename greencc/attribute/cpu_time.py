@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from greencc.base.arrays import appended
 from greencc.record.recording import SAMPLE, Recording, Rows
 from greencc.record.slices import TRACED
 
@@ -101,7 +102,7 @@ def running_shares(samples: np.ndarray) -> np.ndarray:
         ends[lane] = so_far + np.minimum.accumulate((ends[lane] - so_far)[::-1])[::-1]
     edges, place = np.unique(np.concatenate([ends - weights, ends]), return_inverse=True)
     threads = np.bincount(place, np.repeat([1, -1], len(ends))).cumsum()[:-1]
-    earned = np.append(0, (np.diff(edges) / threads.clip(1)).cumsum())
+    earned = appended(0, (np.diff(edges) / threads.clip(1)).cumsum())
     shares: np.ndarray = earned[place[len(ends) :]] - earned[place[: len(ends)]]
     return shares
 
@@ -126,5 +127,5 @@ def settle(steps: np.ndarray) -> np.ndarray:
 
     The difference of two coarse clocks jitters. Clamping each step at zero would add the jitter up.
     """
-    cumulative = np.append(0, steps).cumsum()
+    cumulative = appended(0, steps).cumsum()
     return np.diff(np.maximum.accumulate(cumulative).clip(0, max(cumulative[-1], 0)))

@@ -81,7 +81,8 @@ def calls(code: Code, symbols: Sequence[str | None], counts: np.ndarray) -> np.n
     reached[blocks.successor[np.isin(blocks.transfer, (Transfer.BRANCH, Transfer.JUMP))]] = True
     reached[[case for cases in blocks.cases for case in cases]] = True
     unnamed = np.array([symbol in (None, "", "[plt]") for symbol in symbols], bool)
-    return np.where(reached[entry] | unnamed, -1, counts[entry])
+    calls: np.ndarray = np.where(reached[entry] | unnamed, -1, counts[entry])
+    return calls
 
 
 def _repeats(mnemonic: str, _operands: str) -> bool:

@@ -8,7 +8,7 @@ import numpy as np
 from greencc.attribute.booking import Booking, book_by_time
 from greencc.attribute.cpu_time import Chunk, CpuTime, chunks, settle
 from greencc.attribute.timeline import SampledSpans
-from greencc.base.arrays import ratio
+from greencc.base.arrays import appended, ratio
 from greencc.base.notices import Notice
 from greencc.base.words import quantity
 from greencc.core.ledger import split_intervals
@@ -226,7 +226,7 @@ class _MeterSeries:
         times = rows["time_ns"]
         edges = np.concatenate([checkpoints_ns, times[(times > start_ns) & (times < end_ns)]])
         edges.sort(kind="stable")  # np.union1d would not see that both parts are in order
-        edges = edges[np.append(True, np.diff(edges) > 0)]
+        edges = edges[appended(True, np.diff(edges) > 0)]
         energy_uj = []
         for column in rows["energy_uj"].T:
             # An interval in which this channel did not tick joins the next one.

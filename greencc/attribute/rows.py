@@ -7,7 +7,7 @@ import numpy as np
 from greencc.attribute.code import RanCode, RanFile
 from greencc.attribute.placing import Placed, place_code
 from greencc.attribute.shares import Tallies, Tally, fractions_within
-from greencc.base.arrays import ranges, ratio, sum_by
+from greencc.base.arrays import appended, ranges, ratio, sum_by
 from greencc.binary.lines import places_of
 from greencc.binary.origin import is_system_binary
 from greencc.binary.symbols import function_name
@@ -64,8 +64,8 @@ def add_file(
         return None
     ran, file.ran, file.first_row = _Ran(file.ran, file.sampled), None, len(run.functions)
     # A stable sort sees that the parts are in order.
-    kept = np.sort(np.append(ran.starts, calls), kind="stable")
-    file.located = places_of(binary.elf, np.sort(np.append(ran.address, kept), kind="stable"))
+    kept = np.sort(appended(ran.starts, calls), kind="stable")
+    file.located = places_of(binary.elf, np.sort(appended(ran.address, kept), kind="stable"))
     placed = place_code(
         file.located, path, ran.starts, ran.address, ran.probe, ran.first, ran.owner
     )

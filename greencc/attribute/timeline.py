@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from greencc.base.arrays import group, ratio, sum_by
+from greencc.base.arrays import appended, group, ratio, sum_by
 from greencc.profile import model
 from greencc.profile.columns import NONE, Table, kinds
 from greencc.profile.timeline import beyond, laid_out, span_edges
@@ -202,7 +202,8 @@ def _blocks_at(run: model.Run, function: np.ndarray, address: np.ndarray) -> np.
     order = keys.argsort()
     at = order[keys[order].searchsorted(function + 1j * address, "right") - 1]
     holds = (starts[at] <= address) & (address < starts[at] + blocks.column("size")[at])
-    return np.where(holds & (owners[at] == function), blocks.column("id")[at], NONE)
+    found: np.ndarray = np.where(holds & (owners[at] == function), blocks.column("id")[at], NONE)
+    return found
 
 
 def _as_in_threads(
@@ -216,7 +217,7 @@ def _as_in_threads(
     joules: np.ndarray = sampled * np.nan_to_num(gains)
     usual = joules.sum() / (sampled[known].sum() or 1) or 1
     before, after = (sum_by(function + 1, its * known, count) for its in (sampled, joules))
-    means = np.append(usual, ratio(after, before, usual)[1:])
+    means = appended(usual, ratio(after, before, usual)[1:])
     joules = np.where(known, joules, sampled * means[function + 1])
 
     # The cells that were folded out of their threads hold what those then lack.
@@ -224,7 +225,7 @@ def _as_in_threads(
     have = sum_by(thread + 1, joules, len(due) + 1)
     factors = ratio(due, have[1:]).clip(0, 1 if have[0] else None)
     lacking = max(due.sum() - factors @ have[1:], 0)
-    joules *= np.append(lacking / (have[0] or 1), factors)[thread + 1]
+    joules *= appended(lacking / (have[0] or 1), factors)[thread + 1]
     joules *= min(run.totals.program_joules / (joules.sum() or 1), 1)
     return joules
 
@@ -232,6 +233,6 @@ def _as_in_threads(
 def by_span(recording: Recording, spans: SampledSpans, by_window: np.ndarray) -> np.ndarray:
     """Divide an amount for each window among the spans, evenly over the window's time."""
     times_ns = recording.checkpoints["time_ns"]
-    so_far = np.append(0, by_window.cumsum())
+    so_far = appended(0, by_window.cumsum())
     parts: np.ndarray = np.diff(np.interp(spans.edges, (times_ns - times_ns[0]) / 1e9, so_far))
     return parts.clip(0)

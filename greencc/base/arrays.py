@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 _MOST_KEYS = 2**62
 
@@ -31,7 +32,7 @@ class Strings(Sequence[str]):
     @cached_property
     def _starts(self) -> Sequence[int]:
         ends = np.flatnonzero(np.frombuffer(self.data, np.uint8) == 0)
-        return array("q", np.append(0, ends + 1).tobytes())
+        return array("q", appended(0, ends + 1).tobytes())
 
     def __len__(self) -> int:
         return self._length
@@ -102,3 +103,8 @@ def ranges(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
     numbers: np.ndarray = (starts - (lengths.cumsum() - lengths)).repeat(lengths)
     numbers += np.arange(len(numbers))
     return numbers
+
+
+def appended(first: ArrayLike, rest: ArrayLike) -> np.ndarray:
+    """Join arrays or numbers. `np.append` warns from NumPy 2.6 that its types will change."""
+    return np.concatenate((np.ravel(first), np.ravel(rest)))

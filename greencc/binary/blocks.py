@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from greencc.base.arrays import distinct, sum_by
+from greencc.base.arrays import appended, distinct, sum_by
 from greencc.binary.disassembly import READERS, Disassembly
 from greencc.binary.elf import Elf
 from greencc.binary.instructions import Instruction, Transfer
@@ -95,7 +95,8 @@ class Code:
         return np.arange(len(self.blocks.first) - 1).repeat(np.diff(self.blocks.first))
 
     def block_of(self, instructions: np.ndarray) -> np.ndarray:
-        return self.starts.searchsorted(instructions, "right") - 1
+        found: np.ndarray = self.starts.searchsorted(instructions, "right") - 1
+        return found
 
     def by_block(self, values: np.ndarray) -> np.ndarray:
         """Return the sum over each block's instructions."""
@@ -106,8 +107,8 @@ class Code:
 
         The result has no edges but those of each old block's last piece, and no counters.
         """
-        starts, old = distinct(np.append(self.starts, instructions)), self.blocks
-        source, moved = self.block_of(starts[:-1]), np.append(starts.searchsorted(self.starts), -1)
+        starts, old = distinct(appended(self.starts, instructions)), self.blocks
+        source, moved = self.block_of(starts[:-1]), appended(starts.searchsorted(self.starts), -1)
         is_last = starts[1:] == self.starts[source + 1]
         blocks = replace(
             old,

@@ -27,7 +27,8 @@ def solve_blocks(blocks: Blocks, functions: np.ndarray, counters: np.ndarray) ->
         blocks.tests_a_bit.view(np.uint8),
         blocks.is_padding.view(np.uint8),
     )
-    return np.where(flows < 0, -1, flows * blocks.rounds)
+    counts: np.ndarray = np.where(flows < 0, -1, flows * blocks.rounds)
+    return counts
 
 
 def solve_counts(blocks: Sequence[Block], counters: np.ndarray) -> list[int]:

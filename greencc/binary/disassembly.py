@@ -66,7 +66,8 @@ class Disassembly:
         return np.where(self.address[found] == addresses, found, -1)
 
     def function_of(self, indexes: np.ndarray) -> np.ndarray:
-        return self.first.searchsorted(indexes, "right") - 1
+        found: np.ndarray = self.first.searchsorted(indexes, "right") - 1
+        return found
 
     def without(self, indexes: np.ndarray) -> "Disassembly":
         rest, kept = copy(self), np.ones(len(self), bool)

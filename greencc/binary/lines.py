@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from greencc.base.arrays import appended
 from greencc.binary.debug_files import LINES, file_with
 from greencc.binary.elf import Elf, FileRange
 from greencc.binary.source_folders import SourceFolders
@@ -120,7 +121,7 @@ def places_of(elf: Elf, addresses: np.ndarray) -> Places:
     numbers = np.array(
         [paths.setdefault(folders.resolve(name), len(paths)) for name in plain], "i4"
     )
-    files, lines, outers = (np.append(its, np.int32(-1)) for its in (numbers[files], lines, outers))
+    files, lines, outers = (appended(its, np.int32(-1)) for its in (numbers[files], lines, outers))
     return Places(addresses, innermost, files, lines, outers, list(paths))
 
 

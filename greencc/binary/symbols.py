@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from greencc.base.arrays import changes, ranges
+from greencc.base.arrays import appended, changes, ranges
 from greencc.binary.debug_files import SYMBOLS, file_with, mini_debug_info
 from greencc.binary.demangling import demangle
 from greencc.binary.elf import Elf, records
@@ -51,7 +51,7 @@ class Extents(NamedTuple):
         return cls(address, size, [row.symbol for row in rows])
 
     def joined(self, later: "Extents") -> "Extents":
-        address, size = np.append(self.address, later.address), np.append(self.size, later.size)
+        address, size = appended(self.address, later.address), appended(self.size, later.size)
         return Extents(address, size, self.symbols + later.symbols)
 
     def take(self, kept: np.ndarray) -> "Extents":
@@ -109,12 +109,12 @@ class Symbols:
         addresses = np.sort(addresses, kind="stable")
         heads = np.flatnonzero(changes(self._starts))
         sizes = np.maximum.reduceat(self._rows["size"], heads).clip(0, _HIGHEST).astype(np.int64)
-        starts, sizes = np.append(self._starts[heads], 0), np.append(sizes, 0)
+        starts, sizes = appended(self._starts[heads], 0), appended(sizes, 0)
         nearest = starts[:-1].searchsorted(addresses, "right") - 1
         named = (nearest >= 0) & (addresses - starts[nearest] < sizes[nearest])
         is_last = changes(nearest[named][::-1])[::-1]
         chosen, lasts = nearest[named][is_last], addresses[named][is_last]
-        ends = np.append(heads[1:], len(self._rows))[chosen]
+        ends = appended(heads[1:], len(self._rows))[chosen]
         symbols = self._names_of(heads[chosen], ends)
 
         others: dict[Extent, int] = {}
@@ -125,9 +125,9 @@ class Symbols:
             if extent:
                 others[extent] = address
         found = Extents(starts[chosen], sizes[chosen], symbols).joined(Extents.of(others))
-        lasts = np.append(lasts, np.array(list(others.values()), np.int64))
+        lasts = appended(lasts, np.array(list(others.values()), np.int64))
         order = np.lexsort((lasts, found.address))
-        reach = np.maximum.accumulate(np.append(0, (found.address + found.size)[order]))[:-1]
+        reach = np.maximum.accumulate(appended(0, (found.address + found.size)[order]))[:-1]
         order = order[lasts[order] >= reach]
         return Extents(
             found.address[order], found.size[order], [found.symbols[n] for n in order.tolist()]

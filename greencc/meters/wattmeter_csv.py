@@ -109,7 +109,7 @@ def read_energy_csv(
         kept = kept[::-1]
     if (backwards := np.diff(times[kept]) < 0).any():
         raise sheet.error(
-            kept[backwards.argmax() + 1], "the time goes back", "sort the rows by time"
+            int(kept[backwards.argmax() + 1]), "the time goes back", "sort the rows by time"
         )
     # Several readings may share a stamp that has whole seconds only.
     times, stamp = np.unique(times[kept], return_inverse=True)
@@ -119,7 +119,7 @@ def read_energy_csv(
     steps = np.diff(times) * (values[1:] + values[:-1]) / 2 if units is WATTS else np.diff(values)
     if resets := int((steps < 0).sum()):
         if warnings is None or resets > max(len(steps) // 20, 1):
-            row = kept[stamp.searchsorted((steps < 0).argmax() + 1)]
+            row = int(kept[stamp.searchsorted((steps < 0).argmax() + 1)])
             remedy = "give energy as a running total, or give watts"
             raise sheet.error(row, f"{sheet.headings[column]!r} falls", remedy)
         cause = f"The energy in {path} is reset {resets} time(s); those spans are left out"

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeVar, get_args, overload
 
 import numpy as np
 
-from greencc.base.arrays import Strings
+from greencc.base.arrays import Strings, appended
 
 NONE = -1
 """Stands for None in a column. No field that may be None is ever negative."""
@@ -57,7 +57,7 @@ def in_common(*columns: Texts) -> list[Texts]:
     joined = Texts.of(chain.from_iterable(column.values for column in columns))
     found, start = [], 0
     for codes, values in columns:
-        moved = np.append(joined.codes[start : start + len(values)], np.int32(NONE))
+        moved = appended(joined.codes[start : start + len(values)], np.int32(NONE))
         found.append(Texts(moved[codes], joined.values))
         start += len(values)
     return found

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from greencc.base.arrays import Groups, group, ratio
+from greencc.base.arrays import Groups, appended, group, ratio
 from greencc.base.errors import BadUsage, Broken
 from greencc.base.notices import Notice, distinct
 from greencc.profile.columns import NONE, Table
@@ -129,7 +129,7 @@ def _moved(run: Run, table: str, moved: dict[str, Any]) -> Table[Any]:
     """
     rows: Table[Any] = getattr(run, table)
     columns = {
-        name: np.append(moved[target], NONE).astype(np.int32)[
+        name: appended(moved[target], NONE).astype(np.int32)[
             rows.column(name) if len(moved[target]) else np.zeros(len(rows), int)
         ]
         for name, target in REFERENCES.get(table, {}).items()

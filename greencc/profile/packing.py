@@ -8,7 +8,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from greencc.base.arrays import Strings
+from greencc.base.arrays import Strings, appended
 from greencc.profile.columns import NONE, REPEATING, Column, Kind, Texts, terminated
 
 REALS = "f8"
@@ -29,7 +29,7 @@ def pack(column: Column) -> Packed:
     used[codes] = True
     if 2 * np.count_nonzero(used) < len(values):  # a few rows of a larger table
         values = [values[code] for code in np.flatnonzero(used[:-1]).tolist()]
-        codes = np.append(used[:-1].cumsum() - 1, NONE)[codes]
+        codes = appended(used[:-1].cumsum() - 1, NONE)[codes]
     return *_pack_numbers(codes), _compressed([terminated(values)])
 
 

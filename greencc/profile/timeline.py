@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from greencc.base.arrays import changes, group, ranges, ratio, sum_by
+from greencc.base.arrays import appended, changes, group, ranges, ratio, sum_by
 from greencc.profile import model
 from greencc.profile.columns import NONE, Table
 from greencc.profile.model import Activity
@@ -91,7 +91,7 @@ def rescaled(
     before, sums = groups.sum(rows.column("joules")), []
     for column, its in factors.items():
         names = rows.column(column)[groups.first] + 1
-        due = sum_by(names, before, len(its) + 1) * np.append(0, its)
+        due = sum_by(names, before, len(its) + 1) * appended(0, its)
         due[0] = max(joules - due.sum(), 0)
         sums.append((names, due))
     after = before.copy()

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from greencc.base.arrays import changes, group, ratio, sum_by
+from greencc.base.arrays import appended, changes, group, ratio, sum_by
 from greencc.profile.calls import call_graph, charged_table, inclusive_joules, kernel_lines
 from greencc.profile.columns import NONE, Texts, in_common, optional_numbers
 from greencc.profile.model import Function, Run
@@ -72,18 +72,18 @@ def causes(run: Run) -> Rows:
     own = sum_by(of_code, code.column("joules"), len(lines.first))[:count]
     in_kernel = sum_by(of_kernel, np.array(list(kernel.values()), float), len(lines.first))[:count]
     rest = max(run.totals.program_joules - sum(joules.tolist()), 0)
-    joules = np.append(joules, rest)
+    joules = appended(joules, rest)
     getters = {
-        "file": _of(Texts(np.append(files.codes, len(files.values)), [*files.values, NO_LINE])),
-        "line": _optional(np.append(charged.column("line"), NONE)),
+        "file": _of(Texts(appended(files.codes, len(files.values)), [*files.values, NO_LINE])),
+        "line": _optional(appended(charged.column("line"), NONE)),
         "joules": _of(joules),
-        "self_joules": _of(np.append(own, rest)),
-        "kernel_joules": _of(np.append(in_kernel, kernel.get(None, 0.0)))
+        "self_joules": _of(appended(own, rest)),
+        "kernel_joules": _of(appended(in_kernel, kernel.get(None, 0.0)))
         if run.frames
         else _nothing,
     }
     samples = charged.column("samples")
-    samples = np.append(samples, max(sum(f.samples for f in run.functions) - samples.sum(), 0))
+    samples = appended(samples, max(sum(f.samples for f in run.functions) - samples.sum(), 0))
     rows = _finish(run, getters | {"samples": _of(samples)}, joules, np.zeros(len(joules)))
     if run.totals.traced_seconds:  # which of a line's joules were traced is not known
         return Rows(rows.order, {**rows.getters, "error_joules": _nothing})

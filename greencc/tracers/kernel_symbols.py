@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from greencc.base.arrays import appended
 from greencc.base.errors import Denied
 from greencc.meters.access import ALL_PERF_EVENTS
 from greencc.meters.sysfs import number
@@ -24,7 +25,7 @@ def kernel_names(addresses: Collection[int], listing: Path = KALLSYMS) -> dict[i
         raise Denied(f"{listing} cannot be read ({error.strerror})") from error
     characters = np.frombuffer(text, np.uint8)
     ends = np.flatnonzero(characters == ord("\n"))
-    starts = np.append(0, ends + 1)[:-1]
+    starts = appended(0, ends + 1)[:-1]
     starts = starts[ends - starts > _DIGITS + 3]
     # Hexadecimal numbers of one length sort as text.
     lines = np.ndarray(max(len(text) - _DIGITS, 0), f"S{_DIGITS}", text, strides=(1,))[starts]

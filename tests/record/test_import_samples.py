@@ -72,11 +72,12 @@ def by_perf(*options):
     rows = (line.split("|") for line in sh(*words, *options).stdout.splitlines() if "|" in line)
     found = Counter()
     for figure, name in ((row[0], row[-1]) for row in rows):
-        found[re.sub(r"^\[.\] ", "", name.strip())] += float(figure.strip(" %"))
+        found[perfs_name(re.sub(r"^\[.\] ", "", name.strip()))] += float(figure.strip(" %"))
     return found
 
 
 def perfs_name(name):
+    """Some builds of perf give a C++ function's signature, and some its name alone."""
     return name.removeprefix("void ").partition("(")[0]
 
 

@@ -10,6 +10,7 @@ from greencc.analysis.gate.costs import Amounts, Costs
 from greencc.analysis.gate.edits import edits
 from greencc.analysis.gate.lines import has_number
 from greencc.analysis.gate.matching import Matching
+from greencc.base.arrays import appended
 from greencc.base.words import Word
 from greencc.profile.calls import Line
 from greencc.profile.columns import NONE
@@ -192,7 +193,7 @@ class Changes:
 
     def _lines(self, before: Costs, after: Costs, matching: Matching) -> ChangeRows:
         old, new = _pairs(matching.lines, len(after.lines))
-        old_keys, new_keys = np.append(before.lines, NONE)[old], np.append(after.lines, NONE)[new]
+        old_keys, new_keys = appended(before.lines, NONE)[old], appended(after.lines, NONE)[new]
         old_names, new_names = before.keys, after.keys
 
         def places(items: np.ndarray) -> Iterator[_Place]:
@@ -257,7 +258,7 @@ def _pairs(matches: np.ndarray, later: int) -> tuple[np.ndarray, np.ndarray]:
     alone = np.ones(later + 1, bool)
     alone[matches] = False
     rest = np.flatnonzero(alone[:-1])
-    return np.append(np.arange(len(matches)), np.full(len(rest), NONE)), np.append(matches, rest)
+    return appended(np.arange(len(matches)), np.full(len(rest), NONE)), appended(matches, rest)
 
 
 def _taken(amounts: Amounts, rows: np.ndarray) -> Amounts:

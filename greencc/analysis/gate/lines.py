@@ -6,7 +6,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from greencc.base.arrays import distinct
+from greencc.base.arrays import appended, distinct
 from greencc.profile.calls import Line
 from greencc.profile.columns import NONE, Texts
 
@@ -69,13 +69,14 @@ class Index:
     @cached_property
     def _sorted(self) -> tuple[np.ndarray, np.ndarray]:
         order = self.keys.argsort(kind="stable")
-        return np.append(order, NONE), np.append(self.keys[order], np.iinfo(np.int64).max)
+        return appended(order, NONE), appended(self.keys[order], np.iinfo(np.int64).max)
 
     def find(self, keys: np.ndarray) -> np.ndarray:
         """Return NONE for one that is not there."""
         order, known = self._sorted
         at = known.searchsorted(keys)
-        return np.where(known[at] == keys, order[at], NONE)
+        found: np.ndarray = np.where(known[at] == keys, order[at], NONE)
+        return found
 
 
 class ByLine(Mapping[Line, _Value]):

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from greencc.base.arrays import changes, group, sum_by
+from greencc.base.arrays import appended, changes, group, sum_by
 from greencc.base.words import printable, short_path
 from greencc.profile.columns import NONE, Texts, in_common
 from greencc.profile.model import Run
@@ -142,7 +142,7 @@ class Places:
         kept = np.zeros(len(sizes), bool)
         kept[order[sizes[order].cumsum() <= MOST_INSTRUCTIONS]] = True
         rows = np.flatnonzero(kept[owners][code.column("block")]).astype(np.int32)
-        stretches = np.append(self._stretch, np.int32(NONE))[self._own.searchsorted(rows)]
+        stretches = appended(self._stretch, np.int32(NONE))[self._own.searchsorted(rows)]
         return {
             **{name: code.column(name)[rows] for name in ("block", "address", "joules")},
             "stretch": np.where(code.column("probe")[rows], NONE, stretches),

@@ -40,7 +40,7 @@ def script_command(perf: Tool, path: Path) -> list[str]:
     command += ["--show-mmap-events", "--show-task-events"]
     if perf.version >= _FIRST_WITH_DLFILTER:
         return [*command, "-F", "pid,tid", "--dlfilter", str(DLFILTER)]
-    return [*command, "-F", "pid,tid,time,flags,ip,addr"]
+    return [*command, "-F", "pid,tid,cpu,time,flags,ip,addr"]
 
 
 def decode_perf_data(

@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from greencc.base.arrays import appended
 from greencc.binary.binary import Binary
 from tests.support.commands import eventually, function, is_running, sh, warned
 from tests.support.pt_recording import CLOCK, Recording, steady
@@ -138,7 +139,7 @@ def program_owners(steps):
 
 def write_energy(times_ns, watts, idle_watts=0, stalls=False, offset=0):
     """A meter that ticks through a run whose steps draw these watts. Returns each step's joules."""
-    edges_ns = np.append(times_ns, 2 * times_ns[-1] - times_ns[-2])
+    edges_ns = appended(times_ns, 2 * times_ns[-1] - times_ns[-2])
     joules = watts * np.diff(edges_ns) / 1e9
     ticks_ns = np.arange(times_ns[0] - TICK_NS // 3, edges_ns[-1], TICK_NS)
     total = np.interp(ticks_ns, edges_ns, np.cumsum([0, *joules]))

@@ -9,7 +9,7 @@ from greencc.analysis.gate.changes import AmountColumns, Change
 from greencc.analysis.gate.checks import ENERGY
 from greencc.analysis.gate.judgement import Decision, Judgement
 from greencc.analysis.gate.stacks import Caller, StackChanges
-from greencc.base.arrays import distinct
+from greencc.base.arrays import appended, distinct
 from greencc.base.words import printable
 from greencc.profile.columns import NONE, Texts
 from greencc.reports.cells import place
@@ -94,8 +94,8 @@ def _counts(found: Judgement, callers: list[Caller]) -> dict[str, object] | None
     positions = {where[:3]: row for row, where in enumerate(rows.places(rows.items))}
     chosen = [positions.get(caller, NONE) for caller in callers]
     scale = found.total_joules / check.whole_joules
-    amounts = AmountColumns(*(np.append(column, 0)[chosen] * scale for column in rows.counted))
-    clear = np.append(counts_changed(check, rows), False)[chosen]
+    amounts = AmountColumns(*(appended(column, 0)[chosen] * scale for column in rows.counted))
+    clear = appended(counts_changed(check, rows), False)[chosen]
     is_first = found.ruling.evidence != ENERGY and found.counts_explain
     return {**_columns(amounts, clear), "label": LABELS[check.name], "isFirst": is_first}
 
