@@ -9,6 +9,7 @@ from itertools import pairwise
 
 import pytest
 
+from greencc import load
 from tests.support.commands import function, report, sh
 
 JOULES_PER_COUNT = 3600e-12  # a power counter counts picowatt-hours
@@ -135,7 +136,10 @@ def test_each_thread_has_its_own_stacks_and_regions_at_their_own_times(show, thr
     assert max(times["leaf"]) < min(times["sorting"]) + document["meta"]["interval"]
     assert own["main", "heavy", "leaf"]
     in_leaf = sum(seconds for names, seconds in own.items() if names[-1] == "leaf")
-    assert in_leaf == pytest.approx(function(expected, "leaf")["cpu_seconds"], abs=1e-6)
+    sampled = sum(row.cpu_seconds for row in load(threaded).timeline if row.function == "leaf")
+    assert in_leaf == pytest.approx(sampled, abs=1e-6)
+    # A report also moves a little time to the counted functions that no sample fell in.
+    assert in_leaf == pytest.approx(function(expected, "leaf")["cpu_seconds"], rel=0.05)
 
     alone = export(show, threaded, "--thread", thread["tid"])
     assert [its["tid"] for its in alone["threads"]] == [thread["tid"]]
