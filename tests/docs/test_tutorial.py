@@ -27,7 +27,7 @@ SHAPES = [
     ("greencc annotate", ["Self Callees Count Line", r"20\.0 M 7 \| for .*strlen\(read\)"]),
     ("greencc report", []),
     ("cmake --build", [rf"kmers: {JOULES} of {JOULES} in its last run", "fewer calls of strlen"]),
-    ("greencc diff", [rf"A saving, energy -{SHARE} .* by timed runs", r"count\.c:7"]),
+    ("greencc diff", [rf"A saving, energy -{SHARE} .* Timed runs, by line", r"count\.c:7"]),
     ("greencc compare", ["Change 99% interval p", rf"B takes {SHARE} less modelled energy than A"]),
     ("greencc tune", ["Build Mean Change 99% interval", rf"baseline {JOULES}"]),
     (

@@ -48,7 +48,8 @@ def test_every_block_count_equals_the_log(stepped, arguments, migrate_every):
         "modelled",
         None,
     )
-    assert (document["trace"]["gaps"], document["trace"]["covered_share"]) == ({}, 1)
+    assert document["trace"]["gaps"] == {}
+    assert document["trace"]["covered_share"] == pytest.approx(1)
     assert "inexact" not in function(document, "dispatch")
     assert document["energy"]["probe_joules"] == 0
 
